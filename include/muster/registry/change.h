@@ -1,0 +1,43 @@
+/* change.h: one entry of the registry's change log. A plain value that holds references. */
+#pragma once
+#include "muster/registry/served.h"
+
+enum origin { ORIGIN_CLIENT, ORIGIN_MUSTER_PEER, ORIGIN_JAVA_PEER, ORIGIN_DISK, ORIGIN_SWEEP };
+
+enum change_type {
+    CHANGE_REGISTERED, /* it entered the listing */
+    CHANGE_UPDATED,    /* it was listed and still is */
+    CHANGE_CANCELLED,  /* it left the listing */
+    CHANGE_EVICTED,    /* it left the listing */
+    CHANGE_UNLISTED,   /* the record changed or was dropped, and readers see no difference */
+};
+
+/* What a change did, for people to read. */
+enum change_cause {
+    CAUSE_REGISTRATION,
+    CAUSE_OVERRIDE,
+    CAUSE_OVERRIDE_REMOVAL,
+    CAUSE_EDIT,
+    CAUSE_CANCELLATION,
+    CAUSE_LEASE, /* it ended, or a peer showed that it had not */
+    CAUSE_RETENTION,
+};
+
+/* Who asked for a change. Texts are empty when unknown, and cut to fit. */
+struct author {
+    enum origin origin;
+    char address[46];
+    char user[46];
+};
+
+struct change {
+    uint64_t sequence; /* counts from 1 in each process, with no gaps */
+    wall_ms time;
+    enum change_type type;
+    enum change_cause cause;
+    struct author author;
+    struct key *key;
+    struct served served; /* after the change; as last listed if it left; no instance for CHANGE_UNLISTED */
+};
+
+void change_release(struct change *change);

@@ -1,0 +1,76 @@
+/* instance.h: the document that a client registers, packed into one allocation.
+ * Immutable; threads share it by counting references. Status and times belong to the record, not to the document.
+ * All text is valid UTF-8: whoever decodes input sees to that. */
+#pragma once
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "muster/registry/key.h"
+
+enum instance_text {
+    INSTANCE_ID, /* the field as the client sent it, so possibly unset or empty; key->id is the identity */
+    INSTANCE_HOST_NAME,
+    INSTANCE_IP_ADDRESS,
+    INSTANCE_SID,
+    INSTANCE_APP_GROUP,
+    INSTANCE_HOME_PAGE_URL,
+    INSTANCE_STATUS_PAGE_URL,
+    INSTANCE_HEALTH_CHECK_URL,
+    INSTANCE_SECURE_HEALTH_CHECK_URL,
+    INSTANCE_VIP,
+    INSTANCE_SECURE_VIP,
+    INSTANCE_ASG_NAME,
+    INSTANCE_TEXT_COUNT
+};
+
+enum data_center { DATA_CENTER_MY_OWN, DATA_CENTER_NETFLIX, DATA_CENTER_AMAZON };
+
+struct port {
+    int32_t number;
+    bool enabled;
+};
+
+struct pair {
+    const char *name, *value;
+};
+
+/* Names are unique within one list. */
+struct pairs {
+    const struct pair *items;
+    size_t count;
+};
+
+struct instance_fields {
+    const char *text[INSTANCE_TEXT_COUNT]; /* NULL when unset; host name and IP address are always set */
+    struct port port, secure_port;
+    int32_t country_id;
+    int32_t renewal_interval_s, duration_s; /* both above zero */
+    enum data_center data_center;
+    struct pairs data_center_metadata; /* Amazon only */
+    struct pairs metadata;
+};
+
+struct instance {
+    atomic_uint refs;
+    uint32_t size; /* bytes in this allocation */
+    struct key *key;
+    struct instance_fields fields;
+};
+
+/* Copies `fields` and all that they point to, and takes a reference of its own to `key`. NULL means out of memory. */
+struct instance *instance_new(struct key *key, const struct instance_fields *fields);
+struct instance *instance_ref(struct instance *instance);
+void instance_unref(struct instance *instance); /* accepts NULL */
+
+/* A copy in which `changes` replace or follow the metadata. Of a repeated name in `changes`, the first counts. */
+struct instance *instance_with_metadata(const struct instance *instance, struct pairs changes);
+
+bool instance_equal(const struct instance *a, const struct instance *b);
+
+/* The value under `name`, or NULL. */
+const char *pairs_find(struct pairs pairs, const char *name);
+
+const char *data_center_name(enum data_center data_center);
+bool data_center_parse(const char *name, enum data_center *data_center); /* exact names only */

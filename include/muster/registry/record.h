@@ -1,0 +1,67 @@
+/* record.h: the replicated state of one instance, and the rules by which two copies merge.
+ * Plain values that hold references to their key and document. No I/O, no clock. */
+#pragma once
+#include "muster/base/clock.h"
+#include "muster/registry/instance.h"
+#include "muster/registry/status.h"
+
+/* Wall time at the accepting node, raised above the record's other stamps; the node's id breaks ties.
+ * All zero: the part does not exist. */
+struct stamp {
+    wall_ms time;
+    uint64_t node;
+};
+
+struct cancellation {
+    struct stamp stamp;
+    int64_t dirty; /* of the registration that it ended */
+};
+
+struct registration {
+    struct stamp stamp;
+    struct stamp edit;         /* the last metadata change or status removal; these keep `stamp` */
+    struct instance *instance; /* NULL exactly when the part does not exist */
+    int64_t dirty;
+    enum status reported;
+    bool report_missing; /* it came through a Java peer, which showed only the override */
+};
+
+struct override {
+    struct stamp stamp;
+    enum status status; /* STATUS_UNKNOWN: removed */
+    int64_t dirty;      /* of the registration that it was set on */
+};
+
+struct record {
+    struct key *key;
+    struct cancellation cancellation;
+    struct registration registration;
+    struct override override;
+};
+
+/* How a record's life travels. Ages, not times, so that copying never prolongs it. */
+struct ages {
+    mono_ms lease; /* since the last renewal */
+    mono_ms idle;  /* since the last renewal or change */
+    bool restored; /* `lease` counts from a restart, not from a renewal */
+    bool listed;   /* the sender has not evicted it */
+};
+
+int stamp_compare(struct stamp a, struct stamp b);
+bool stamp_exists(struct stamp stamp);
+
+/* A stamp above all that `record` has. */
+struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_t node);
+
+/* Merges `other`, which has the same key, into `record`, and tells whether that changed it. */
+bool record_merge(struct record *record, const struct record *other);
+
+enum status record_override(const struct record *record); /* STATUS_UNKNOWN: none */
+enum status record_status(const struct record *record);   /* what readers are told */
+
+/* Covers the key and the stamps. The same on every node and in every release. */
+uint64_t record_digest(const struct record *record);
+
+/* A copy with its own references. */
+struct record record_copy(const struct record *record);
+void record_release(struct record *record); /* accepts a zeroed one */

@@ -1,0 +1,122 @@
+/* registry.h: the instances, their leases, and the rules for changing them.
+ * Does no I/O and reads no clock. Thread-safe: one internal lock guards everything, is never held for more than a slice
+ * of the table, and is never held while a hook or visitor runs. After an error nothing has changed, unless stated.
+ * `app` is in upper case. Results that hold references belong to the caller. */
+#pragma once
+#include "muster/base/err.h"
+#include "muster/registry/change.h"
+
+struct registry;
+
+struct guard_options {
+    bool enabled;
+    size_t min_late;
+    double renewal_threshold; /* eviction stops when more than 1 minus this share of the leases is late */
+    mono_ms max_hold;
+};
+
+struct registry_options {
+    uint64_t node_id; /* not 0 */
+    double lease_multiplier;
+    mono_ms retention;
+    mono_ms sweep_interval; /* a longer gap between sweeps counts as a pause of the process */
+    struct guard_options guard;
+    size_t max_instances, max_bytes; /* of records, unlisted ones included */
+    size_t log_capacity;
+};
+
+/* Called in the thread that wrote. Either may be NULL. */
+struct registry_hooks {
+    void (*changed)(void *ctx);                  /* the change log has grown */
+    void (*renewed)(void *ctx, struct key *key); /* by a client; `key` is borrowed */
+    void *ctx;
+};
+
+struct registry *registry_new(const struct registry_options *options); /* NULL means out of memory */
+void registry_free(struct registry *registry);                         /* accepts NULL */
+
+/* Only while no other thread uses the registry. */
+void registry_set_hooks(struct registry *registry, struct registry_hooks hooks);
+
+/* ---- Writes, by a client or a Java peer ---- */
+
+struct write {
+    struct moment now;
+    struct author author;
+    uint64_t sequence; /* out: the head of the change log after this write */
+};
+
+/* Reads `instance`, `status`, `override` and `dirty` of `given`. ERR_FULL and ERR_NOMEM fill in `why`. */
+enum err registry_register(struct registry *registry, const struct served *given, struct write *write,
+                           struct errmsg *why);
+
+/* `dirty` may be DIRTY_ABSENT. ERR_NOT_FOUND must reach the caller as 404, its signal to register again; the lease may
+ * have been renewed all the same. ERR_CONFLICT, for a Java peer only: renewed, but the peer's document is older. */
+enum err registry_renew(struct registry *registry, const char *app, const char *id, int64_t dirty, enum origin origin,
+                        struct moment now);
+
+/* ERR_NOT_FOUND if it was not listed. The cancellation is recorded even then, since a peer may list it. */
+enum err registry_cancel(struct registry *registry, const char *app, const char *id, struct write *write);
+
+/* These three answer ERR_NOT_FOUND unless the instance is listed, and renew nothing. */
+
+/* `status` is not STATUS_UNKNOWN. `dirty` may be DIRTY_ABSENT. */
+enum err registry_set_override(struct registry *registry, const char *app, const char *id, enum status status,
+                               int64_t dirty, struct write *write);
+
+/* If there was an override and `reported` is not STATUS_UNKNOWN, that becomes the reported status. */
+enum err registry_remove_override(struct registry *registry, const char *app, const char *id, enum status reported,
+                                  struct write *write);
+
+/* ERR_TOO_LARGE if the document would grow past `max_size` bytes. All errors fill in `why`. */
+enum err registry_edit_metadata(struct registry *registry, const char *app, const char *id, struct pairs changes,
+                                size_t max_size, struct write *write, struct errmsg *why);
+
+/* ---- Reads ---- */
+
+struct lease {
+    mono_ms age, duration;
+    bool late, restored;
+};
+
+/* The listed instance, exact. `lease` may be NULL. */
+enum err registry_get(struct registry *registry, const char *app, const char *id, struct moment now,
+                      struct served *served, struct lease *lease);
+
+/* Brings `renewed_at` of each item up to date, for those that are still listed. For a hundred or so at a time. */
+void registry_refresh_renewals(struct registry *registry, struct served *items, size_t count);
+
+/* Visits every listed instance; the arguments are borrowed. Writes go on meanwhile: each instance that no write touches
+ * is seen exactly once, and replaying the log from the returned sequence makes the picture exact. */
+typedef void registry_visit_fn(void *ctx, const struct served *served, const struct lease *lease);
+uint64_t registry_visit(struct registry *registry, struct moment now, registry_visit_fn *visit, void *ctx);
+
+/* The sequence of the newest change; 0 before the first. Takes no lock. */
+uint64_t registry_head(struct registry *registry);
+
+/* Copies up to `max` changes that follow sequence `after`. ERR_NOT_FOUND if the log no longer reaches back so far. */
+enum err registry_read_changes(struct registry *registry, uint64_t after, struct change *changes, size_t max,
+                               size_t *count);
+
+/* ---- Eviction ---- */
+
+struct guard_state {
+    bool holding;
+    size_t late, leases;
+    wall_ms until; /* when the hold ends at the latest; 0 unless holding */
+};
+
+/* Hides instances whose lease has ended, unless the guard holds, and drops records past their retention.
+ * One thread at a time. */
+void registry_sweep(struct registry *registry, struct moment now);
+
+/* Ends the present hold, if any. The guard can hold again once the late leases have gone or renewed. */
+void registry_release_guard(struct registry *registry);
+
+struct registry_stats {
+    size_t listed, records, bytes;
+    uint64_t renewals, evictions; /* renewals: by this node's own clients */
+    struct guard_state guard;     /* as of the last sweep */
+};
+
+struct registry_stats registry_stats(struct registry *registry);

@@ -1,0 +1,30 @@
+/* served.h: an instance as Eureka's protocol shows it: the document with its status and times.
+ * A plain value that holds one reference to its document. */
+#pragma once
+#include "muster/base/clock.h"
+#include "muster/registry/instance.h"
+#include "muster/registry/status.h"
+
+enum action { ACTION_ADDED, ACTION_MODIFIED, ACTION_DELETED };
+
+struct served {
+    struct instance *instance;
+    enum status status;
+    enum status override;  /* STATUS_UNKNOWN: none */
+    enum status reported;  /* what the client itself last said; no part of Eureka's payloads */
+    enum action action;    /* the last change */
+    int64_t dirty;         /* lastDirtyTimestamp: the client's version of its document; DIRTY_ABSENT in input only */
+    wall_ms registered_at; /* registrationTimestamp */
+    wall_ms renewed_at;    /* lastRenewalTimestamp */
+    wall_ms evicted_at;    /* evictionTimestamp; 0 while listed */
+    wall_ms up_since;      /* serviceUpTimestamp; 0 if never UP */
+    wall_ms updated_at;    /* lastUpdatedTimestamp */
+};
+
+/* Given values lie between 0 and DIRTY_MAX, which leaves room to count upwards. */
+#define DIRTY_ABSENT (-1)
+#define DIRTY_MAX (INT64_MAX - (INT64_C(1) << 40))
+
+/* A copy with its own reference. */
+struct served served_copy(const struct served *served);
+void served_release(struct served *served); /* accepts one with no instance */
