@@ -1,0 +1,32 @@
+/* reply.h: how a handler answers. The reply leaves when the handler returns, and a later one replaces an earlier one.
+ * Nothing here fails: if memory runs out, the client gets 503. Text arguments are copied, except `type`, the
+ * Content-Type, which must be a constant. */
+#pragma once
+#include <stdbool.h>
+
+#include "muster/base/blob.h"
+#include "muster/base/buf.h"
+#include "muster/http/route.h"
+
+#define HTTP_JSON "application/json"
+
+/* Adds a header, before or after the reply itself is set. */
+void http_reply_header(struct http_request *request, const char *name, const char *value);
+
+void http_reply_empty(struct http_request *request, unsigned status);
+void http_reply_text(struct http_request *request, unsigned status, const char *type, const char *text);
+
+/* Takes the buffer's memory and leaves it empty. A buffer that has failed gives 503. */
+void http_reply_buf(struct http_request *request, unsigned status, const char *type, struct buf *body);
+
+/* Takes a reference of its own, and holds it while the client reads. NULL, for a rope that could not be built, gives
+ * 503. */
+void http_reply_rope(struct http_request *request, unsigned status, const char *type, struct rope *body);
+
+/* {"error":"..."}, without the headers added so far. It is logged too, within a bound. */
+void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void http_reply_out_of_memory(struct http_request *request);
+
+/* Adds the ETag header; `etag` includes its quotes. If If-None-Match names it, replies 304 and returns true. */
+bool http_reply_if_unchanged(struct http_request *request, const char *etag);
