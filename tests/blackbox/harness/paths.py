@@ -1,0 +1,16 @@
+"""Where the checkout, its builds and the fetched tools are."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+CACHE = Path(os.environ.get("MUSTER_TEST_CACHE") or ROOT / "build/cache").resolve()
+
+
+def program_command(name: str, variant: str) -> list[str]:
+    """The words that start musterd or musterctl of one build."""
+    path = ROOT / "build" / ("" if variant == "release" else variant) / name
+    if not path.exists():
+        raise FileNotFoundError(f"{path} is not built: run `make VARIANT={variant}`")
+    # ThreadSanitizer cannot map its shadow memory under the address randomisation of recent kernels.
+    return ["setarch", "-R", str(path)] if variant == "tsan" else [str(path)]
