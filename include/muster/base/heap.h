@@ -13,7 +13,8 @@ struct heap {
     struct heap_node *first;
 };
 
-#define HEAP_OWNER(node, type, member) ((type *)((char *)(node)-offsetof(type, member)))
+/* The struct whose `member` is at this address. */
+#define OWNER_OF(node, type, member) ((type *)((char *)(node)-offsetof(type, member)))
 
 /* `node` is in no heap. */
 void heap_add(struct heap *heap, struct heap_node *node, int64_t key, int64_t tie);

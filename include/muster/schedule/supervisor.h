@@ -23,6 +23,7 @@
 /* Returns soon after `cancel` is requested, and clears any waker that it has set. */
 typedef enum err supervised_fn(void *ctx, struct cancel *cancel, struct errmsg *why);
 
+/* Every time here is finite: none may be MONO_NEVER. */
 struct supervised {
     const char *name; /* copied; unique, and shorter than TASK_NAME_SIZE */
     supervised_fn *run;
