@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import Lab, Process, eventually, instance, throughout
+from harness import Lab, Process, eventually, instance, services, throughout
 from harness.process import child_environment
 
 
@@ -60,3 +60,13 @@ def test_the_java_server_can_be_secured_and_reached_through_a_breakable_link(lab
     link.heal()
     assert link.client.lists(orders)
     assert link.bytes_carried > 0
+
+
+@pytest.mark.java
+def test_the_spring_service_can_log_in_over_mutual_tls(lab):
+    authority = lab.authority()
+    server = lab.java("--server.ssl.client-auth=need", login=("ops", "secret"), tls=authority.issue(), start=False)
+    server.client.tls = authority.context(authority.issue("test"))
+    server.start()
+    orders = services.spring(lab, server.service_url, "orders", trust=authority, identity=authority.issue("orders"))
+    eventually(lambda: orders.discover("orders") == {orders.address})

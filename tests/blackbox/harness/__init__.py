@@ -7,7 +7,8 @@
         eventually(lambda: second.client.lists(orders))
 
 Everything comes from the `lab` fixture (lab.py), which stops it after the test. The fixtures `node`, `client` and
-`cluster` are short for its commonest uses. pytest.ini lists the marks that choose a build.
+`cluster` are short for its commonest uses. pytest.ini lists the marks that choose a build. services.py and
+prometheus.py start the real clients.
 """
 
 from .certificates import Authority, Identity

@@ -11,18 +11,16 @@ from typing import Any
 from .paths import CACHE
 
 
-def built(name: str, build: Callable[[Path], None], sources: Path | None = None) -> Path:
+def built(name: str, build: Callable[[Path], object], sources: Path) -> Path:
     """A directory in which `build` has run to its end, on a copy of `sources`. Changed sources are built anew."""
-    directory = CACHE / (f"{name}-{_digest(sources)}" if sources else name)
+    directory = CACHE / f"{name}-{_digest(sources)}"
     finished = directory / ".finished"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists():
             shutil.rmtree(directory, ignore_errors=True)
-            directory.mkdir()
-            if sources:
-                shutil.copytree(sources, directory, dirs_exist_ok=True)
+            shutil.copytree(sources, directory)
             build(directory)
             finished.touch()
     return directory

@@ -74,8 +74,7 @@ class Server(Process):
 
     def arguments(self) -> list[str | Path]:
         flags = [*([] if self.bare else as_flags(self.settings())), *self.flags]
-        last_of_each_name = {flag.partition("=")[0]: flag for flag in flags}
-        return [*self.command, *last_of_each_name.values()]
+        return [*self.command, *last_of_each_name(flags)]
 
     def is_ready(self) -> bool:
         raise NotImplementedError
@@ -106,3 +105,8 @@ class Server(Process):
 
 def as_flags(settings: Mapping[str, Any]) -> list[str]:
     return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def last_of_each_name(flags: Iterable[str]) -> list[str]:
+    """Spring would join the values of a repeated flag with commas."""
+    return list({flag.partition("=")[0]: flag for flag in flags}.values())
