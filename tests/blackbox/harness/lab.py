@@ -94,7 +94,9 @@ class Lab(ExitStack):
     ) -> subprocess.CompletedProcess[str]:
         """Runs musterd or musterctl to its end in `directory`. `options` go to subprocess.run."""
         command = [*program_command(program, self.variant), *arguments]
-        defaults = {"cwd": self.directory, "input": "", "timeout": PATIENCE, "errors": "replace"}
+        defaults = {"cwd": self.directory, "timeout": PATIENCE, "errors": "replace"}
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
         result = subprocess.run(
             command, env=child_environment(env), capture_output=True, check=False, **(defaults | options)
         )
