@@ -1,0 +1,250 @@
+#include "loose.h"
+
+#include <inttypes.h>
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "muster/base/text.h"
+
+#define SPACE " \t\r\n"
+#define WORD_SIZE 32 /* holds any integer, flag or name of a choice */
+#define EXACT_DOUBLE_MAX 0x1p53
+
+struct loose_block {
+    struct loose_block *next;
+    alignas(max_align_t) char bytes[];
+};
+
+enum err loose_finish(struct loose *reader)
+{
+    while (reader->blocks != NULL) {
+        struct loose_block *block = reader->blocks;
+        reader->blocks = block->next;
+        free(block);
+    }
+    return reader->rc;
+}
+
+void loose_fail(struct loose *reader, enum err rc, const char *format, ...)
+{
+    if (reader->rc != ERR_OK)
+        return;
+    struct errmsg message;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message.text, sizeof message.text, format, args);
+    va_end(args);
+    reader->rc = err_set(reader->why, rc, "%s", message.text);
+}
+
+void *loose_allocate(struct loose *reader, size_t size)
+{
+    struct loose_block *block = malloc(sizeof *block + size);
+    if (block == NULL) {
+        loose_fail(reader, ERR_NOMEM, "out of memory");
+        return NULL;
+    }
+    block->next = reader->blocks;
+    reader->blocks = block;
+    return block->bytes;
+}
+
+static const char *keep_copy(struct loose *reader, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = loose_allocate(reader, size);
+    return copy != NULL ? memcpy(copy, text, size) : NULL;
+}
+
+const char *loose_upper(struct loose *reader, const char *text)
+{
+    if (text == NULL)
+        return NULL;
+    char *upper = text_upper(text);
+    if (upper == NULL) {
+        loose_fail(reader, ERR_NOMEM, "out of memory");
+        return NULL;
+    }
+    const char *kept = keep_copy(reader, upper);
+    free(upper);
+    return kept;
+}
+
+static const json_t *member(struct loose_object object, const char *name)
+{
+    const json_t *value = json_object_get(object.json, name);
+    return json_is_null(value) ? NULL : value;
+}
+
+/* A string, integer or flag as text, which may be put in `scratch`. NULL for anything else. */
+static const char *scalar_text(const json_t *value, char scratch[WORD_SIZE])
+{
+    if (json_is_boolean(value))
+        return json_is_true(value) ? "true" : "false";
+    if (!json_is_integer(value))
+        return json_string_value(value);
+    snprintf(scratch, WORD_SIZE, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    return scratch;
+}
+
+/* A scalar without the white space around it. False if it is no scalar, or too long to mean anything. */
+static bool scalar_word(const json_t *value, char word[WORD_SIZE])
+{
+    const char *text = scalar_text(value, word);
+    if (text == NULL)
+        return false;
+    text += strspn(text, SPACE);
+    size_t len = strcspn(text, SPACE);
+    if (len >= WORD_SIZE || text[len + strspn(text + len, SPACE)] != '\0')
+        return false;
+    memmove(word, text, len);
+    word[len] = '\0';
+    return true;
+}
+
+static bool is_blank(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return value == NULL || (text != NULL && text[strspn(text, SPACE)] == '\0');
+}
+
+void loose_refuse(struct loose_object object, const char *name, const char *what)
+{
+    char scratch[WORD_SIZE];
+    const json_t *value = member(object, name);
+    const char *text = scalar_text(value, scratch), *quote = text != NULL ? "'" : "";
+    if (text == NULL)
+        text = value == NULL ? "absent" : json_is_array(value) ? "a list" : "an object";
+    loose_fail(object.reader, ERR_INVALID, "%s%s%.100s must be %s, but is %s%.60s%s", object.path,
+               *object.path != '\0' ? "." : "", name, what, quote, text, quote);
+}
+
+struct loose_object loose_root(struct loose *reader, const json_t *json, const char *what)
+{
+    if (!json_is_object(json))
+        loose_fail(reader, ERR_INVALID, "%s must be an object", what);
+    return (struct loose_object){reader, json, ""};
+}
+
+struct loose_object loose_child(struct loose_object parent, const char *path)
+{
+    const char *dot = strrchr(path, '.'), *name = dot != NULL ? dot + 1 : path;
+    const json_t *value = member(parent, name);
+    if (!json_is_object(value) && !is_blank(value) && !(json_is_array(value) && json_array_size(value) == 0))
+        loose_refuse(parent, name, "an object");
+    return (struct loose_object){parent.reader, value, path};
+}
+
+const char *loose_text(struct loose_object object, const char *name)
+{
+    char scratch[WORD_SIZE];
+    const json_t *value = member(object, name);
+    const char *text = scalar_text(value, scratch);
+    if (value != NULL && text == NULL)
+        loose_refuse(object, name, "text");
+    return text == scratch ? keep_copy(object.reader, scratch) : text;
+}
+
+/* Languages with one type of number write 8080.0, or 1.7E12. */
+static bool whole_decimal(const char *word, int64_t *integer)
+{
+    char *end;
+    double real = strtod(word, &end);
+    if (end == word || word[strspn(word, "0123456789+-.eE")] != '\0' || *end != '\0' || real > EXACT_DOUBLE_MAX ||
+        real < -EXACT_DOUBLE_MAX)
+        return false;
+    *integer = (int64_t)real;
+    return (double)*integer == real;
+}
+
+static bool integer_within(const json_t *value, int64_t min, int64_t max, int64_t *result)
+{
+    char word[WORD_SIZE];
+    int64_t integer = json_integer_value(value);
+    bool whole = json_is_integer(value) ||
+                 (scalar_word(value, word) && (text_to_int(word, &integer) || whole_decimal(word, &integer)));
+    if (!whole || integer < min || integer > max)
+        return false;
+    *result = integer;
+    return true;
+}
+
+bool loose_integer(struct loose_object object, const char *name, int64_t min, int64_t max, int64_t *value)
+{
+    const json_t *given = member(object, name);
+    if (is_blank(given))
+        return false;
+    if (integer_within(given, min, max, value))
+        return true;
+    char what[100];
+    snprintf(what, sizeof what, "a whole number from %" PRId64 " to %" PRId64, min, max);
+    loose_refuse(object, name, what);
+    return false;
+}
+
+bool loose_int32(struct loose_object object, const char *name, int32_t *value)
+{
+    int64_t wide;
+    if (!loose_integer(object, name, INT32_MIN, INT32_MAX, &wide))
+        return false;
+    *value = (int32_t)wide;
+    return true;
+}
+
+wall_ms loose_time(struct loose_object object, const char *name)
+{
+    wall_ms time = 0;
+    integer_within(member(object, name), 0, DIRTY_MAX, &time);
+    return time;
+}
+
+static void refuse_choice(struct loose_object object, const char *name, const char *const *names, size_t count)
+{
+    struct errmsg what = {"one of"};
+    for (size_t i = 0; i < count; i++)
+        err_write(&what, "%s%s %s", what.text, i > 0 ? "," : "", names[i]);
+    loose_refuse(object, name, what.text);
+}
+
+bool loose_choice(struct loose_object object, const char *name, const char *const *names, size_t count, size_t *value)
+{
+    char word[WORD_SIZE];
+    const json_t *given = member(object, name);
+    if (is_blank(given))
+        return false;
+    bool is_word = scalar_word(given, word);
+    for (size_t i = 0; is_word && i < count; i++) {
+        if (strcasecmp(word, names[i]) == 0) {
+            *value = i;
+            return true;
+        }
+    }
+    refuse_choice(object, name, names, count);
+    return false;
+}
+
+bool loose_flag(struct loose_object object, const char *name, bool *value)
+{
+    static const char *const names[] = {"true", "false", "1", "0"};
+    size_t index;
+    if (!loose_choice(object, name, names, COUNT_OF(names), &index))
+        return false;
+    *value = index % 2 == 0;
+    return true;
+}
+
+bool loose_status(struct loose_object object, const char *name, enum status *value)
+{
+    const char *names[STATUS_COUNT];
+    size_t index;
+    for (enum status status = 0; status < STATUS_COUNT; status++)
+        names[status] = status_name(status);
+    if (!loose_choice(object, name, names, STATUS_COUNT, &index))
+        return false;
+    *value = (enum status)index;
+    return true;
+}
