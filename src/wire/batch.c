@@ -117,7 +117,7 @@ static void read_operation(struct loose_object fields, struct wire_batch_item *i
     if (!loose_choice(fields, "action", action_names, COUNT_OF(action_names), &action))
         loose_refuse(fields, "action", "given");
     item->action = (enum wire_action)action;
-    loose_integer(fields, "lastDirtyTimestamp", 0, DIRTY_MAX, &item->dirty);
+    item->dirty = loose_dirty(fields);
     loose_status(fields, "overriddenStatus", &item->override);
     if (!loose_status(fields, "status", &item->status) && item->action == WIRE_STATUS_UPDATE)
         loose_refuse(fields, "status", "given");
@@ -154,7 +154,7 @@ static enum err read_request_item(const json_t *tree, struct wire_batch_item *it
 static void deliver_request_item(struct wire_json text, const struct wire_limits *limits, wire_batch_fn *each,
                                  void *context)
 {
-    struct wire_batch_item item = {.dirty = DIRTY_ABSENT, .status = STATUS_UNKNOWN, .override = STATUS_UNKNOWN};
+    struct wire_batch_item item = {.status = STATUS_UNKNOWN, .override = STATUS_UNKNOWN};
     struct served served = {0};
     struct errmsg problem;
     json_t *tree;
@@ -182,12 +182,10 @@ static enum err read_reply_item(const json_t *tree, struct wire_reply_item *item
     struct loose reader = {.why = why};
     struct loose_object fields = loose_root(&reader, tree, "an item");
     const json_t *given = json_object_get(tree, "responseEntity");
-    int64_t code = 0;
-    if (!loose_integer(fields, "statusCode", 100, 599, &code))
+    if (!loose_int32(fields, "statusCode", &item->status_code))
         loose_refuse(fields, "statusCode", "given");
     else if (given != NULL && !json_is_null(given))
         read_nested_instance(fields, "responseEntity", entity);
-    item->status_code = (int)code;
     item->entity = entity->instance != NULL ? entity : NULL;
     return loose_finish(&reader);
 }

@@ -26,7 +26,7 @@ static const struct wire_limits any_depth = {.nesting = SIZE_MAX};
 static char peek(struct scan *scan)
 {
     scan->at = body_skip_space(scan->at, scan->end);
-    return scan->at < scan->end ? *scan->at : (char)'\0';
+    return (char)(scan->at < scan->end ? *scan->at : '\0');
 }
 
 static bool take(struct scan *scan, char wanted)

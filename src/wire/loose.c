@@ -149,8 +149,16 @@ const char *loose_text(struct loose_object object, const char *name)
     return text == scratch ? keep_copy(object.reader, scratch) : text;
 }
 
+struct range {
+    int64_t min, max;
+    bool drops_fraction;
+};
+
+/* A client may compute its milliseconds in floating point. */
+static const struct range times = {0, DIRTY_MAX, true};
+
 /* Languages with one type of number write 8080.0, or 1.7E12. */
-static bool whole_decimal(const char *word, int64_t *integer)
+static bool decimal_to_int(const char *word, bool drops_fraction, int64_t *integer)
 {
     char *end;
     double real = strtod(word, &end);
@@ -158,30 +166,31 @@ static bool whole_decimal(const char *word, int64_t *integer)
         real < -EXACT_DOUBLE_MAX)
         return false;
     *integer = (int64_t)real;
-    return (double)*integer == real;
+    return drops_fraction || (double)*integer == real;
 }
 
-static bool integer_within(const json_t *value, int64_t min, int64_t max, int64_t *result)
+static bool integer_within(const json_t *value, struct range range, int64_t *result)
 {
     char word[WORD_SIZE];
     int64_t integer = json_integer_value(value);
     bool whole = json_is_integer(value) ||
-                 (scalar_word(value, word) && (text_to_int(word, &integer) || whole_decimal(word, &integer)));
-    if (!whole || integer < min || integer > max)
+                 (scalar_word(value, word) &&
+                  (text_to_int(word, &integer) || decimal_to_int(word, range.drops_fraction, &integer)));
+    if (!whole || integer < range.min || integer > range.max)
         return false;
     *result = integer;
     return true;
 }
 
-bool loose_integer(struct loose_object object, const char *name, int64_t min, int64_t max, int64_t *value)
+static bool read_integer(struct loose_object object, const char *name, struct range range, int64_t *value)
 {
     const json_t *given = member(object, name);
     if (is_blank(given))
         return false;
-    if (integer_within(given, min, max, value))
+    if (integer_within(given, range, value))
         return true;
     char what[100];
-    snprintf(what, sizeof what, "a whole number from %" PRId64 " to %" PRId64, min, max);
+    snprintf(what, sizeof what, "a whole number from %" PRId64 " to %" PRId64, range.min, range.max);
     loose_refuse(object, name, what);
     return false;
 }
@@ -189,16 +198,23 @@ bool loose_integer(struct loose_object object, const char *name, int64_t min, in
 bool loose_int32(struct loose_object object, const char *name, int32_t *value)
 {
     int64_t wide;
-    if (!loose_integer(object, name, INT32_MIN, INT32_MAX, &wide))
+    if (!read_integer(object, name, (struct range){.min = INT32_MIN, .max = INT32_MAX}, &wide))
         return false;
     *value = (int32_t)wide;
     return true;
 }
 
+int64_t loose_dirty(struct loose_object object)
+{
+    int64_t dirty = DIRTY_ABSENT;
+    read_integer(object, "lastDirtyTimestamp", times, &dirty);
+    return dirty;
+}
+
 wall_ms loose_time(struct loose_object object, const char *name)
 {
     wall_ms time = 0;
-    integer_within(member(object, name), 0, DIRTY_MAX, &time);
+    integer_within(member(object, name), times, &time);
     return time;
 }
 

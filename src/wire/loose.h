@@ -40,12 +40,14 @@ struct loose_object loose_child(struct loose_object parent, const char *path);
 const char *loose_text(struct loose_object object, const char *name); /* NULL if absent */
 
 /* These leave `*value` alone, and return false, if the member is absent, blank or refused. */
-bool loose_integer(struct loose_object object, const char *name, int64_t min, int64_t max, int64_t *value);
 bool loose_int32(struct loose_object object, const char *name, int32_t *value);
 bool loose_flag(struct loose_object object, const char *name, bool *value);
 bool loose_status(struct loose_object object, const char *name, enum status *value);
 /* The index of the member among `count` names, in any letter case. */
 bool loose_choice(struct loose_object object, const char *name, const char *const *names, size_t count, size_t *value);
+
+/* lastDirtyTimestamp, or DIRTY_ABSENT. */
+int64_t loose_dirty(struct loose_object object);
 
 /* For what the server assigns anyway: 0 unless the member is a usable time. */
 wall_ms loose_time(struct loose_object object, const char *name);

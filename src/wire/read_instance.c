@@ -121,8 +121,7 @@ static void read_state(struct loose_object root, struct served *served)
     size_t action = ACTION_ADDED;
     loose_choice(root, "actionType", schema_action_names, SCHEMA_ACTION_COUNT, &action);
     served->action = (enum action)action;
-    served->dirty = DIRTY_ABSENT;
-    loose_integer(root, "lastDirtyTimestamp", 0, DIRTY_MAX, &served->dirty);
+    served->dirty = loose_dirty(root);
     served->updated_at = loose_time(root, "lastUpdatedTimestamp");
 }
 

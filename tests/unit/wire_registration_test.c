@@ -94,6 +94,7 @@ TEST(loose_input_means_what_its_writer_meant)
         {JSON("'status':''"), "'status':'UNKNOWN'"},
         {JSON("'leaseInfo':{'durationInSecs':'-1','renewalIntervalInSecs':'5'}"), "Secs':5,'durationInSecs':90"},
         {JSON("'leaseInfo':[],'metadata':[],'lastUpdatedTimestamp':'today'"), "'lastUpdatedTimestamp':'0'"},
+        {JSON("'lastDirtyTimestamp':1700000000000.75"), "'lastDirtyTimestamp':'1700000000000'"},
         {JSON("'lastDirtyTimestamp':1.7E12"), "'lastDirtyTimestamp':'1700000000000'"},
         {JSON("'metadata':{'@class':'x','a':1.10,'b':-3,'c':true,'d':null,'e':'\\\\'}"),
          "'metadata':{'a':'1.10','b':'-3','c':'true','d':'null','e':'\\\\'}"},
