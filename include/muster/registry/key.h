@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Longer names cannot be looked up, so decoders refuse them. */
+#define KEY_SIZE_MAX 8192
+
 struct key {
     atomic_uint refs;
     uint32_t size;   /* of "APP\0id\0", which starts at `app` and is what tables compare */

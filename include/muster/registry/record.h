@@ -50,8 +50,19 @@ struct ages {
 int stamp_compare(struct stamp a, struct stamp b);
 bool stamp_exists(struct stamp stamp);
 
+/* The time of what is known only from a Java server's listing. Every real change wins over it. */
+#define STAMP_TIME_LOWEST 1
+
+wall_ms record_newest_time(const struct record *record);
+
 /* A stamp above all that `record` has. */
 struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_t node);
+
+/* Takes a reference of its own to the document. */
+void record_set_registration(struct record *record, struct registration registration);
+
+/* Also discards the parts that are older than the cancellation. */
+void record_cancel(struct record *record, struct cancellation cancellation);
 
 /* Merges `other`, which has the same key, into `record`, and tells whether that changed it. */
 bool record_merge(struct record *record, const struct record *other);

@@ -21,7 +21,7 @@ struct registry_options {
     mono_ms retention;
     mono_ms sweep_interval; /* a longer gap between sweeps counts as a pause of the process */
     struct guard_options guard;
-    size_t max_instances, max_bytes; /* of records, unlisted ones included */
+    size_t max_instances, max_bytes; /* of what is listed; unlisted records have as much room again */
     size_t log_capacity;
 };
 
@@ -58,11 +58,16 @@ enum err registry_renew(struct registry *registry, const char *app, const char *
 /* ERR_NOT_FOUND if it was not listed. The cancellation is recorded even then, since a peer may list it. */
 enum err registry_cancel(struct registry *registry, const char *app, const char *id, struct write *write);
 
-/* These three answer ERR_NOT_FOUND unless the instance is listed, and renew nothing. */
+/* These four answer ERR_NOT_FOUND unless the instance is listed, and renew nothing. */
 
-/* `status` is not STATUS_UNKNOWN. `dirty` may be DIRTY_ABSENT. */
+/* `status` is not STATUS_UNKNOWN. `dirty` may be DIRTY_ABSENT. A Java peer's override is recorded even for an instance
+ * that is not listed, since it may have overtaken the first copy. */
 enum err registry_set_override(struct registry *registry, const char *app, const char *id, enum status status,
                                int64_t dirty, struct write *write);
+
+/* For an override that a Java peer mentions in passing: sets it only if the record has never had one. */
+enum err registry_adopt_override(struct registry *registry, const char *app, const char *id, enum status status,
+                                 struct write *write);
 
 /* If there was an override and `reported` is not STATUS_UNKNOWN, that becomes the reported status. */
 enum err registry_remove_override(struct registry *registry, const char *app, const char *id, enum status reported,

@@ -1,0 +1,66 @@
+/* How long leases and records last. */
+#include "table.h"
+
+#define DEFAULT_DURATION_S 90
+
+/* 2.5 intervals ride out one lost heartbeat, whatever duration the client gave. */
+mono_ms lease_duration(const struct registry_options *options, const struct instance *instance)
+{
+    mono_ms asked = larger(SECONDS(instance->fields.duration_s), SECONDS(instance->fields.renewal_interval_s) * 5 / 2);
+    return (mono_ms)((double)asked * options->lease_multiplier);
+}
+
+/* Java counts a renewed lease twice, and sweeps once a minute. */
+mono_ms lease_java_duration(const struct instance *instance)
+{
+    return 2 * SECONDS(instance != NULL ? instance->fields.duration_s : DEFAULT_DURATION_S) + MINUTES(1);
+}
+
+mono_ms lease_retention(const struct registry_options *options, const struct record *record)
+{
+    const struct instance *instance = record->registration.instance;
+    mono_ms life = (instance != NULL ? lease_duration(options, instance) : 0) + 2 * options->sweep_interval;
+    if (options->guard.enabled)
+        life += options->guard.max_hold;
+    if (record_override(record) != STATUS_UNKNOWN)
+        life = larger(life, lease_java_duration(instance));
+    return larger(options->retention, life);
+}
+
+void lease_renew(struct entry *entry, struct moment now)
+{
+    lease_merge(entry, (struct ages){0}, now.mono, now);
+}
+
+void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now)
+{
+    mono_ms renewed = dated - ages.lease;
+    bool replaces = entry->record.registration.instance == NULL || (entry->restored && !ages.restored);
+    if (!replaces && (ages.restored || renewed <= entry->renewed))
+        return;
+    entry->lease_from = replaces ? renewed : larger(entry->lease_from, renewed);
+    entry->renewed = renewed;
+    entry->renewed_at = larger(0, now.wall - (now.mono - renewed));
+    entry->restored = ages.restored;
+    entry->touched = larger(entry->touched, renewed);
+}
+
+bool lease_is_late(const struct entry *entry, mono_ms now)
+{
+    return !entry->restored && now - entry->lease_from > entry->interval * 3 / 2;
+}
+
+bool lease_has_ended(const struct entry *entry, mono_ms now)
+{
+    return now - entry->lease_from > entry->duration;
+}
+
+struct lease lease_describe(const struct entry *entry, mono_ms now)
+{
+    return (struct lease){
+        .age = larger(0, now - entry->renewed),
+        .duration = entry->duration,
+        .late = lease_is_late(entry, now),
+        .restored = entry->restored,
+    };
+}

@@ -1,0 +1,86 @@
+/* The listed instances, as readers get them. */
+#include "table.h"
+
+static struct served copy_served(const struct entry *entry)
+{
+    struct served served = entry_served(entry);
+    return served_copy(&served);
+}
+
+enum err registry_get(struct registry *registry, const char *app, const char *id, struct moment now,
+                      struct served *served, struct lease *lease)
+{
+    table_lock(registry);
+    const struct entry *entry = table_find(registry, app, id);
+    bool listed = entry != NULL && entry->listed;
+    if (listed)
+        *served = copy_served(entry);
+    if (listed && lease != NULL)
+        *lease = lease_describe(entry, now.mono);
+    table_unlock(registry);
+    return listed ? ERR_OK : ERR_NOT_FOUND;
+}
+
+void registry_refresh_renewals(struct registry *registry, struct served *items, size_t count)
+{
+    table_lock(registry);
+    for (size_t i = 0; i < count; i++) {
+        const struct key *key = items[i].instance->key;
+        const struct entry *entry = table_find(registry, key->app, key->id);
+        if (entry != NULL && entry->listed)
+            items[i].renewed_at = entry->renewed_at;
+    }
+    table_unlock(registry);
+}
+
+struct listed_walk {
+    struct walk walk;
+    registry_visit_fn *visit;
+    void *ctx;
+    size_t count;
+    struct served served[WALK_SLICE];
+    struct lease leases[WALK_SLICE];
+};
+
+static void collect(struct walk *walk, struct entry *entry)
+{
+    struct listed_walk *slice = (struct listed_walk *)walk;
+    if (!entry->listed)
+        return;
+    slice->served[slice->count] = copy_served(entry);
+    slice->leases[slice->count++] = lease_describe(entry, walk->now.mono);
+}
+
+static void hand_over(struct walk *walk)
+{
+    struct listed_walk *slice = (struct listed_walk *)walk;
+    for (size_t i = 0; i < slice->count; i++) {
+        slice->visit(slice->ctx, &slice->served[i], &slice->leases[i]);
+        served_release(&slice->served[i]);
+    }
+    slice->count = 0;
+}
+
+uint64_t registry_visit(struct registry *registry, struct moment now, registry_visit_fn *visit, void *ctx)
+{
+    table_lock(registry);
+    uint64_t start = table_unlock(registry);
+    struct listed_walk slice = {.walk = {collect, hand_over, registry, now}, .visit = visit, .ctx = ctx};
+    table_walk(&slice.walk);
+    return start;
+}
+
+struct registry_stats registry_stats(struct registry *registry)
+{
+    table_lock(registry);
+    struct registry_stats stats = {
+        .listed = registry->listed.count,
+        .records = registry->listed.count + registry->unlisted.count,
+        .bytes = registry->listed.bytes + registry->unlisted.bytes,
+        .renewals = registry->renewals,
+        .evictions = registry->evictions,
+        .guard = registry->guard.state,
+    };
+    table_unlock(registry);
+    return stats;
+}

@@ -1,0 +1,127 @@
+#include "muster/registry/record.h"
+
+#include <endian.h>
+
+#include "muster/base/hash.h"
+#include "muster/base/text.h"
+
+static int compare_numbers(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+int stamp_compare(struct stamp a, struct stamp b)
+{
+    return a.time != b.time ? compare_numbers(a.time, b.time) : (a.node > b.node) - (a.node < b.node);
+}
+
+bool stamp_exists(struct stamp stamp)
+{
+    return stamp.time != 0;
+}
+
+wall_ms record_newest_time(const struct record *record)
+{
+    const wall_ms times[] = {record->cancellation.stamp.time, record->registration.stamp.time,
+                             record->registration.edit.time, record->override.stamp.time};
+    wall_ms newest = 0;
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        newest = times[i] > newest ? times[i] : newest;
+    return newest;
+}
+
+struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_t node)
+{
+    wall_ms newest = record_newest_time(record);
+    return (struct stamp){.time = now > newest ? now : newest + 1, .node = node};
+}
+
+void record_set_registration(struct record *record, struct registration registration)
+{
+    if (registration.instance != NULL)
+        instance_ref(registration.instance);
+    instance_unref(record->registration.instance);
+    record->registration = registration;
+}
+
+void record_cancel(struct record *record, struct cancellation cancellation)
+{
+    record->cancellation = cancellation;
+    if (stamp_compare(record->registration.stamp, cancellation.stamp) < 0)
+        record_set_registration(record, (struct registration){0});
+    if (stamp_compare(record->override.stamp, cancellation.stamp) < 0)
+        record->override = (struct override){0};
+}
+
+static bool registration_wins(const struct registration *offered, const struct registration *held)
+{
+    if (held->instance == NULL)
+        return true;
+    if (offered->dirty != held->dirty)
+        return offered->dirty > held->dirty;
+    int order = stamp_compare(offered->stamp, held->stamp);
+    return (order != 0 ? order : stamp_compare(offered->edit, held->edit)) > 0;
+}
+
+bool record_merge(struct record *record, const struct record *other)
+{
+    bool cancels = stamp_compare(other->cancellation.stamp, record->cancellation.stamp) > 0;
+    if (cancels)
+        record_cancel(record, other->cancellation);
+
+    struct stamp floor = record->cancellation.stamp;
+    bool registers = stamp_compare(other->registration.stamp, floor) > 0 &&
+                     registration_wins(&other->registration, &record->registration);
+    if (registers)
+        record_set_registration(record, other->registration);
+
+    bool overrides = stamp_compare(other->override.stamp, floor) > 0 &&
+                     stamp_compare(other->override.stamp, record->override.stamp) > 0;
+    if (overrides)
+        record->override = other->override;
+    return cancels || registers || overrides;
+}
+
+enum status record_override(const struct record *record)
+{
+    return stamp_exists(record->override.stamp) ? record->override.status : STATUS_UNKNOWN;
+}
+
+enum status record_status(const struct record *record)
+{
+    const struct registration *registration = &record->registration;
+    enum status override = record_override(record);
+    if (registration->report_missing)
+        return override;
+    if (override == STATUS_UNKNOWN)
+        return registration->reported;
+    bool unwell = registration->reported != STATUS_UP && registration->reported != STATUS_OUT_OF_SERVICE;
+    return unwell && registration->dirty > record->override.dirty ? registration->reported : override;
+}
+
+uint64_t record_digest(const struct record *record)
+{
+    const struct stamp stamps[] = {record->cancellation.stamp, record->registration.stamp, record->registration.edit,
+                                   record->override.stamp};
+    uint64_t words[2 + 2 * COUNT_OF(stamps)] = {htole64(record->key->digest), htole64(record->registration.dirty)};
+    for (size_t i = 0; i < COUNT_OF(stamps); i++) {
+        words[2 + 2 * i] = htole64(stamps[i].time);
+        words[3 + 2 * i] = htole64(stamps[i].node);
+    }
+    return hash_stable(words, sizeof words);
+}
+
+struct record record_copy(const struct record *record)
+{
+    key_ref(record->key);
+    if (record->registration.instance != NULL)
+        instance_ref(record->registration.instance);
+    return *record;
+}
+
+void record_release(struct record *record)
+{
+    instance_unref(record->registration.instance);
+    key_unref(record->key);
+    *record = (struct record){0};
+}

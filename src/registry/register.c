@@ -1,0 +1,110 @@
+/* What a registration from a client or a Java peer does to a record. */
+#include "table.h"
+
+/* Java's batches are retried for this long, and nothing in them says when a change was made. */
+#define JAVA_ECHO SECONDS(30)
+
+static bool is_recent(struct stamp stamp, wall_ms now)
+{
+    return stamp_exists(stamp) && now - stamp.time < JAVA_ECHO;
+}
+
+static bool is_echo_of_cancelled(const struct record *record, int64_t dirty, wall_ms now)
+{
+    return record->registration.instance == NULL && is_recent(record->cancellation.stamp, now) &&
+           dirty <= record->cancellation.dirty;
+}
+
+/* A slow restart must not undo a drain, but a new instance that reuses an old id must not inherit one. */
+static bool outlived_override(const struct entry *entry, mono_ms now)
+{
+    const struct instance *instance = entry->record.registration.instance;
+    return !entry->listed && !entry->told_to_register && record_override(&entry->record) != STATUS_UNKNOWN &&
+           now - (instance != NULL ? entry->renewed : entry->touched) > lease_java_duration(instance);
+}
+
+/* An evicted document with a higher dirty time would win every merge against its successor, so it is cancelled. */
+static void bury_evicted(struct record *record, wall_ms now, uint64_t node)
+{
+    struct override override = record->override;
+    record_cancel(record, (struct cancellation){record_next_stamp(record, now, node), record->registration.dirty});
+    if (stamp_exists(override.stamp))
+        record->override = (struct override){record_next_stamp(record, now, node), override.status, 0};
+}
+
+/* Java, and clients that echo what they were served, send the override in place of the instance's own status. */
+static bool is_report(const struct record *record, const struct served *given, enum origin origin)
+{
+    if (given->status == STATUS_UNKNOWN)
+        return origin != ORIGIN_JAVA_PEER;
+    return given->status != given->override && (origin != ORIGIN_JAVA_PEER || given->status != record_override(record));
+}
+
+static void set_document(struct record *record, const struct served *given, int64_t dirty, const struct write *write,
+                         uint64_t node)
+{
+    const struct registration *held = &record->registration;
+    struct registration next = {.instance = given->instance, .dirty = dirty, .reported = given->status};
+    next.stamp = record_next_stamp(record, write->now.wall, node);
+    if (!is_report(record, given, write->author.origin)) {
+        next.report_missing = held->instance == NULL || held->dirty != dirty || held->report_missing;
+        next.reported = next.report_missing ? STATUS_UNKNOWN : held->reported;
+    }
+    record_set_registration(record, next);
+}
+
+static void set_carried_override(struct record *record, enum status status, wall_ms now, uint64_t node)
+{
+    if (status != STATUS_UNKNOWN && record_override(record) == STATUS_UNKNOWN &&
+        !is_recent(record->override.stamp, now))
+        record->override = (struct override){record_next_stamp(record, now, node), status, record->registration.dirty};
+}
+
+static void apply(struct record *next, const struct entry *entry, const struct served *given, int64_t dirty,
+                  const struct write *write, uint64_t node)
+{
+    wall_ms now = write->now.wall;
+    bool from_client = write->author.origin == ORIGIN_CLIENT;
+    if (from_client && !entry->listed && dirty < next->registration.dirty)
+        bury_evicted(next, now, node);
+    if (dirty >= next->registration.dirty)
+        set_document(next, given, dirty, write, node);
+    if (from_client && outlived_override(entry, write->now.mono))
+        next->override = (struct override){record_next_stamp(next, now, node), STATUS_UNKNOWN, dirty};
+    set_carried_override(next, given->override, now, node);
+}
+
+static enum err register_entry(struct registry *registry, struct entry *entry, const struct served *given,
+                               const struct write *write, struct errmsg *why)
+{
+    const struct record *held = &entry->record;
+    int64_t dirty = given->dirty != DIRTY_ABSENT ? given->dirty : larger(write->now.wall, held->registration.dirty + 1);
+    if (write->author.origin == ORIGIN_JAVA_PEER && is_echo_of_cancelled(held, dirty, write->now.wall))
+        return ERR_OK;
+
+    struct record next = record_copy(held);
+    apply(&next, entry, given, dirty, write, registry->options.node_id);
+    enum err rc = table_check_room(registry, entry, &next, true, why);
+    if (rc == ERR_OK) {
+        lease_renew(entry, write->now);
+        if (!entry->listed || record_digest(&next) != record_digest(held))
+            entry_commit(registry, entry, &next, true, write);
+    }
+    record_release(&next);
+    return rc;
+}
+
+enum err registry_register(struct registry *registry, const struct served *given, struct write *write,
+                           struct errmsg *why)
+{
+    table_lock(registry);
+    struct entry *entry = table_open(registry, given->instance->key);
+    enum err rc = entry != NULL ? register_entry(registry, entry, given, write, why) : err_nomem(why);
+    bool only_renewed = registry->head == registry->head_at_lock;
+    table_close(registry, entry);
+    write->sequence = table_unlock(registry);
+
+    if (rc == ERR_OK && only_renewed && write->author.origin == ORIGIN_CLIENT && registry->hooks.renewed != NULL)
+        registry->hooks.renewed(registry->hooks.ctx, given->instance->key);
+    return rc;
+}

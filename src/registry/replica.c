@@ -1,0 +1,151 @@
+/* Whole records going to and coming from peers and the disk. */
+#include "table.h"
+
+/* Renewals reach a peer in batches, so they are always a little behind. */
+#define OVERDUE_SLACK SECONDS(1)
+
+static struct replica copy_replica(const struct entry *entry, mono_ms now)
+{
+    struct replica replica = {.record = record_copy(&entry->record), .ages.idle = larger(0, now - entry->touched)};
+    if (entry->record.registration.instance != NULL) {
+        replica.ages.lease = larger(0, now - entry->renewed);
+        replica.ages.restored = entry->restored;
+        replica.ages.listed = entry->listed;
+    }
+    return replica;
+}
+
+enum err registry_export(struct registry *registry, const char *app, const char *id, struct moment now,
+                         struct replica *replica)
+{
+    table_lock(registry);
+    const struct entry *entry = table_find(registry, app, id);
+    if (entry != NULL)
+        *replica = copy_replica(entry, now.mono);
+    table_unlock(registry);
+    return entry != NULL ? ERR_OK : ERR_NOT_FOUND;
+}
+
+/* `leased` is the entry with its lease merged. Only the sweep unlists a registration. One that is new here and that
+ * the sender lists is left to the sweep too, since the sender's guard may be holding it. */
+static bool should_list(const struct registry *registry, const struct entry *leased, const struct record *next,
+                        struct ages ages, mono_ms now)
+{
+    const struct instance *instance = next->registration.instance;
+    if (instance == NULL)
+        return false;
+    if (leased->listed || (leased->record.registration.instance == NULL && ages.listed))
+        return true;
+    return !leased->restored && now - leased->renewed < lease_duration(&registry->options, instance);
+}
+
+static enum err merge_entry(struct registry *registry, struct entry *entry, const struct replica *replica,
+                            bool has_lease, mono_ms dated, const struct write *write, struct errmsg *why)
+{
+    struct record next = record_copy(&entry->record);
+    bool changed = record_merge(&next, &replica->record);
+
+    struct entry leased = *entry;
+    if (has_lease && next.registration.instance != NULL)
+        lease_merge(&leased, replica->ages, dated, write->now);
+    bool listed = should_list(registry, &leased, &next, replica->ages, write->now.mono);
+
+    enum err rc = table_check_room(registry, entry, &next, listed, why);
+    if (rc == ERR_OK) {
+        *entry = leased;
+        entry->touched = larger(entry->touched, dated - replica->ages.idle);
+        if (changed || listed != entry->listed)
+            entry_commit(registry, entry, &next, listed, write);
+    }
+    record_release(&next);
+    return rc;
+}
+
+enum err registry_merge(struct registry *registry, const struct replica *replica, mono_ms dated, struct write *write,
+                        struct errmsg *why)
+{
+    const struct record *record = &replica->record;
+    if (write->now.mono - dated + replica->ages.idle > lease_retention(&registry->options, record))
+        return ERR_OK;
+    table_lock(registry);
+    struct entry *entry = table_open(registry, record->key);
+    bool has_lease = record->registration.instance != NULL;
+    enum err rc = entry != NULL ? merge_entry(registry, entry, replica, has_lease, dated, write, why) : err_nomem(why);
+    table_close(registry, entry);
+    write->sequence = table_unlock(registry);
+    return rc;
+}
+
+enum err registry_merge_lease(struct registry *registry, const char *app, const char *id, struct ages ages,
+                              mono_ms dated, struct write *write)
+{
+    enum err rc = ERR_OK;
+    table_lock(registry);
+    struct entry *entry = table_find(registry, app, id);
+    if (entry == NULL || entry->record.registration.instance == NULL) {
+        rc = ERR_NOT_FOUND;
+    } else if (entry->listed) {
+        lease_merge(entry, ages, dated, write->now);
+    } else {
+        struct replica lease_only = {.record.key = entry->record.key, .ages = ages};
+        lease_only.ages.idle = ages.lease;
+        rc = merge_entry(registry, entry, &lease_only, true, dated, write, NULL);
+    }
+    write->sequence = table_unlock(registry);
+    return rc;
+}
+
+void registry_digests(struct registry *registry, struct digests *digests)
+{
+    table_lock(registry);
+    *digests = registry->digests;
+    table_unlock(registry);
+}
+
+struct replica_walk {
+    struct walk walk;
+    replica_visit_fn *visit;
+    void *ctx;
+    bool evicted_too;
+    size_t count;
+    struct replica replicas[WALK_SLICE];
+};
+
+static void collect(struct walk *walk, struct entry *entry)
+{
+    struct replica_walk *slice = (struct replica_walk *)walk;
+    slice->replicas[slice->count++] = copy_replica(entry, walk->now.mono);
+}
+
+static void collect_doubtful(struct walk *walk, struct entry *entry)
+{
+    const struct replica_walk *slice = (struct replica_walk *)walk;
+    bool overdue = entry->restored || walk->now.mono - entry->renewed > entry->interval + OVERDUE_SLACK;
+    if (entry->listed ? overdue : slice->evicted_too && entry->record.registration.instance != NULL)
+        collect(walk, entry);
+}
+
+static void hand_over(struct walk *walk)
+{
+    struct replica_walk *slice = (struct replica_walk *)walk;
+    for (size_t i = 0; i < slice->count; i++) {
+        slice->visit(slice->ctx, &slice->replicas[i]);
+        record_release(&slice->replicas[i].record);
+    }
+    slice->count = 0;
+}
+
+void registry_visit_bucket(struct registry *registry, unsigned bucket, struct moment now, replica_visit_fn *visit,
+                           void *ctx)
+{
+    struct replica_walk slice = {.walk = {collect, hand_over, registry, now}, .visit = visit, .ctx = ctx};
+    table_walk_bucket(&slice.walk, bucket);
+}
+
+void registry_visit_doubtful(struct registry *registry, bool evicted_too, struct moment now, replica_visit_fn *visit,
+                             void *ctx)
+{
+    struct replica_walk slice = {.walk = {collect_doubtful, hand_over, registry, now}, .visit = visit, .ctx = ctx};
+    slice.evicted_too = evicted_too;
+    table_walk(&slice.walk);
+}

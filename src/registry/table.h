@@ -1,0 +1,124 @@
+/* table.h: the registry's insides. Unless stated, callers hold the registry's lock. */
+#pragma once
+#include "muster/base/hash.h"
+#include "muster/registry/replica.h"
+
+/* A place in a bucket's ring. A walk leaves a bookmark there while it does not hold the lock. */
+struct link {
+    struct link *prev, *next;
+    bool is_entry;
+};
+
+struct entry {
+    struct link link;
+    bool listed;
+    bool restored;
+    bool told_to_register; /* a heartbeat got 404 since the eviction, so the same process is coming back */
+    enum action action;
+    mono_ms lease_from; /* `renewed`, moved on by the time that this process was paused */
+    mono_ms renewed;
+    mono_ms touched; /* renewed or changed */
+    mono_ms interval, duration;
+    wall_ms renewed_at, registered_at, updated_at, up_since;
+    struct record record;
+    UT_hash_handle hh;
+};
+
+struct tally {
+    size_t count, bytes;
+};
+
+struct guard {
+    struct guard_state state;
+    bool tripped;  /* too many leases are late */
+    bool released; /* by an operator, until it is no longer tripped */
+    mono_ms tripped_at;
+};
+
+struct registry {
+    struct registry_options options;
+    struct registry_hooks hooks;
+    pthread_mutex_t lock;
+    struct entry *entries;
+    struct link buckets[REGISTRY_BUCKETS];
+    struct digests digests;
+    struct tally listed, unlisted;
+    struct change *log; /* a ring, indexed by sequence */
+    _Atomic uint64_t head;
+    uint64_t head_at_lock;
+    struct guard guard;
+    mono_ms swept_at; /* MONO_NEVER before the first sweep */
+    uint64_t renewals, evictions;
+};
+
+/* ---- table.c ---- */
+
+void table_lock(struct registry *registry);
+/* Then calls the `changed` hook if the log has grown. Returns the log's head. */
+uint64_t table_unlock(struct registry *registry);
+
+struct entry *table_find(struct registry *registry, const char *app, const char *id);
+
+/* The entry for `key`, which is empty and unlisted if it is new. NULL means out of memory. Follow with table_close. */
+struct entry *table_open(struct registry *registry, struct key *key);
+/* Drops the entry if nothing was committed to it. Accepts NULL. */
+void table_close(struct registry *registry, struct entry *entry);
+
+void table_drop(struct registry *registry, struct entry *entry);
+
+/* Count an entry into the tallies and digests, or out of them, around a change to its record or listing. */
+void table_count(struct registry *registry, const struct entry *entry);
+void table_discount(struct registry *registry, const struct entry *entry);
+
+/* ERR_FULL if `entry` may not become `next`. */
+enum err table_check_room(const struct registry *registry, const struct entry *entry, const struct record *next,
+                          bool listed, struct errmsg *why);
+bool table_unlisted_overflow(const struct registry *registry);
+
+/* Takes the lock itself, for at most WALK_SLICE entries at a time. `step` runs under it and may drop its entry;
+ * `between`, if set, runs after each slice without it. */
+#define WALK_SLICE 128
+struct walk {
+    void (*step)(struct walk *walk, struct entry *entry);
+    void (*between)(struct walk *walk);
+    struct registry *registry;
+    struct moment now;
+};
+
+void table_walk_bucket(struct walk *walk, unsigned bucket);
+void table_walk(struct walk *walk);
+
+/* ---- commit.c ---- */
+
+/* Makes `next` the entry's record and logs the change. The caller keeps its own references. */
+void entry_commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
+                  const struct write *write);
+
+/* Logs that the entry's retention has ended, and drops it. */
+void entry_forget(struct registry *registry, struct entry *entry, const struct write *write);
+
+/* Borrows the entry's document. */
+struct served entry_served(const struct entry *entry);
+
+/* ---- lease.c ---- */
+
+mono_ms lease_duration(const struct registry_options *options, const struct instance *instance);
+
+/* How long a Java server would keep the lease of `instance`, which may be NULL. */
+mono_ms lease_java_duration(const struct instance *instance);
+
+mono_ms lease_retention(const struct registry_options *options, const struct record *record);
+
+void lease_renew(struct entry *entry, struct moment now);
+
+/* Takes over `ages`, true at `dated`, where they know more than the entry does. */
+void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now);
+
+struct lease lease_describe(const struct entry *entry, mono_ms now);
+bool lease_is_late(const struct entry *entry, mono_ms now);
+bool lease_has_ended(const struct entry *entry, mono_ms now);
+
+static inline int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}

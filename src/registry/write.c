@@ -1,0 +1,182 @@
+/* Heartbeats, cancellations, overrides and metadata. */
+#include "table.h"
+
+#include <string.h>
+
+static enum err judge_heartbeat(const struct record *record, int64_t dirty, enum origin origin)
+{
+    const struct registration *registration = &record->registration;
+    if (dirty > registration->dirty || (registration->report_missing && record_override(record) == STATUS_UNKNOWN))
+        return ERR_NOT_FOUND;
+    bool peer_is_behind = origin == ORIGIN_JAVA_PEER && dirty != DIRTY_ABSENT && dirty < registration->dirty;
+    return peer_is_behind ? ERR_CONFLICT : ERR_OK;
+}
+
+enum err registry_renew(struct registry *registry, const char *app, const char *id, int64_t dirty, enum origin origin,
+                        struct moment now)
+{
+    enum err rc = ERR_NOT_FOUND;
+    struct key *announced = NULL;
+    table_lock(registry);
+    struct entry *entry = table_find(registry, app, id);
+    if (entry != NULL && entry->listed) {
+        lease_renew(entry, now);
+        rc = judge_heartbeat(&entry->record, dirty, origin);
+        registry->renewals += origin == ORIGIN_CLIENT;
+        if (origin == ORIGIN_CLIENT && registry->hooks.renewed != NULL)
+            announced = key_ref(entry->record.key);
+    } else if (entry != NULL) {
+        entry->told_to_register = true;
+    }
+    table_unlock(registry);
+
+    if (announced != NULL)
+        registry->hooks.renewed(registry->hooks.ctx, announced);
+    key_unref(announced);
+    return rc;
+}
+
+/* One change to a record. The function sees a copy and a fresh stamp; leaving the copy alone changes nothing. */
+struct update {
+    enum err (*apply)(const struct update *update, struct record *record, struct stamp stamp);
+    bool unlisted_too;
+    enum status status;
+    int64_t dirty;
+    const struct instance *old_document;
+    struct instance *new_document;
+};
+
+static enum err update_entry(struct registry *registry, struct entry *entry, const struct update *update,
+                             const struct write *write, struct errmsg *why)
+{
+    struct record next = record_copy(&entry->record);
+    enum err rc = update->apply(update, &next, record_next_stamp(&next, write->now.wall, registry->options.node_id));
+    bool listed = entry->listed && next.registration.instance != NULL;
+    if (rc == ERR_OK)
+        rc = table_check_room(registry, entry, &next, listed, why);
+    if (rc == ERR_OK && record_digest(&next) != record_digest(&entry->record)) {
+        entry->touched = larger(entry->touched, write->now.mono);
+        entry_commit(registry, entry, &next, listed, write);
+    }
+    record_release(&next);
+    return rc;
+}
+
+static enum err run_update(struct registry *registry, const char *app, const char *id, const struct update *update,
+                           struct write *write, struct errmsg *why)
+{
+    struct key *key = NULL;
+    if (update->unlisted_too && strlen(app) + strlen(id) + 2 <= KEY_SIZE_MAX && (key = key_new(app, id)) == NULL)
+        return err_nomem(why);
+
+    table_lock(registry);
+    struct entry *entry = key != NULL ? table_open(registry, key) : table_find(registry, app, id);
+    enum err rc = key != NULL && entry == NULL ? err_nomem(why) : err_set(why, ERR_NOT_FOUND, "no such instance");
+    if (entry != NULL && entry->listed)
+        rc = update_entry(registry, entry, update, write, why);
+    else if (entry != NULL && update->unlisted_too)
+        update_entry(registry, entry, update, write, NULL);
+    table_close(registry, entry);
+    write->sequence = table_unlock(registry);
+    key_unref(key);
+    return rc;
+}
+
+static enum err cancel(const struct update *update, struct record *record, struct stamp stamp)
+{
+    (void)update;
+    bool registered = record->registration.instance != NULL;
+    record_cancel(record,
+                  (struct cancellation){stamp, registered ? record->registration.dirty : record->cancellation.dirty});
+    return ERR_OK;
+}
+
+enum err registry_cancel(struct registry *registry, const char *app, const char *id, struct write *write)
+{
+    return run_update(registry, app, id, &(struct update){.apply = cancel, .unlisted_too = true}, write, NULL);
+}
+
+static enum err set_override(const struct update *update, struct record *record, struct stamp stamp)
+{
+    record->override = (struct override){stamp, update->status, larger(record->registration.dirty, update->dirty)};
+    return ERR_OK;
+}
+
+enum err registry_set_override(struct registry *registry, const char *app, const char *id, enum status status,
+                               int64_t dirty, struct write *write)
+{
+    struct update update = {.apply = set_override, .status = status, .dirty = dirty};
+    update.unlisted_too = write->author.origin == ORIGIN_JAVA_PEER;
+    return run_update(registry, app, id, &update, write, NULL);
+}
+
+static enum err adopt_override(const struct update *update, struct record *record, struct stamp stamp)
+{
+    return stamp_exists(record->override.stamp) ? ERR_OK : set_override(update, record, stamp);
+}
+
+enum err registry_adopt_override(struct registry *registry, const char *app, const char *id, enum status status,
+                                 struct write *write)
+{
+    return run_update(registry, app, id, &(struct update){.apply = adopt_override, .status = status}, write, NULL);
+}
+
+/* The removal is stamped even if there is no override here: a peer may hold one that has not arrived. */
+static enum err remove_override(const struct update *update, struct record *record, struct stamp stamp)
+{
+    struct registration *registration = &record->registration;
+    if (record_override(record) != STATUS_UNKNOWN && update->status != STATUS_UNKNOWN) {
+        registration->edit = stamp;
+        registration->reported = update->status;
+        registration->report_missing = false;
+    }
+    record->override = (struct override){stamp, STATUS_UNKNOWN, registration->dirty};
+    return ERR_OK;
+}
+
+enum err registry_remove_override(struct registry *registry, const char *app, const char *id, enum status reported,
+                                  struct write *write)
+{
+    return run_update(registry, app, id, &(struct update){.apply = remove_override, .status = reported}, write, NULL);
+}
+
+static enum err swap_document(const struct update *update, struct record *record, struct stamp stamp)
+{
+    struct registration edited = record->registration;
+    if (edited.instance != update->old_document)
+        return ERR_CONFLICT;
+    edited.instance = update->new_document;
+    edited.edit = stamp;
+    record_set_registration(record, edited);
+    return ERR_OK;
+}
+
+/* The new document is built without the lock. ERR_CONFLICT: another write came between. */
+static enum err try_edit(struct registry *registry, const struct instance *old, struct pairs changes, size_t max_size,
+                         struct write *write, struct errmsg *why)
+{
+    struct update update = {.apply = swap_document, .old_document = old};
+    if ((update.new_document = instance_with_metadata(old, changes)) == NULL)
+        return err_nomem(why);
+    enum err rc;
+    if (update.new_document->size > max_size && update.new_document->size > old->size)
+        rc = err_set(why, ERR_TOO_LARGE, "the instance would outgrow muster.limits.registration (%zu bytes)", max_size);
+    else
+        rc = run_update(registry, old->key->app, old->key->id, &update, write, why);
+    instance_unref(update.new_document);
+    return rc;
+}
+
+enum err registry_edit_metadata(struct registry *registry, const char *app, const char *id, struct pairs changes,
+                                size_t max_size, struct write *write, struct errmsg *why)
+{
+    enum err rc;
+    do {
+        struct served served;
+        if (registry_get(registry, app, id, write->now, &served, NULL) != ERR_OK)
+            return err_set(why, ERR_NOT_FOUND, "no such instance");
+        rc = try_edit(registry, served.instance, changes, max_size, write, why);
+        served_release(&served);
+    } while (rc == ERR_CONFLICT);
+    return rc;
+}
