@@ -1,0 +1,180 @@
+/* The sources that beat every file. Weakest first: the environment, JAVA_TOOL_OPTIONS, the JSON, the arguments. */
+#include <ctype.h>
+#include <jansson.h>
+
+#include "muster/base/text.h"
+#include "muster/config/modes.h"
+#include "scalar.h"
+#include "source.h"
+
+static enum run_mode mode_of(const char *argument)
+{
+    static const struct {
+        const char *flag;
+        enum run_mode mode;
+    } flags[] = {{"--help", MODE_HELP},
+                 {"-h", MODE_HELP},
+                 {"--version", MODE_VERSION},
+                 {"--check-config", MODE_CHECK_CONFIG},
+                 {"--print-config", MODE_PRINT_CONFIG},
+                 {"--print-settings-reference", MODE_PRINT_REFERENCE}};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (strcmp(argument, flags[i].flag) == 0)
+            return flags[i].mode;
+    return MODE_SERVE;
+}
+
+enum run_mode mode_from_arguments(int argc, char *const *argv)
+{
+    enum run_mode mode = MODE_SERVE;
+    for (int i = 1; i < argc && mode == MODE_SERVE; i++)
+        mode = mode_of(argv[i]);
+    return mode;
+}
+
+/* Takes NAME=value. With `repeats_join`, a second value for a name is added to the first. */
+static void assignment_read(struct load *load, struct source *source, const char *text, bool repeats_join)
+{
+    size_t len = strcspn(text, "=");
+    const char *name = arena_copy(load->arena, text, len);
+    const char *value = arena_printf(load->arena, "%s", text + len + (text[len] == '='));
+    struct property *earlier = repeats_join ? source_find(load, source, name) : NULL;
+    if (earlier != NULL && strcmp(earlier->name, name) == 0)
+        list_add(load->arena, &earlier->parts, value);
+    else
+        source_set(load, source, name, value, 0);
+}
+
+static void config_flag_read(struct load *load, const char *path)
+{
+    if (text_is_empty(path))
+        load_problem(load, NULL, "--config needs a file");
+    else if (load->config_flag != NULL)
+        load_problem(load, NULL, "--config is given twice; --spring.config.additional-location adds files");
+    else
+        load->config_flag = arena_printf(load->arena, "%s", path);
+}
+
+/* A stray argument is not quoted back, as it may be a password. */
+static void argument_read(struct load *load, struct source *source, const char *argument, int position)
+{
+    if (text_starts_with(argument, "--config="))
+        config_flag_read(load, argument + strlen("--config="));
+    else if (!text_starts_with(argument, "--") || argument[2] == '=')
+        load_problem(load, NULL, "argument %d is neither --NAME=VALUE nor a flag; see --help", position);
+    else if (strchr(argument, '=') != NULL || strcmp(argument, "--debug") == 0 || strcmp(argument, "--trace") == 0)
+        assignment_read(load, source, argument + 2, true);
+    else
+        load_problem(load, NULL, "%.*s is no flag, and a setting is written --NAME=VALUE; see --help",
+                     (int)strcspn(argument, ": "), argument);
+}
+
+static void arguments_read(struct load *load, struct source *source)
+{
+    const struct settings_input *input = load->input;
+    for (int i = 1; i < input->argc; i++) {
+        if (strcmp(input->argv[i], "--config") == 0)
+            config_flag_read(load, ++i < input->argc ? input->argv[i] : NULL);
+        else if (mode_of(input->argv[i]) == MODE_SERVE)
+            argument_read(load, source, input->argv[i], i);
+    }
+}
+
+/* Takes one word off `*text`. As in the JVM, either kind of quote keeps spaces. */
+static const char *option_take(struct arena *arena, const char **text)
+{
+    struct buf word = {0};
+    for (char quote = '\0', c; (c = **text) != '\0';) {
+        ++*text;
+        if (quote == '\0' && isspace((unsigned char)c))
+            break;
+        if (c == quote)
+            quote = '\0';
+        else if (quote == '\0' && (c == '"' || c == '\''))
+            quote = c;
+        else
+            buf_add_char(&word, c);
+    }
+    return arena_take(arena, &word);
+}
+
+static void java_options_read(struct load *load, struct source *source)
+{
+    const struct property *variable = sources_find(load, "JAVA_TOOL_OPTIONS");
+    for (const char *text = variable != NULL ? list_join(load->arena, variable->parts) : ""; *text != '\0';) {
+        const char *option = option_take(load->arena, &text);
+        if (text_starts_with(option, "-D"))
+            assignment_read(load, source, option + 2, false);
+    }
+}
+
+static const char *json_leaf_text(struct arena *arena, const json_t *json)
+{
+    if (json_is_string(json))
+        return arena_printf(arena, "%s", json_string_value(json));
+    if (json_is_integer(json))
+        return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(json));
+    if (json_is_real(json))
+        return scalar_from_real(arena, json_real_value(json));
+    return json_is_true(json) ? "true" : "false";
+}
+
+/* As in Spring, a null leaves the value of a weaker source. */
+static void json_flatten(struct load *load, struct source *source, json_t *json, const char *name, unsigned depth)
+{
+    const char *key;
+    size_t index;
+    json_t *child;
+    if (depth > NESTING_MAX) {
+        load_problem(load, AT_LINE(source, 0), "nested too deeply");
+    } else if (json_is_object(json)) {
+        json_object_foreach(json, key, child)
+            json_flatten(load, source, child, arena_printf(load->arena, "%s%s%s", name, depth ? "." : "", key),
+                         depth + 1);
+    } else if (json_is_array(json)) {
+        json_array_foreach(json, index, child)
+            json_flatten(load, source, child, arena_printf(load->arena, "%s[%zu]", name, index), depth + 1);
+    } else if (!json_is_null(json)) {
+        source_set(load, source, name, json_leaf_text(load->arena, json), 0);
+    }
+}
+
+static void json_read(struct load *load, struct source *source)
+{
+    const struct property *property = sources_find(load, "spring.application.json");
+    const char *text = property != NULL ? list_join(load->arena, property->parts) : "";
+    if (*text == '\0')
+        return;
+    json_error_t error; /* its text quotes the input, which may be a secret */
+    json_t *json = json_loads(text, 0, &error);
+    if (json_is_object(json))
+        json_flatten(load, source, json, "", 0);
+    else
+        load_problem(load, property, "is not a JSON object (stopped at character %d)", error.position);
+    json_decref(json);
+}
+
+static struct source *source_stack(struct load *load, enum source_kind kind, const char *label)
+{
+    struct source *source = source_new(load, kind, label);
+    if (source != NULL) {
+        source->weaker = load->strongest;
+        load->strongest = source;
+    }
+    return source;
+}
+
+void overrides_read(struct load *load)
+{
+    load->environment = source_stack(load, SOURCE_ENVIRONMENT, "environment");
+    struct source *java_options = source_stack(load, SOURCE_JAVA_OPTIONS, "JAVA_TOOL_OPTIONS");
+    struct source *json = source_stack(load, SOURCE_DIRECT, "SPRING_APPLICATION_JSON");
+    struct source *arguments = source_stack(load, SOURCE_DIRECT, "command line");
+    if (load_failed(load))
+        return;
+    for (char *const *variable = load->input->env; variable != NULL && *variable != NULL; variable++)
+        assignment_read(load, load->environment, *variable, false);
+    java_options_read(load, java_options);
+    arguments_read(load, arguments);
+    json_read(load, json);
+}

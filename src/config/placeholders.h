@@ -1,0 +1,18 @@
+/* placeholders.h: ${name:default} in a property's value, against every source in force. Part of a load. */
+#pragma once
+#include "load.h"
+
+struct resolved {
+    const char *text;
+    const char *shown;   /* with URLs' passwords masked, and whatever came from a secret */
+    const char *missing; /* the first placeholder that has no value, and so stayed as text; or NULL */
+    bool failed;         /* and the problem is noted */
+};
+
+struct resolved property_resolve(struct load *load, struct property *property);
+
+/* Its comma list, empty for NULL. Here a placeholder without a value is a problem. */
+struct text_list property_list(struct load *load, struct property *property);
+
+/* Whether some source sets `name` to false. */
+bool sources_switch_off(struct load *load, const char *name);

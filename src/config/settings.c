@@ -1,0 +1,97 @@
+#include "muster/config/settings.h"
+
+#include <stdlib.h>
+
+#include "load.h"
+#include "names.h"
+
+enum err settings_load(const struct settings_input *input, struct settings **settings, struct errmsg *why)
+{
+    struct load load;
+    enum err rc = load_run(&load, input);
+    if (rc == ERR_OK) {
+        *settings = load.settings;
+        load.settings = NULL;
+    } else if (rc == ERR_NOMEM) {
+        rc = err_nomem(why);
+    } else {
+        err_write(why, "%s%s", load.problems.items[0],
+                  load.problems.count > 1 ? " (--check-config lists the other problems)" : "");
+    }
+    load_free(&load);
+    return rc;
+}
+
+void settings_free(struct settings *settings)
+{
+    if (settings == NULL)
+        return;
+    if (settings->store != NULL)
+        arena_free(&settings->store->arena);
+    free(settings->store);
+    free(settings);
+}
+
+const struct property *row_property(const struct settings *settings, enum row_id id)
+{
+    const struct binding *binding = settings->store->bindings[id];
+    return binding != NULL ? binding->property : NULL;
+}
+
+bool settings_given(const struct settings *settings, const void *field)
+{
+    for (enum row_id id = 0; id < ROW_COUNT; id++)
+        if ((const char *)settings + rows[id].offset == field)
+            return row_property(settings, id) != NULL;
+    return false;
+}
+
+static bool bindings_include(const struct binding *whole, const struct binding *part)
+{
+    for (; part != NULL; part = part->next) {
+        const struct binding *same = whole;
+        while (same != NULL && strcmp(same->name, part->name) != 0)
+            same = same->next;
+        if (same == NULL || strcmp(same->exact, part->exact) != 0)
+            return false;
+    }
+    return true;
+}
+
+size_t settings_need_restart(const struct settings *running, const struct settings *fresh,
+                             void (*fn)(void *ctx, const char *name), void *ctx)
+{
+    size_t count = 0;
+    for (enum row_id id = 0; id < ROW_COUNT; id++) {
+        const struct binding *before = running->store->bindings[id], *after = fresh->store->bindings[id];
+        if (rows[id].reloadable || rows[id].ignored)
+            continue;
+        if (!bindings_include(before, after) || !bindings_include(after, before)) {
+            fn(ctx, rows[id].name);
+            count++;
+        }
+    }
+    return count;
+}
+
+struct text_list settings_peer_urls(const struct settings *settings)
+{
+    return settings->store->peer_urls;
+}
+
+const struct setting_entry *setting_map_find(const struct setting_map *map, const char *key)
+{
+    for (size_t i = 0; i < map->count; i++)
+        if (name_equals(map->entries[i].key, key))
+            return &map->entries[i];
+    return NULL;
+}
+
+const struct binding *entry_binding(const struct settings *settings, enum row_id id, const struct setting_entry *entry)
+{
+    const struct setting_map *map = (const void *)((const char *)settings + rows[id].offset);
+    const struct binding *binding = settings->store->bindings[id];
+    for (const struct setting_entry *before = map->entries; before < entry; before++)
+        binding = binding->next;
+    return binding;
+}

@@ -1,0 +1,174 @@
+#include "source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "muster/base/text.h"
+#include "names.h"
+
+#define SOURCES_MAX 1000
+
+struct source *source_new(struct load *load, enum source_kind kind, const char *label)
+{
+    if (++load->source_count > SOURCES_MAX) {
+        load_problem(load, NULL, "%s: the configuration has too many documents", label);
+        return NULL;
+    }
+    struct source *source = arena_alloc(load->arena, sizeof *source);
+    if (source == NULL)
+        return NULL;
+    *source = (struct source){.kind = kind, .label = label};
+    *(load->newest != NULL ? &load->newest->next : &load->sources) = source;
+    load->newest = source;
+    return source;
+}
+
+void sources_drop_after(struct load *load, struct source *last)
+{
+    struct source **link = last != NULL ? &last->next : &load->sources;
+    for (struct source *source = *link; source != NULL; source = source->next, load->source_count--)
+        HASH_CLEAR(hh, source->properties);
+    *link = NULL;
+    load->newest = last;
+}
+
+/* The length of `name` without a final [index]. */
+static size_t length_without_index(const char *name)
+{
+    const char *open = strrchr(name, '[');
+    bool indexed = open != NULL && strcmp(open + 1 + strspn(open + 1, "0123456789"), "]") == 0;
+    return indexed ? (size_t)(open - name) : strlen(name);
+}
+
+static struct property *find_key(const struct source *source, const char *key)
+{
+    struct property *property;
+    HASH_FIND_STR(source->properties, key, property);
+    return property;
+}
+
+static struct property *find_or_add(struct load *load, struct source *source, const char *name)
+{
+    const char *key = source->kind == SOURCE_ENVIRONMENT ? name : name_canonical(load->arena, name);
+    struct property *property = find_key(source, key);
+    if (property != NULL || (property = arena_alloc(load->arena, sizeof *property)) == NULL)
+        return property;
+    *property = (struct property){.name = name, .source = source};
+    HASH_ADD_KEYPTR(hh, source->properties, key, strlen(key), property);
+    if (HASH_ADDED(hh, property))
+        return property;
+    load->arena->failure = ERR_NOMEM;
+    return NULL;
+}
+
+struct property *source_set(struct load *load, struct source *source, const char *name, const char *value,
+                            unsigned line)
+{
+    size_t len = length_without_index(name);
+    bool is_item = name[len] != '\0';
+    name = name_unbracket(load->arena, arena_copy(load->arena, name, len));
+    struct property *property = find_or_add(load, source, name);
+    if (property == NULL)
+        return NULL;
+    if (strcmp(property->name, name) != 0) {
+        load_warning(load, property, "is given again as %s; the kebab-case spelling counts, else the first", name);
+        if (!name_is_kebab(name))
+            return NULL;
+    }
+    if (!is_item || !property->is_list)
+        *property =
+            (struct property){.name = name, .source = source, .line = line, .is_list = is_item, .hh = property->hh};
+    list_add(load->arena, &property->parts, value);
+    return property;
+}
+
+static struct property *find_variable(const struct source *environment, const char *name)
+{
+    struct property *found = find_key(environment, name);
+    for (struct property *each = environment->properties; each != NULL && found == NULL; each = each->hh.next) {
+        const char *rest = variable_after(each->name, name);
+        if (rest != NULL && *rest == '\0')
+            found = each;
+    }
+    return found;
+}
+
+static struct property *find_in(const struct source *source, const char *name, const char *canonical)
+{
+    return source->kind == SOURCE_ENVIRONMENT ? find_variable(source, name) : find_key(source, canonical);
+}
+
+struct property *source_find(struct load *load, const struct source *source, const char *name)
+{
+    return find_in(source, name, name_canonical(load->arena, name));
+}
+
+static struct property *find_strongest(struct load *load, const char *name, bool exactly)
+{
+    const char *canonical = name_canonical(load->arena, name);
+    struct property *strongest = NULL;
+    for (const struct source *source = load->strongest; source != NULL; source = source->weaker) {
+        struct property *found = find_in(source, name, canonical);
+        if (found == NULL || (exactly && source->kind != SOURCE_ENVIRONMENT && strcmp(found->name, name) != 0))
+            continue;
+        found->used = true;
+        found->overridden = strongest != NULL;
+        if (strongest == NULL)
+            strongest = found;
+    }
+    return strongest;
+}
+
+struct property *sources_find(struct load *load, const char *name)
+{
+    return find_strongest(load, name, false);
+}
+
+struct property *sources_find_placeholder(struct load *load, const char *name)
+{
+    name = name_unbracket(load->arena, name);
+    return find_strongest(load, name, !name_is_kebab(name));
+}
+
+const char *property_origin(struct arena *arena, const struct property *property)
+{
+    const char *label = property->source->label;
+    return property->line > 0 ? arena_printf(arena, "%s:%u", label, property->line) : label;
+}
+
+static enum err read_all(int fd, const char *path, struct buf *out, struct errmsg *why)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return err_set(why, ERR_IO, "%s is not a regular file", path);
+    char block[4096];
+    for (ssize_t got; !out->failed && (got = read(fd, block, sizeof block)) != 0;) {
+        if (got < 0)
+            return err_errno(why, "cannot read %s", path);
+        buf_add(out, block, (size_t)got);
+        if (out->len > (size_t)FILE_MAX_MIB << 20)
+            return err_set(why, ERR_TOO_LARGE, "%s is larger than %d MiB", path, FILE_MAX_MIB);
+    }
+    return ERR_OK;
+}
+
+enum err file_slurp(const char *path, struct buf *out, struct errmsg *why)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* opening a pipe would wait */
+    if (fd < 0) {
+        bool missing = errno == ENOENT || errno == ENOTDIR;
+        err_write_errno(why, "cannot read %s", path);
+        return missing ? ERR_NOT_FOUND : ERR_IO;
+    }
+    enum err rc = read_all(fd, path, out, why);
+    close(fd);
+    return rc;
+}
+
+const char *file_skip_bom(const char *text)
+{
+    static const char bom[] = "\xEF\xBB\xBF";
+    return text_starts_with(text, bom) ? text + strlen(bom) : text;
+}
