@@ -1,0 +1,23 @@
+/* address.h: IP addresses and networks. IPv4 is held as ::ffff:a.b.c.d, so that a client is the same on every kind of
+ * listener. No state. */
+#pragma once
+#include <netinet/in.h>
+#include <stdbool.h>
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct in6_addr address_of_socket(const union socket_address *socket);
+void address_format(const struct in6_addr *address, char out[INET6_ADDRSTRLEN]);
+
+struct network {
+    struct in6_addr address;
+    unsigned bits;
+};
+
+/* An address, with or without "/bits". */
+bool network_parse(const char *text, struct network *network);
+bool network_contains(const struct network *network, const struct in6_addr *address);

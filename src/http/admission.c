@@ -1,0 +1,123 @@
+/* Judges a request by its head, before any of the body is read: size, framing, route, origin and rights. */
+#include <strings.h>
+
+#include "connection.h"
+#include "login.h"
+#include "shared.h"
+
+#define NAME(text) text, sizeof(text) - 1
+
+static const struct {
+    const char *name;
+    size_t len;
+} known_headers[KNOWN_HEADERS] = {
+    [HEADER_HOST] = {NAME("Host")},
+    [HEADER_ORIGIN] = {NAME("Origin")},
+    [HEADER_FETCH_SITE] = {NAME("Sec-Fetch-Site")},
+    [HEADER_AUTHORIZATION] = {NAME("Authorization")},
+    [HEADER_CONTENT_LENGTH] = {NAME("Content-Length")},
+    [HEADER_CONTENT_ENCODING] = {NAME("Content-Encoding")},
+    [HEADER_TRANSFER_ENCODING] = {NAME("Transfer-Encoding")},
+};
+
+struct header_scan {
+    const char **found;
+    const char *fault;
+};
+
+static enum MHD_Result scan_header(void *ctx, enum MHD_ValueKind kind, const char *name, size_t len, const char *value,
+                                   size_t value_len)
+{
+    (void)kind, (void)value_len;
+    struct header_scan *scan = ctx;
+    if (strpbrk(name, " \t") != NULL)
+        scan->fault = "a header's name holds white space";
+    for (size_t i = 0; i < KNOWN_HEADERS; i++) {
+        if (len != known_headers[i].len || strcasecmp(name, known_headers[i].name) != 0)
+            continue;
+        if (scan->found[i] == NULL)
+            scan->found[i] = value;
+        else if (i == HEADER_CONTENT_LENGTH || i == HEADER_TRANSFER_ENCODING)
+            scan->fault = "Content-Length or Transfer-Encoding is given twice";
+    }
+    return MHD_YES;
+}
+
+/* NULL, or why a proxy and we might disagree on where this request ends. */
+static const char *read_headers(struct http_request *request)
+{
+    struct header_scan scan = {.found = request->headers};
+    MHD_get_connection_values_n(request->connection->mhd, MHD_HEADER_KIND, scan_header, &scan);
+    const char *encoding = request->headers[HEADER_TRANSFER_ENCODING];
+    if (scan.fault != NULL || encoding == NULL)
+        return scan.fault;
+    if (request->headers[HEADER_CONTENT_LENGTH] != NULL)
+        return "both Content-Length and Transfer-Encoding are given";
+    return strcasecmp(encoding, "chunked") == 0 ? NULL : "the only Transfer-Encoding supported is chunked";
+}
+
+static void check_head(struct http_request *request)
+{
+    struct connection *connection = request->connection;
+    size_t limit = connection->server->limits.request_head;
+    const char *framing_fault = read_headers(request), *length = request->headers[HEADER_CONTENT_LENGTH];
+    request->body.expected = framing_fault != NULL || request->headers[HEADER_TRANSFER_ENCODING] != NULL ||
+                             (length != NULL && strcmp(length, "0") != 0);
+
+    if (MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size > limit)
+        request_refuse(request, HTTP_REFUSAL_REQUEST_HEAD, limit);
+    else if (framing_fault != NULL)
+        http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", framing_fault);
+    else if (request->target.text.failed)
+        http_reply_out_of_memory(request);
+    else if (request->target_fault != NULL)
+        http_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", request->target_fault);
+}
+
+static void find_route(struct http_request *request)
+{
+    const struct http_table *table = request->connection->listener->table;
+    if (router_match(table, request->method, &request->target, &request->match))
+        return;
+    struct buf allowed = {0};
+    router_list_methods(table, &request->target, &allowed);
+    if (allowed.failed) {
+        http_reply_out_of_memory(request);
+    } else if (allowed.len == 0) {
+        http_reply_empty(request, MHD_HTTP_NOT_FOUND);
+    } else {
+        if (request->method == HTTP_OPTIONS)
+            http_reply_empty(request, MHD_HTTP_OK);
+        else
+            http_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path allows only %s", allowed.data);
+        http_reply_header(request, "Allow", allowed.data);
+    }
+    buf_free(&allowed);
+}
+
+/* Browsers send Sec-Fetch-Site only to HTTPS and loopback addresses, and Origin with every write. */
+static bool is_cross_site(const struct http_request *request)
+{
+    const char *site = request->headers[HEADER_FETCH_SITE], *origin = request->headers[HEADER_ORIGIN];
+    if (site != NULL)
+        return strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
+    if (origin == NULL)
+        return false;
+    const char *host = request->headers[HEADER_HOST], *scheme_end = strstr(origin, "://");
+    return host == NULL || scheme_end == NULL || strcasecmp(scheme_end + strlen("://"), host) != 0;
+}
+
+static void check_site(struct http_request *request)
+{
+    if (request->match.route->method != HTTP_GET && is_cross_site(request))
+        http_reply_error(request, MHD_HTTP_FORBIDDEN, "a page from another site may not change anything");
+}
+
+void admission_judge(struct http_request *request)
+{
+    /* The login is last because it alone may go on in a worker. */
+    static void (*const checks[])(struct http_request *) = {check_head, find_route, check_site, body_expect,
+                                                            login_check};
+    for (size_t i = 0; i < sizeof checks / sizeof *checks && request->next == NEXT_NOTHING; i++)
+        checks[i](request);
+}

@@ -1,0 +1,53 @@
+/* loop.h: an event loop: one thread, which drives a libmicrohttpd daemon for each listener. The library's own threads
+ * are not used, because they stall when exactly 128 sockets are ready. Plain fields belong to the loop's thread. */
+#pragma once
+#include <stdatomic.h>
+
+#include "connection.h"
+#include "parking.h"
+
+/* A loop's side of a listener. */
+struct door {
+    struct MHD_Daemon *daemon;
+    int fd;
+    bool due; /* has work that its descriptor does not show */
+    struct route_counters *counters;
+};
+
+struct loop {
+    struct http_server *server;
+    pthread_t thread;
+    bool started;
+    struct door doors[HTTP_LISTENERS];
+    int wake_fd;
+    int epoll_fd; /* sockets that the library is not watching */
+    struct MHD_Response *empty_response;
+
+    mono_ms now; /* as this turn began */
+    mono_ms expiry_due, accept_paused_until;
+    struct lane lanes[PHASES];
+    struct connection *shaking; /* in their TLS handshake, and not stalled */
+    size_t suspended;
+    struct parking parking;
+
+    pthread_mutex_t inbox_lock; /* guards the two lists; nothing is locked under it */
+    struct connection *new_connections;
+    struct http_request *worked_requests;
+
+    atomic_bool woken, must_shed;
+    atomic_bool drained; /* the server is stopping, and no request is under way */
+    atomic_size_t connections;
+    _Atomic mono_ms turned_at;
+};
+
+/* NULL on failure, with errno set. */
+struct loop *loop_new(struct http_server *server);
+bool loop_start(struct loop *loop);
+/* After the server's `exiting` is set. Join every loop before freeing any, since the first one feeds the others. */
+void loop_join(struct loop *loop);
+void loop_free(struct loop *loop);
+
+/* From any thread. */
+void loop_wake(struct loop *loop);
+void loop_post_connection(struct loop *loop, struct connection *connection);
+void loop_post_request(struct loop *loop, struct http_request *request);

@@ -1,0 +1,141 @@
+#include "password.h"
+
+#include <crypt.h>
+#include <gnutls/crypto.h>
+#include <gnutls/gnutls.h>
+#include <regex.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "muster/base/text.h"
+
+/* bcrypt ignores the rest, so the digest must too, or one right guess would lock out another. */
+#define BCRYPT_SIGNIFICANT 72
+
+static bool digest_of(const struct password *password, const char *guess, struct digest *digest)
+{
+    unsigned char salted[sizeof password->salt + PASSWORD_MAX];
+    size_t len = strnlen(guess, password->hash[0] != '\0' ? BCRYPT_SIGNIFICANT : PASSWORD_MAX);
+    memcpy(salted, password->salt, sizeof password->salt);
+    memcpy(salted + sizeof password->salt, guess, len);
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, salted, sizeof password->salt + len, digest->bytes) == 0;
+}
+
+static bool digest_equals(const struct digest *a, const struct digest *b)
+{
+    return gnutls_memcmp(a, b, sizeof *a) == 0;
+}
+
+static bool text_matches(const char *text, const char *pattern)
+{
+    regex_t regex;
+    if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        return false;
+    bool matches = regexec(&regex, text, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return matches;
+}
+
+static enum err set_bcrypt(struct password *password, const char *hash, struct errmsg *why)
+{
+    if (!text_matches(hash, "^\\$2[aby]\\$(0[4-9]|1[0-6])\\$[./A-Za-z0-9]{53}$"))
+        return err_set(why, ERR_INVALID,
+                       "the {bcrypt} password is not a hash of 60 characters that starts like $2a$10$, with a cost "
+                       "from 04 to 16");
+    memcpy(password->hash, hash, sizeof password->hash);
+    return ERR_OK;
+}
+
+static enum err set_plain(struct password *password, const char *plain, struct errmsg *why)
+{
+    if (*plain == '\0' || strlen(plain) > PASSWORD_MAX)
+        return err_set(why, ERR_INVALID, "the password must have from 1 to %d bytes", PASSWORD_MAX);
+    password->known = digest_of(password, plain, &password->digest);
+    return password->known ? ERR_OK : err_nomem(why);
+}
+
+enum err password_set(struct password *password, const char *text, struct errmsg *why)
+{
+    if (gnutls_rnd(GNUTLS_RND_RANDOM, password->salt, sizeof password->salt) != 0)
+        return err_set(why, ERR_IO, "the system has no randomness to salt the password with");
+    if (text_starts_with(text, "{bcrypt}"))
+        return set_bcrypt(password, text + strlen("{bcrypt}"), why);
+    if (text_starts_with(text, "{noop}"))
+        return set_plain(password, text + strlen("{noop}"), why);
+    /* The id is not quoted, since it may be the start of a plain password. */
+    if (*text == '{' && strchr(text, '}') != NULL)
+        return err_set(why, ERR_INVALID,
+                       "the password starts with an {id} other than {bcrypt} or {noop}; if it is plain text, put "
+                       "{noop} before it");
+    return set_plain(password, text, why);
+}
+
+/* Without what editors add: a byte-order mark and line ends. */
+static char *file_text_trim(char *text, size_t len)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    while (len > 0 && (text[len - 1] == '\n' || text[len - 1] == '\r'))
+        len--;
+    text[len] = '\0';
+    if (strcspn(text, "\r\n") != len)
+        return NULL;
+    return text_starts_with(text, mark) ? text + strlen(mark) : text;
+}
+
+enum err password_read(struct password *password, const char *path, struct errmsg *why)
+{
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return err_errno(why, "cannot open the password file %s", path);
+    char text[2 * PASSWORD_MAX];
+    const char *line = file_text_trim(text, fread(text, 1, sizeof text - 1, file));
+    enum err err = ferror(file)   ? err_errno(why, "cannot read the password file %s", path)
+                   : line == NULL ? err_set(why, ERR_INVALID, "the password file %s is not one line of UTF-8", path)
+                                  : password_set(password, line, why);
+    fclose(file);
+    explicit_bzero(text, sizeof text);
+    return err;
+}
+
+void password_inherit(struct password *password, const struct password *old)
+{
+    if (password->known || !old->known || strcmp(password->hash, old->hash) != 0)
+        return;
+    memcpy(password->salt, old->salt, sizeof password->salt);
+    password->digest = old->digest;
+    password->known = true;
+}
+
+enum verdict password_check(const struct password *password, const char *guess)
+{
+    if (!password->known)
+        return VERDICT_NEEDS_BCRYPT;
+    struct digest digest;
+    bool right = digest_of(password, guess, &digest) && digest_equals(&digest, &password->digest);
+    return right ? VERDICT_RIGHT : VERDICT_WRONG;
+}
+
+static bool bcrypt_matches(const char *hash, const char *guess)
+{
+    char significant[BCRYPT_SIGNIFICANT + 1];
+    snprintf(significant, sizeof significant, "%.*s", BCRYPT_SIGNIFICANT, guess);
+    struct crypt_data scratch = {0};
+    const char *result = crypt_rn(significant, hash, &scratch, sizeof scratch);
+    return result != NULL && gnutls_memcmp(result, hash, BCRYPT_HASH_LEN) == 0;
+}
+
+bool password_verify(struct password *password, const char *guess)
+{
+    if (password->known)
+        return password_check(password, guess) == VERDICT_RIGHT;
+    struct digest digest;
+    if (!digest_of(password, guess, &digest) || digest_equals(&digest, &password->last_wrong))
+        return false;
+    if (!bcrypt_matches(password->hash, guess)) {
+        password->last_wrong = digest;
+        return false;
+    }
+    password->digest = digest;
+    password->known = true;
+    return true;
+}

@@ -1,0 +1,36 @@
+/* policy.h: the users and their rights. Once a server has it, only passwords and `failures` change. */
+#pragma once
+#include "address.h"
+#include "muster/base/buf.h"
+#include "muster/base/hash.h"
+#include "muster/http/access.h"
+#include "muster/http/route.h"
+#include "password.h"
+
+struct user {
+    char *name;
+    enum http_role role;
+    struct password password;
+    struct buf apps;     /* globs in upper case, each with its NUL; empty: any */
+    struct buf networks; /* of struct network; empty: any */
+    UT_hash_handle hh;
+};
+
+#define FAILURE_SLOTS 1024
+
+struct http_policy {
+    atomic_size_t refs;
+    enum http_role anonymous;
+    struct user *users;
+    atomic_uint failures[FAILURE_SLOTS]; /* wrong bcrypt guesses, by a hash of address and user */
+};
+
+struct http_policy *policy_ref(struct http_policy *policy); /* accepts NULL */
+struct user *policy_find(const struct http_policy *policy, const char *name);
+/* Spares the users whose bcrypt hash is unchanged a second check. */
+void policy_inherit(struct http_policy *policy, const struct http_policy *old);
+
+const char *right_name(enum http_right right);
+bool role_has_right(enum http_role role, enum http_right right);
+bool user_may_write_from(const struct user *user, const struct in6_addr *address);
+bool user_may_write_app(const struct user *user, const char *app);

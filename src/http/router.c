@@ -1,0 +1,172 @@
+#include "router.h"
+
+#include <assert.h>
+
+#include "muster/base/text.h"
+
+static const char *const method_names[] = {"GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS", "OTHER"};
+
+const char *http_method_name(enum http_method method)
+{
+    return method_names[method];
+}
+
+enum http_method router_method(const char *name)
+{
+    enum http_method method = HTTP_GET;
+    while (method < HTTP_OTHER_METHOD && strcmp(name, method_names[method]) != 0)
+        method++;
+    return method;
+}
+
+/* The part of a path that is still to be matched. `at` rests on a segment, or at `end`. */
+struct cursor {
+    char *at, *end;
+};
+
+static void cursor_skip(struct cursor *cursor, size_t len)
+{
+    cursor->at += len;
+    while (cursor->at < cursor->end && *cursor->at == '\0')
+        cursor->at++;
+}
+
+/* Takes the segment that `*pattern` starts with from both. */
+static bool take_literal(struct cursor *cursor, const char **pattern)
+{
+    const char *literal = *pattern;
+    size_t len = 0;
+    for (; literal[len] != '\0' && literal[len] != '/'; len++)
+        if (cursor->at[len] != literal[len])
+            return false;
+    if (cursor->at[len] != '\0')
+        return false;
+    cursor_skip(cursor, len);
+    *pattern += len;
+    return true;
+}
+
+static bool take_mount(struct cursor *cursor, const struct http_mount *mount)
+{
+    if (mount->prefix == NULL)
+        return false;
+    cursor_skip(cursor, 0);
+    for (const char *prefix = mount->prefix; *prefix != '\0';)
+        if (*prefix == '/')
+            prefix++;
+        else if (!take_literal(cursor, &prefix))
+            return false;
+    if (mount->versioned && text_starts_with(cursor->at, "v2"))
+        cursor_skip(cursor, strlen(cursor->at));
+    return true;
+}
+
+/* Takes `suffix`, such as "/status", from the far end, and leaves at least one character before it. */
+static bool take_suffix(struct cursor *cursor, const char *suffix)
+{
+    for (size_t left = strlen(suffix); left > 0;) {
+        const char *slash = memrchr(suffix, '/', left);
+        size_t len = left - (size_t)(slash - suffix); /* with its slash */
+        while (cursor->end[-1] == '\0')
+            cursor->end--;
+        if ((size_t)(cursor->end - cursor->at) <= len)
+            return false;
+        cursor->end -= len;
+        if (*cursor->end != '\0' || memcmp(cursor->end + 1, slash + 1, len - 1) != 0)
+            return false;
+        left -= len;
+    }
+    return true;
+}
+
+struct candidate {
+    struct match match;
+    struct cursor span; /* empty without a spanning parameter */
+};
+
+static bool take_span(struct cursor cursor, const char *suffix, struct candidate *candidate)
+{
+    if (!take_suffix(&cursor, suffix))
+        return false;
+    candidate->match.trailing_slash = cursor.end[-1] == '\0';
+    cursor.end -= candidate->match.trailing_slash;
+    candidate->span = cursor;
+    return true;
+}
+
+static bool take_pattern(struct cursor cursor, const char *pattern, struct candidate *candidate)
+{
+    for (size_t params = 0; *pattern != '\0';) {
+        if (*pattern == '/') {
+            pattern++;
+        } else if (*pattern != '{') {
+            if (!take_literal(&cursor, &pattern))
+                return false;
+        } else {
+            if (cursor.at == cursor.end)
+                return false;
+            assert(params < HTTP_MAX_PARAMS);
+            candidate->match.params[params++] = cursor.at;
+            pattern = strchr(pattern, '}') + 1;
+            if (pattern[-2] == '.')
+                return take_span(cursor, pattern, candidate);
+            cursor_skip(&cursor, strlen(cursor.at));
+        }
+    }
+    return cursor.at == cursor.end;
+}
+
+static bool find_row(const struct http_table *table, enum http_method method, const struct target *target,
+                     struct candidate *candidate)
+{
+    const struct http_mount *mount = NULL;
+    struct cursor below_mount = {0};
+    bool mounted = false;
+    for (const struct http_route *row = table->routes; row < table->routes + table->route_count; row++) {
+        if (row->method != method)
+            continue;
+        if (mount != &table->mounts[row->mount]) {
+            mount = &table->mounts[row->mount];
+            below_mount = (struct cursor){target->path, target->path_end};
+            mounted = take_mount(&below_mount, mount);
+        }
+        if (mounted && take_pattern(below_mount, row->pattern, candidate)) {
+            candidate->match.route = row;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool router_match(const struct http_table *table, enum http_method method, struct target *target, struct match *match)
+{
+    struct candidate found = {.match.trailing_slash = target->path_end > target->path && target->path_end[-1] == '\0'};
+    if (!find_row(table, method == HTTP_HEAD ? HTTP_GET : method, target, &found))
+        return false;
+    for (char *at = found.span.at; at != found.span.end; at++)
+        if (*at == '\0')
+            *at = '/';
+    *match = found.match;
+    return true;
+}
+
+void router_list_methods(const struct http_table *table, const struct target *target, struct buf *out)
+{
+    struct candidate unused;
+    for (enum http_method method = HTTP_GET; method <= HTTP_DELETE; method++)
+        if (find_row(table, method, target, &unused))
+            buf_printf(out, "%s, %s", method_names[method], method == HTTP_GET ? "HEAD, " : "");
+    if (out->len > 0)
+        buf_add_text(out, "OPTIONS");
+}
+
+const char *match_param(const struct match *match, const char *name)
+{
+    size_t len = strlen(name), index = 0;
+    for (const char *at = match->route->pattern; (at = strchr(at, '{')) != NULL; index++) {
+        at++;
+        if (strncmp(at, name, len) == 0 && (at[len] == '}' || at[len] == '.'))
+            return match->params[index];
+    }
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* router.h: finds a target's row in a route table. No I/O and no allocation. */
+#pragma once
+#include "muster/http/route.h"
+#include "target.h"
+
+struct match {
+    const struct http_route *route;
+    const char *params[HTTP_MAX_PARAMS]; /* in the pattern's order; they point into the target */
+    bool trailing_slash;
+};
+
+enum http_method router_method(const char *name);
+
+/* A match puts the slashes back into a spanning parameter, so a target can be matched only once. */
+bool router_match(const struct http_table *table, enum http_method method, struct target *target, struct match *match);
+
+/* Adds the value of an Allow header; nothing if no method has a row for the target. */
+void router_list_methods(const struct http_table *table, const struct target *target, struct buf *out);
+
+const char *match_param(const struct match *match, const char *name);

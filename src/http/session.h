@@ -1,0 +1,28 @@
+/* session.h: TLS on a connection. Each session takes the listener's material of the moment, so a reload needs no new
+ * daemon. libmicrohttpd spins while a handshake waits for its client, so such a connection is suspended, and the loop
+ * watches its socket instead. Runs on the loop. */
+#pragma once
+#include <gnutls/gnutls.h>
+#include <stdatomic.h>
+
+#include "connection.h"
+
+struct http_tls {
+    atomic_size_t refs;
+    gnutls_certificate_credentials_t certificates;
+    enum http_client_auth client_auth;
+};
+
+struct http_tls *tls_ref(struct http_tls *tls); /* accepts NULL; any thread */
+
+/* For MHD_OPTION_ARRAY. */
+const struct MHD_OptionItem *session_daemon_options(bool is_tls);
+
+void session_begin(struct connection *connection);
+/* The socket of a stalled handshake is ready. */
+void session_continue(struct connection *connection);
+/* For a plain connection too. */
+void session_end(struct connection *connection);
+
+/* After the library has run: suspends the handshakes that it could not finish. */
+void sessions_settle(struct loop *loop);
