@@ -54,9 +54,9 @@ enum view_kind { VIEW_ALL, VIEW_DELTA, VIEW_APPLICATION, VIEW_VIP, VIEW_SECURE_V
 
 struct view_query {
     enum view_kind kind;
+    bool xml, compact, gzip;
     const char *name;    /* the application or the VIP */
     const char *regions; /* the `regions` parameter, or NULL; only VIEW_ALL and VIEW_DELTA heed it */
-    bool xml, compact, gzip;
 };
 
 struct view_reply {
