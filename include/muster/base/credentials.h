@@ -3,9 +3,10 @@
 #pragma once
 #include "muster/base/err.h"
 
-/* NULL and "" both mean absent. Where a PEM file and a store are both named, the PEM file counts. */
+/* NULL and "" both mean absent. Where a PEM file and a store are both named, the PEM file counts. PEM text may stand in
+ * place of a path. */
 struct credential_files {
-    const char *certificate;  /* PEM; the leaf first */
+    const char *certificate;  /* PEM, with its chain */
     const char *private_key;  /* PEM; absent: it is in the certificate's file */
     const char *key_password; /* of an encrypted key; absent: the key store's */
     const char *trust_certificate;
