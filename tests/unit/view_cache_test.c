@@ -47,6 +47,21 @@ TEST(a_change_renders_one_chunk)
     rig_stop(&node);
 }
 
+TEST(an_unchanged_chunk_still_fits_when_the_one_before_it_goes)
+{
+    static char note[200000]; /* a chunk each */
+    memset(note, 'x', sizeof note - 1);
+    struct node node;
+    rig_start(&node, (struct setup){0});
+    rig_enrol_many(&node, 4, 2, note);
+    assert_int_equal(chunks_rendered_by(&node, LISTING), 4);
+    rig_cancel(&node, LOCAL, "APP1", "i2");
+    assert_int_equal(rig_count_instances(&node, LISTING), 3);
+    rig_cancel(&node, LOCAL, "APP0", "i0");
+    assert_int_equal(rig_count_instances(&node, LISTING), 2);
+    rig_stop(&node);
+}
+
 TEST(chunks_join_up_again_when_most_instances_have_left)
 {
     struct node node;
@@ -222,6 +237,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reply_is_shared_until_a_change_and_the_quick_read_never_renders),
         cmocka_unit_test(a_change_renders_one_chunk),
+        cmocka_unit_test(an_unchanged_chunk_still_fits_when_the_one_before_it_goes),
         cmocka_unit_test(chunks_join_up_again_when_most_instances_have_left),
         cmocka_unit_test(lease_times_are_refreshed_in_time_and_a_few_chunks_at_once),
         cmocka_unit_test(only_forms_in_use_are_kept),

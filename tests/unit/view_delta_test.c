@@ -149,6 +149,24 @@ TEST(running_out_of_memory_loses_no_change)
     rig_stop(&node);
 }
 
+TEST(a_half_made_change_leaves_no_trace_even_if_the_log_moves_on)
+{
+    bool struck = true;
+    for (unsigned nth = 1; struck; nth++) {
+        struct node node;
+        rig_start(&node, (struct setup){.log_capacity = 1, .unhooked = true});
+        rig_enrol(&node, (struct sample){LOCAL, "A", "1", .vip = "x,y"});
+        allocation_fail_at(nth);
+        view_catch_up(node.view, node.now);
+        struck = allocation_failed();
+        rig_enrol(&node, (struct sample){LOCAL, "A", "1", .vip = "y"});
+        rig_enrol(&node, (struct sample){LOCAL, "A", "1", .vip = "z"});
+        rig_expect(&node, (struct view_query){VIEW_VIP, .name = "x"}, ":");
+        rig_expect(&node, DELTA, "UP_1_: A/1");
+        rig_stop(&node);
+    }
+}
+
 TEST(a_first_read_survives_each_failed_allocation)
 {
     const struct setup setup = {.regions = true, .fallback = true, .log_capacity = 1, .unhooked = true};
@@ -186,6 +204,7 @@ int main(void)
         cmocka_unit_test(the_delta_version_moves_with_the_delta_and_is_never_the_listings),
         cmocka_unit_test(the_oldest_removals_are_forgotten_past_the_bound),
         cmocka_unit_test(running_out_of_memory_loses_no_change),
+        cmocka_unit_test(a_half_made_change_leaves_no_trace_even_if_the_log_moves_on),
         cmocka_unit_test(a_first_read_survives_each_failed_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
