@@ -66,7 +66,8 @@ static bool property_bind(struct load *load, const struct row *row, struct prope
     struct resolved given = property_resolve(load, property);
     if (given.failed || !text_is_usable(load, row, property, &given))
         return false;
-    if (*given.text == '\0' && row->fallback == NULL && !row->is_map && !row->login)
+    bool optional = row->fallback == NULL || row->type == TYPE_CHOICE;
+    if (*given.text == '\0' && optional && !row->is_map && !row->login)
         return false;
     if (row->secret && property->respelt)
         load_warning(load, property, "YAML reads this as a number or keyword and changes it; quotes keep it as typed");

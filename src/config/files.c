@@ -87,6 +87,8 @@ static void path_read(struct pass *pass, const struct location *location, const 
     } else {
         tree_read(load, path);
     }
+    if (before->next != NULL && before->next->properties == NULL && before->next == load->newest && !load_failed(load))
+        load_warning(load, NULL, "%s sets nothing", path);
     list_add(load->arena, &load->settings->files, path);
     documents_admit(pass, before->next);
 }

@@ -38,9 +38,12 @@ static void unknown_judge(struct load *load, const struct property *property)
     const char *nearest = searched ? name_nearest(property->name, !is_ambient(property)) : NULL;
     if (is_ambient(property) && nearest == NULL)
         return;
-    if (is_group(property->name) && *list_join(load->arena, property->parts) == '\0')
+    const char *value = is_group(property->name) ? list_join(load->arena, property->parts) : NULL;
+    if (strstr(property->name, NO_BREAK_SPACE) != NULL || (value != NULL && strstr(value, NO_BREAK_SPACE) != NULL))
+        load_problem(load, property, "a no-break space (U+00A0) hides a setting here; type an ordinary space");
+    else if (value != NULL && *value == '\0')
         verdict(load, property, "not needed: it is an empty group");
-    else if (is_group(property->name))
+    else if (value != NULL)
         load_warning(load, property,
                      "unknown key, ignored; it is a group of settings (is a space missing after a colon?)");
     else if (nearest != NULL)

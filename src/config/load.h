@@ -5,7 +5,8 @@
 #include "muster/base/hash.h"
 #include "table.h"
 
-#define NESTING_MAX 32 /* of YAML, JSON, directories, profile expressions and placeholders */
+#define NESTING_MAX 32            /* of YAML, JSON, directories, profile expressions and placeholders */
+#define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
 #define DEFAULT_ZONE "defaultZone"
 #define CANNOT_DECRYPT                                                                                                 \
     "is encrypted, and Muster cannot decrypt it; give the plain value, from the environment or a file"

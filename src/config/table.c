@@ -44,13 +44,15 @@ const struct row rows[ROW_COUNT] = {
 
 const char *row_section(enum row_id id)
 {
-    /* Each row ends one element, so a title becomes the start of the element of the row after it. */
-    static const char *const titles[] = {
-#define SECTION(title) title
-#define SETTING(...) "",
+    static const char *const lines[] = {
+#define SECTION(title) title,
+#define SETTING(...) NULL,
 #include "muster/config/settings.def"
 #undef SETTING
 #undef SECTION
     };
-    return *titles[id] != '\0' ? titles[id] : NULL;
+    const char *const *line = lines;
+    for (size_t passed = 0; passed < id; line++)
+        passed += *line == NULL;
+    return *line;
 }

@@ -43,6 +43,13 @@ static bool refuse(struct reader *reader, unsigned line, const char *cause)
     return false;
 }
 
+static const char *syntax_hint(const struct reader *reader)
+{
+    if (strstr(reader->parser.problem, "cannot start any token") != NULL)
+        return " (indent with spaces, not tabs; drop any ``` line; quote a value that starts with @ or %)";
+    return strstr(buf_text(reader->text), NO_BREAK_SPACE) != NULL ? " (the file has a no-break space, U+00A0)" : "";
+}
+
 static bool refuse_syntax(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -57,11 +64,8 @@ static bool refuse_syntax(struct reader *reader)
             line += reader->text->data[i] == '\n';
         return refuse(reader, line, arena_printf(arena, "%s; save the file as UTF-8 text", parser->problem));
     }
-    bool odd_start = strstr(parser->problem, "cannot start any token") != NULL;
-    return refuse(
-        reader, (unsigned)parser->problem_mark.line + 1,
-        arena_printf(arena, "not valid YAML: %s%s", parser->problem,
-                     odd_start ? " (indent with spaces, not tabs; quote a value that starts with @ or %)" : ""));
+    return refuse(reader, (unsigned)parser->problem_mark.line + 1,
+                  arena_printf(arena, "not valid YAML: %s%s", parser->problem, syntax_hint(reader)));
 }
 
 static const char *copy_text(struct reader *reader, const yaml_char_t *text)

@@ -357,6 +357,8 @@ TEST(a_bad_file_is_refused_with_its_cause)
         {"server.port: ${NONE}", "${NONE} has no value"},
         {"info: {a: '${info.b}', b: '${info.a}'}", "in a circle"},
         {"server:\n\tport: 1", YML ":2: not valid YAML"},
+        {"server:\n  address:\xC2\xA0::1", "no-break space"},
+        {"server:\n  address:\xC2\xA0::1\n  port: 1", "no-break space"},
         {"a: @x@", "quote a value"},
         {"a: 1\na: 2", YML ":2: a: is given twice"},
         {"a: &a [*a]", "has no anchor"},
@@ -399,6 +401,14 @@ TEST(protection_that_is_switched_off_does_not_stop_the_start)
     load();
     assert_false(settings->serves_tls);
     input.env = NULL;
+}
+
+TEST(an_empty_file_draws_a_warning_and_an_empty_choice_is_the_default)
+{
+    put(YML, "");
+    set_arguments(WORDS("--logging.level.root="));
+    assert_prints("logging.level.root", "info");
+    assert_has(check(0), "warning: " YML " sets nothing");
 }
 
 TEST(wrong_arguments_are_refused)
@@ -613,6 +623,7 @@ int main(void)
         IN_SCRATCH(values_take_springs_forms),
         IN_SCRATCH(a_bad_file_is_refused_with_its_cause),
         IN_SCRATCH(protection_that_is_switched_off_does_not_stop_the_start),
+        IN_SCRATCH(an_empty_file_draws_a_warning_and_an_empty_choice_is_the_default),
         IN_SCRATCH(wrong_arguments_are_refused),
         IN_SCRATCH(growth_is_bounded),
         IN_SCRATCH(imports_nest_only_so_deep),

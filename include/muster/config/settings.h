@@ -47,6 +47,7 @@ struct user_settings {
     struct text_list apps, networks;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the rows */
 struct settings {
 #define SECTION(title)
 #define SETTING(type, field, ...) setting_##type field;
