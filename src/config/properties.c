@@ -72,12 +72,12 @@ static const char *text_read(struct reader *reader, const char *stops)
         if ((units[0] & 0xFC00) == 0xD800 && text_starts_with(reader->at, "\\u"))
             units[1] = unit_read(reader);
         ucs4_t character;
-        uint8_t bytes[6];
-        if (u16_mbtoucr(&character, units, 2) < 0 || character == 0)
+        uint8_t bytes[6] = {0};
+        if (u16_mbtoucr(&character, units, 2) < 0 || character == 0 || u8_uctomb(bytes, character, sizeof bytes) < 0)
             load_problem(reader->load, AT_LINE(reader->source, reader->line),
                          "a \\u escape is not a character (write a backslash as \\\\)");
         else
-            buf_add(&text, bytes, (size_t)u8_uctomb(bytes, character, sizeof bytes));
+            buf_add_text(&text, (const char *)bytes);
     }
     return arena_take(reader->load->arena, &text);
 }
