@@ -25,7 +25,7 @@ static bool charge_memory(struct http_request *request, size_t len)
 {
     struct http_server *server = request->connection->server;
     request->body.charged += len;
-    if ((server->body_memory += len) <= server->limits.body_memory)
+    if (atomic_fetch_add(&server->body_memory, len) + len <= server->limits.body_memory)
         return true;
     request_refuse(request, HTTP_REFUSAL_BODY_MEMORY, server->limits.body_memory);
     return false;

@@ -36,7 +36,7 @@ static void lane_leave(struct connection *connection)
     if (connection->phase == PHASES)
         return;
     struct lane *lane = &connection->loop->lanes[connection->phase];
-    DL_DELETE(lane->first, connection);
+    DL_DELETE(lane->first, connection); /* NOLINT(clang-analyzer-core.NullDereference): it is in this lane */
     lane->count--;
 }
 

@@ -68,8 +68,9 @@ enum err listener_open(struct listener *listener, const struct http_listener_opt
 {
     if (options->table == NULL)
         return ERR_OK;
-    *listener = (struct listener){
-        .table = options->table, .fd = -1, .is_tls = options->tls != NULL, .tls = tls_ref(options->tls)};
+    *listener = (struct listener){.table = options->table, .fd = -1, .is_tls = options->tls != NULL};
+    if (listener->is_tls)
+        listener->tls = tls_ref(options->tls);
     if (text_is_empty(options->address))
         return listen_everywhere(listener, options->port, why);
 

@@ -12,7 +12,6 @@
 #include "muster/base/text.h"
 #include "session.h"
 #include "shared.h"
-#include "thread.h"
 
 #define TICK 250
 #define ACCEPT_PAUSE 10
@@ -198,14 +197,13 @@ struct loop *loop_new(struct http_server *server)
 
 bool loop_start(struct loop *loop)
 {
-    return loop->started = thread_start(&loop->thread, "http-loop", run, loop);
+    return crew_start(&loop->thread, "http-loop", 1, run, loop);
 }
 
 void loop_join(struct loop *loop)
 {
     loop_wake(loop);
-    if (loop->started)
-        pthread_join(loop->thread, NULL);
+    crew_join(&loop->thread);
 }
 
 void loop_free(struct loop *loop)

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "connection.h"
+#include "muster/base/crew.h"
 #include "parking.h"
 
 /* A loop's side of a listener. */
@@ -16,8 +17,7 @@ struct door {
 
 struct loop {
     struct http_server *server;
-    pthread_t thread;
-    bool started;
+    struct crew thread;
     struct door doors[HTTP_LISTENERS];
     int wake_fd;
     int epoll_fd; /* sockets that the library is not watching */
@@ -40,7 +40,7 @@ struct loop {
     _Atomic mono_ms turned_at;
 };
 
-/* NULL on failure, with errno set. */
+/* NULL means no memory or no descriptor. */
 struct loop *loop_new(struct http_server *server);
 bool loop_start(struct loop *loop);
 /* After the server's `exiting` is set. Join every loop before freeing any, since the first one feeds the others. */

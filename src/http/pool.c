@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "loop.h"
-#include "thread.h"
+#include "muster/base/crew.h"
 
 struct pool {
     pool_rank *rank;
@@ -13,8 +13,7 @@ struct pool {
     struct http_request *queue;
     size_t queued;
     bool stopped;
-    unsigned thread_count;
-    pthread_t threads[];
+    struct crew crew;
 };
 
 static struct http_request *most_deserving(const struct pool *pool)
@@ -63,15 +62,13 @@ static void *work(void *pool)
 
 struct pool *pool_new(const char *name, unsigned threads, pool_rank *rank)
 {
-    struct pool *pool = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
+    struct pool *pool = calloc(1, sizeof *pool);
     if (pool == NULL)
         return NULL;
     pool->rank = rank;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
-    while (pool->thread_count < threads && thread_start(&pool->threads[pool->thread_count], name, work, pool))
-        pool->thread_count++;
-    if (pool->thread_count == threads)
+    if (crew_start(&pool->crew, name, threads, work, pool))
         return pool;
     pool_stop(pool);
     pool_free(pool);
@@ -107,8 +104,7 @@ void pool_stop(struct pool *pool)
     pool->stopped = true;
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
-    for (unsigned i = 0; i < pool->thread_count; i++)
-        pthread_join(pool->threads[i], NULL);
+    crew_join(&pool->crew);
 }
 
 void pool_free(struct pool *pool)

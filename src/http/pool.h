@@ -5,7 +5,7 @@
 /* The request with the lowest rank goes first, and among equals the oldest. Called under the pool's lock. */
 typedef unsigned pool_rank(const struct http_request *request);
 
-/* `rank` may be NULL. NULL on failure, with errno set. */
+/* `rank` may be NULL. NULL means no memory or no thread. */
 struct pool *pool_new(const char *name, unsigned threads, pool_rank *rank);
 
 /* False if the queue is full or the pool has stopped. */

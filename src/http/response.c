@@ -76,8 +76,9 @@ static ssize_t stream_read(void *ctx, uint64_t position, char *out, size_t room)
     (void)position;
     struct http_request *request = ctx;
     struct reply *reply = &request->reply;
-    if (request->next == NEXT_REPLY) /* it could not be parked */
-        return MHD_CONTENT_READER_END_WITH_ERROR;
+    /* It could not be parked. Not END_WITH_ERROR: the library then forgets to free the connection. */
+    if (request->next == NEXT_REPLY)
+        return MHD_CONTENT_READER_END_OF_STREAM;
     size_t len = MIN(reply->bytes.len - reply->piece_sent, room);
     if (len > 0) {
         memcpy(out, reply->bytes.data + reply->piece_sent, len);

@@ -88,7 +88,7 @@ static enum err server_open(struct http_server *server, const struct http_option
     }
     if (!make_pools(server, options->workers > 0 ? options->workers : DEFAULT_WORKERS) ||
         !start_loops(server, options->loops > 0 ? options->loops : usable_cores()))
-        return err_errno(why, "cannot start the HTTP server");
+        return err_set(why, ERR_IO, "cannot start the HTTP server: out of memory, threads or descriptors");
     return ERR_OK;
 }
 

@@ -12,8 +12,7 @@
 
 struct http_tls *tls_ref(struct http_tls *tls)
 {
-    if (tls != NULL)
-        tls->refs++;
+    tls->refs++;
     return tls;
 }
 
@@ -81,7 +80,8 @@ static void shaking_remove(struct connection *connection)
 void session_begin(struct connection *connection)
 {
     pthread_mutex_lock(&connection->server->swap_lock);
-    const struct http_tls *tls = connection->tls = tls_ref(connection->listener->tls);
+    struct http_tls *tls = connection->tls = connection->listener->tls;
+    tls_ref(tls);
     pthread_mutex_unlock(&connection->server->swap_lock);
 
     gnutls_session_t session = session_of(connection);

@@ -13,7 +13,7 @@ struct http_tls {
     enum http_client_auth client_auth;
 };
 
-struct http_tls *tls_ref(struct http_tls *tls); /* accepts NULL; any thread */
+struct http_tls *tls_ref(struct http_tls *tls); /* on any thread */
 
 /* For MHD_OPTION_ARRAY. */
 const struct MHD_OptionItem *session_daemon_options(bool is_tls);
