@@ -11,6 +11,9 @@
 #include "session.h"
 #include "shared.h"
 
+/* Below this, a new connection skips PHASE_SILENT and its two system calls. */
+#define FRESH_CROWD 128
+
 struct connection *connection_new(struct loop *loop, enum http_listener_id id, int fd,
                                   const union socket_address *client)
 {
@@ -91,12 +94,21 @@ void connection_discard(struct connection *connection)
 }
 
 /* The library owns the socket from here, even if it fails: then the connection stays ARRIVING until it expires. */
-void connection_start(struct connection *connection)
+static void give_to_library(struct connection *connection)
 {
     struct sockaddr_in6 client = {.sin6_family = AF_INET6, .sin6_addr = connection->address};
+    connection_unwatch(connection);
     lane_join(connection, PHASE_ARRIVING);
     connection->door->due = true;
     MHD_add_connection(connection->door->daemon, connection->fd, (struct sockaddr *)&client, sizeof client);
+}
+
+void connection_start(struct connection *connection)
+{
+    if (connection->loop->lanes[PHASE_FRESH].count >= FRESH_CROWD && connection_watch(connection, EPOLLIN))
+        lane_join(connection, PHASE_SILENT);
+    else
+        give_to_library(connection);
 }
 
 /* Version 0.9.75 confirms at once, later ones on their next run. An older entry for the same descriptor has failed. */
@@ -162,7 +174,7 @@ void connection_close(struct connection *connection)
 {
     if (connection->phase == PHASE_ARRIVING) {
         connection_free(connection);
-    } else if (connection->phase == PHASE_LINGERING) {
+    } else if (connection->phase == PHASE_LINGERING || connection->phase == PHASE_SILENT) {
         connection_discard(connection);
     } else {
         shutdown(connection->fd, SHUT_RDWR);
@@ -195,6 +207,8 @@ void connection_on_event(struct connection *connection)
 {
     if (connection->phase == PHASE_LINGERING) {
         drop_input(connection);
+    } else if (connection->phase == PHASE_SILENT) {
+        give_to_library(connection);
     } else if (connection->stalled) {
         session_continue(connection);
     } else {

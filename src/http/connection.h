@@ -11,7 +11,8 @@
 enum phase {
     PHASE_LINGERING, /* answered early; what the client still sends is dropped, since a reset would lose the answer */
     PHASE_IDLE,
-    PHASE_FRESH, /* before its first request line */
+    PHASE_SILENT, /* one of a crowd, kept from the library, and so without a pool, until it sends something */
+    PHASE_FRESH,  /* before its first request line */
     PHASE_RECEIVING,
     PHASE_SENDING,
     PHASE_BUSY,     /* with a handler, parked or streaming: no limit */

@@ -19,6 +19,7 @@ static mono_ms phase_time_limit(const struct http_limits *limits, enum phase pha
         return LINGER_TIME;
     case PHASE_IDLE:
         return limits->idle_time;
+    case PHASE_SILENT:
     case PHASE_FRESH:
     case PHASE_RECEIVING:
         return limits->request_time;
@@ -53,7 +54,7 @@ void expiry_close_overdue(struct loop *loop)
     for (enum phase phase = 0; phase < PHASES; phase++) {
         mono_ms limit = phase_time_limit(&loop->server->limits, phase);
         for (struct connection *overdue; (overdue = oldest_over(loop, phase, limit)) != NULL;)
-            if (phase >= PHASE_FRESH && phase <= PHASE_SENDING)
+            if (phase >= PHASE_SILENT && phase <= PHASE_SENDING)
                 close_at_limit(overdue, HTTP_REFUSAL_REQUEST_TIME);
             else
                 connection_close(overdue);

@@ -201,6 +201,19 @@ TEST(at_the_connection_limit_the_longest_idle_makes_room)
     assert_answer(client_read(uploading), 200, "<1 1>");
 }
 
+TEST(a_crowd_that_connects_early_is_served_when_it_speaks)
+{
+    http_rig_start(rows, .loops = 1);
+    int fds[400];
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fds[i] = http_rig_client();
+    eventually(http_server_stats(http_rig).connections == COUNT_OF(fds));
+    for (size_t i = 0; i < COUNT_OF(fds); i += 2)
+        assert_answer(client_ask(fds[i], "PUT /beat", ""), 200, "");
+    http_rig_hang_up(fds[COUNT_OF(fds) - 1]);
+    eventually(http_server_stats(http_rig).connections == COUNT_OF(fds) - 1);
+}
+
 TEST(slow_senders_cannot_keep_a_heartbeat_out)
 {
     http_rig_start(rows, .limits = {.connections = 4, .request_time = MINUTES(10)});
@@ -240,6 +253,7 @@ int main(void)
         http_test(a_slow_reader_and_an_idle_client_are_closed),
         http_test(past_the_keep_alive_budget_only_peers_keep_their_connection),
         http_test(at_the_connection_limit_the_longest_idle_makes_room),
+        http_test(a_crowd_that_connects_early_is_served_when_it_speaks),
         http_test(slow_senders_cannot_keep_a_heartbeat_out),
         http_test(a_full_descriptor_table_burns_no_cpu_and_loses_no_client),
     };

@@ -1,5 +1,7 @@
 /* Certificate files, and TLS between the listener and libcurl. Runs in a directory of throwaway certificates. */
 #include <curl/curl.h>
+#include <errno.h>
+#include <gnutls/gnutls.h>
 #include <stdio.h>
 
 #include "support/allocation.h"
@@ -138,11 +140,35 @@ static int stall_handshake(void)
     return fd;
 }
 
+static ssize_t hear_nothing(gnutls_transport_ptr_t transport, void *out, size_t room)
+{
+    (void)transport, (void)out, (void)room;
+    errno = EAGAIN;
+    return -1;
+}
+
+static void stall_after_hello(void)
+{
+    gnutls_session_t session;
+    gnutls_certificate_credentials_t none;
+    int fd = http_rig_client();
+    require(gnutls_init(&session, GNUTLS_CLIENT | GNUTLS_NONBLOCK) == 0);
+    require(gnutls_certificate_allocate_credentials(&none) == 0);
+    gnutls_set_default_priority(session);
+    gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, none);
+    gnutls_transport_set_int(session, fd);
+    gnutls_transport_set_pull_function(session, hear_nothing);
+    assert_int_equal(gnutls_handshake(session), GNUTLS_E_AGAIN);
+    gnutls_deinit(session);
+    gnutls_certificate_free_credentials(none);
+    eventually(client_has_input(fd));
+}
+
 TEST(stalled_handshakes_burn_no_cpu_and_delay_nobody)
 {
     serve(FILES(SERVER_PEM), HTTP_CLIENT_AUTH_NONE);
     int leaving = stall_handshake();
-    stall_handshake();
+    stall_after_hello();
     eventually(http_server_stats(http_rig).connections == 2);
     assert_true(http_rig_busy_share() < 0.2);
     assert_true(is_served(FILES(TRUST_PEM)));
