@@ -71,7 +71,7 @@ static enum err run_update(struct registry *registry, const char *app, const cha
 
     table_lock(registry);
     struct entry *entry = key != NULL ? table_open(registry, key) : table_find(registry, app, id);
-    enum err rc = key != NULL && entry == NULL ? err_nomem(why) : err_set(why, ERR_NOT_FOUND, "no such instance");
+    enum err rc = key != NULL && entry == NULL ? err_nomem(why) : ERR_NOT_FOUND;
     if (entry != NULL && entry->listed)
         rc = update_entry(registry, entry, update, write, why);
     else if (entry != NULL && update->unlisted_too)
@@ -161,6 +161,8 @@ static enum err try_edit(struct registry *registry, const struct instance *old, 
     enum err rc;
     if (update.new_document->size > max_size && update.new_document->size > old->size)
         rc = err_set(why, ERR_TOO_LARGE, "the instance would outgrow muster.limits.registration (%zu bytes)", max_size);
+    else if (update.new_document->fields.metadata.count > PAIRS_MAX)
+        rc = err_set(why, ERR_TOO_LARGE, "metadata would have more than the limit of %d entries", PAIRS_MAX);
     else
         rc = run_update(registry, old->key->app, old->key->id, &update, write, why);
     instance_unref(update.new_document);
@@ -174,7 +176,7 @@ enum err registry_edit_metadata(struct registry *registry, const char *app, cons
     do {
         struct served served;
         if (registry_get(registry, app, id, write->now, &served, NULL) != ERR_OK)
-            return err_set(why, ERR_NOT_FOUND, "no such instance");
+            return ERR_NOT_FOUND;
         rc = try_edit(registry, served.instance, changes, max_size, write, why);
         served_release(&served);
     } while (rc == ERR_CONFLICT);

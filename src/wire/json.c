@@ -260,19 +260,27 @@ static bool skip_to_sibling(struct scan *scan)
     return scan_value(scan, 0) == ERR_OK && take(scan, ',');
 }
 
+bool wire_json_next_member(struct wire_json object, char *name, size_t name_size, struct wire_json *value)
+{
+    bool first = value->at == NULL;
+    struct scan scan = scan_again(first ? object.at : value->at, object.end);
+    if (!(first ? take(&scan, '{') : skip_to_sibling(&scan)) || peek(&scan) != '"')
+        return false;
+    const char *start = scan.at + 1;
+    scan_string(&scan);
+    size_t len = (size_t)(scan.at - 1 - start) < name_size ? (size_t)(scan.at - 1 - start) : 0;
+    *(char *)mempcpy(name, start, len) = '\0';
+    take(&scan, ':');
+    *value = (struct wire_json){body_skip_space(scan.at, scan.end), scan.end};
+    return true;
+}
+
 bool wire_json_member(struct wire_json object, const char *name, struct wire_json *value)
 {
-    struct scan scan = scan_again(object.at, object.end);
-    size_t len = strlen(name);
-    for (bool more = take(&scan, '{'); more && peek(&scan) == '"'; more = skip_to_sibling(&scan)) {
-        const char *key = scan.at + 1;
-        if (scan_name(&scan) == ERR_OK && (size_t)(scan.at - key) > len && memcmp(key, name, len) == 0 &&
-            key[len] == '"') {
-            bool null = peek(&scan) == 'n';
-            *value = (struct wire_json){scan.at, scan.end};
-            return !null;
-        }
-    }
+    char found[64];
+    for (*value = (struct wire_json){0}; wire_json_next_member(object, found, sizeof found, value);)
+        if (strcmp(found, name) == 0)
+            return *value->at != 'n';
     return false;
 }
 

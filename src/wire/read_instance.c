@@ -225,8 +225,8 @@ static enum err check_addressable(const char *field, const char *name, struct er
 
 enum err wire_check_metadata(struct pairs changes, struct errmsg *why)
 {
-    if (changes.count > WIRE_METADATA_MAX)
-        return err_set(why, ERR_INVALID, "metadata has more than the limit of %d entries", WIRE_METADATA_MAX);
+    if (changes.count > PAIRS_MAX)
+        return err_set(why, ERR_INVALID, "metadata has more than the limit of %d entries", PAIRS_MAX);
     for (size_t i = 0; i < changes.count; i++) {
         const char *name = changes.items[i].name, *value = changes.items[i].value;
         if (strlen(name) > WIRE_NAME_MAX)

@@ -243,8 +243,8 @@ TEST(each_limit_is_named_and_what_is_just_within_it_reads_back)
     assert_refused(repeated(&text, JSON("'instanceId':'*'"), "i", WIRE_NAME_MAX + 1), ERR_INVALID, "of 1024 bytes");
     assert_refused(repeated(&text, JSON("'app':'*'"), "a", WIRE_NAME_MAX + 1), ERR_INVALID, "app is longer");
     assert_refused(repeated(&text, JSON("'metadata':{'*':1}"), "k", WIRE_NAME_MAX + 1), ERR_INVALID, "metadata key");
-    assert_reads_as(repeated(&text, XML("<metadata>*</metadata>"), "<k#/>", WIRE_METADATA_MAX), "'k29999':''");
-    assert_refused(repeated(&text, XML("<metadata>*</metadata>"), "<k#/>", WIRE_METADATA_MAX + 1), ERR_INVALID,
+    assert_reads_as(repeated(&text, XML("<metadata>*</metadata>"), "<k#/>", PAIRS_MAX), "'k29999':''");
+    assert_refused(repeated(&text, XML("<metadata>*</metadata>"), "<k#/>", PAIRS_MAX + 1), ERR_INVALID,
                    "limit of 30000 entries");
     assert_refused(repeated(&text, JSON("'x':*"), "[", 100000), ERR_INVALID, "limit of 32 (muster.limits.nesting)");
     assert_refused(repeated(&text, XML("*"), "<a>", 100000), ERR_INVALID, "limit of 32 (muster.limits.nesting)");

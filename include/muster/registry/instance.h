@@ -36,6 +36,9 @@ struct pair {
     const char *name, *value;
 };
 
+/* The most pairs in a list. A peer can still read an instance with two full ones. */
+#define PAIRS_MAX 30000
+
 /* Names are unique within one list. */
 struct pairs {
     const struct pair *items;

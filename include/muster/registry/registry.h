@@ -73,7 +73,7 @@ enum err registry_adopt_override(struct registry *registry, const char *app, con
 enum err registry_remove_override(struct registry *registry, const char *app, const char *id, enum status reported,
                                   struct write *write);
 
-/* ERR_TOO_LARGE if the document would grow past `max_size` bytes. All errors fill in `why`. */
+/* ERR_TOO_LARGE if the document would grow past `max_size` bytes. All but ERR_NOT_FOUND fill in `why`. */
 enum err registry_edit_metadata(struct registry *registry, const char *app, const char *id, struct pairs changes,
                                 size_t max_size, struct write *write, struct errmsg *why);
 

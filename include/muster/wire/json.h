@@ -27,6 +27,9 @@ enum err wire_json_open(const char *text, size_t len, const struct wire_limits *
 bool wire_json_is_object(struct wire_json value);
 bool wire_json_is_array(struct wire_json value);
 
+/* Steps through an object. Start `*value` from {0}. A name is given as it was written, or as "" if it does not fit. */
+bool wire_json_next_member(struct wire_json object, char *name, size_t name_size, struct wire_json *value);
+
 /* False if `object` is no object, lacks the member, or has null for it. Takes time for all that precedes the member. */
 bool wire_json_member(struct wire_json object, const char *name, struct wire_json *value);
 

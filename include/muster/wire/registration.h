@@ -15,9 +15,6 @@
  * key, since other parsers bound the length of a name. */
 #define WIRE_NAME_MAX 1024
 
-/* The most entries in a map. An instance with two full ones can still be read within the default limits. */
-#define WIRE_METADATA_MAX 30000
-
 struct wire_registration {
     const char *body;
     size_t len;

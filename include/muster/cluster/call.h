@@ -1,0 +1,24 @@
+/* call.h: one HTTP request to another registry, and its reply. Plain data.
+ * Whoever makes the call returns ERR_OK for a whole reply of any status; else ERR_TIMEOUT for a server that went
+ * silent, ERR_TOO_LARGE, ERR_CANCELLED, ERR_NOMEM or ERR_IO. */
+#pragma once
+#include "muster/base/buf.h"
+#include "muster/base/clock.h"
+
+struct call {
+    const char *method;
+    const char *path;         /* after the service URL; escaped */
+    const char *extra_header; /* "Name: value", or NULL */
+    struct buf body;          /* JSON; none if empty */
+    size_t max_reply;         /* bytes, after unzipping */
+    mono_ms patience;         /* the silence to allow, if that is more than the read time-out */
+
+    long status;
+    struct buf reply;
+};
+
+static inline void call_free(struct call *call)
+{
+    buf_free(&call->body);
+    buf_free(&call->reply);
+}

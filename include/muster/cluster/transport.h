@@ -1,0 +1,32 @@
+/* transport.h: HTTP calls to one server, on a connection that is kept. One thread at a time uses a transport.
+ * Call curl_global_init first. No proxy is used, no redirect is followed, and no message holds a password. */
+#pragma once
+#include "muster/base/credentials.h"
+#include "muster/cluster/call.h"
+#include "muster/schedule/cancel.h"
+
+/* The certificates that calls present and trust. Thread-safe, and must outlive its transports. */
+struct transport_trust;
+struct transport_trust *transport_trust_new(void);        /* the system's authorities; NULL means out of memory */
+void transport_trust_free(struct transport_trust *trust); /* accepts NULL */
+
+/* Applies from each transport's next call. After a failure the old certificates stay. */
+enum err transport_trust_load(struct transport_trust *trust, const struct credential_files *files, struct errmsg *why);
+
+struct transport_options {
+    struct transport_trust *trust; /* NULL: the system's authorities */
+    mono_ms connect_timeout;
+    mono_ms read_timeout; /* the longest silence */
+};
+
+struct transport;
+
+/* `url` ends in a slash, and may hold credentials. NULL means out of memory. */
+struct transport *transport_new(const char *url, const struct transport_options *options);
+void transport_free(struct transport *transport); /* accepts NULL */
+
+/* Makes the call as call.h describes. `cancel` may be NULL. */
+enum err transport_call(struct transport *transport, struct call *call, struct cancel *cancel, struct errmsg *why);
+
+/* `url` without its credentials, for people to read. The caller frees it; NULL means out of memory. */
+char *transport_shown_url(const char *url);

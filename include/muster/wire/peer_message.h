@@ -1,0 +1,70 @@
+/* peer_message.h: what Muster nodes say to each other; docs/peer-protocol.md gives the exchanges. Thread-safe.
+ * Every request and reply is one JSON object with some of the members below. Readers skip members that they do not
+ * know, so a later release may add some. */
+#pragma once
+#include "muster/base/numbers.h"
+#include "muster/registry/replica.h"
+#include "muster/wire/json.h"
+
+#define PEER_PROTOCOL 1
+#define PEER_MAX_LEASES 10000
+#define PEER_ID_SIZE 17
+
+void peer_format_id(char text[PEER_ID_SIZE], uint64_t id);
+bool peer_parse_id(const char *text, uint64_t *id);
+
+/* Absent members read as zero. */
+struct peer_header {
+    uint64_t node; /* the sender */
+    int64_t protocol;
+    bool ready;
+    mono_ms clock;   /* the monotonic clock of `to`, or else of the sender, when the ages in this message were true */
+    uint64_t to;     /* the node that the sender expects to reach */
+    uint64_t digest; /* the XOR of all bucket digests */
+    uint64_t evicted;
+    int64_t done; /* how many of the buckets asked for the reply covers in full */
+};
+
+/* A message to write. Start from {0}. */
+struct peer_draft {
+    struct peer_header header;
+    struct buf records, leases;
+    struct numbers digests; /* of buckets or of records, by route */
+    struct numbers indexes; /* of buckets or of leases, by route */
+};
+
+void peer_draft_add_record(struct peer_draft *draft, const struct replica *replica);
+void peer_draft_add_lease(struct peer_draft *draft, const struct key *key, struct ages ages);
+size_t peer_draft_size(const struct peer_draft *draft); /* of its records and leases */
+
+/* Appends the message to `out`, which fails if any part has, and frees the draft. */
+void peer_draft_finish(struct peer_draft *draft, struct buf *out);
+void peer_draft_free(struct peer_draft *draft);
+
+/* A message that was read. It borrows the body and the limits. */
+struct peer_message {
+    struct peer_header header;
+    struct numbers digests, indexes;
+    json_t *leases;
+    struct wire_json records;
+    const struct wire_limits *limits;
+};
+
+/* Checks all but the records. Close the message whatever the result. */
+enum err peer_message_open(struct peer_message *message, const char *body, size_t len, const struct wire_limits *limits,
+                           struct errmsg *why);
+void peer_message_close(struct peer_message *message);
+
+struct peer_lease {
+    const char *app, *id; /* borrowed from the message */
+    struct ages ages;
+};
+
+size_t peer_message_lease_count(const struct peer_message *message);
+struct peer_lease peer_message_lease(const struct peer_message *message, size_t index);
+
+/* One bad record must not hold up the others, so only ERR_NOMEM ends the reading; the last failure is returned.
+ * `replica` is borrowed. */
+typedef enum err peer_record_fn(void *ctx, const struct replica *replica, struct errmsg *why);
+enum err peer_message_read_records(const struct peer_message *message, peer_record_fn *each, void *ctx,
+                                   struct errmsg *why);

@@ -1,0 +1,79 @@
+/* Turns what clients do into tasks for the peers. */
+#include "peer.h"
+
+#include "muster/base/text.h"
+
+void peer_owe(struct peer *peer, const struct key *key, enum owed owed, mono_ms now)
+{
+    const struct cluster_options *options = &peer->cluster->options;
+    if (peer->kind == PEER_SELF)
+        return;
+    bool renewal = owed == OWED_RENEWAL;
+    struct dispatch_task task = {
+        .id = key->app,
+        .id_len = key->size,
+        .owed = owed,
+        .sheddable = renewal,
+        .due = renewal ? now + options->renewal_delay : now,
+        .expiry = now + (renewal ? options->renewal_delay + options->renewal_expiry : options->change_expiry),
+    };
+    /* A task lost for want of memory is made good by repair, or by a Java peer's 404. */
+    options->driver->submit(peer->channel, LANE_REPLICATION, &task, now);
+}
+
+static void owe_all(struct cluster *cluster, const struct key *key, enum owed owed, mono_ms now)
+{
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        peer_owe(cluster->peers[i], key, owed, now);
+}
+
+void cluster_forward_renewal(struct cluster *cluster, const struct key *key)
+{
+    if (!cluster->has_peers)
+        return;
+    mono_ms now = cluster_now(cluster).mono;
+    pthread_mutex_lock(&cluster->lock);
+    owe_all(cluster, key, OWED_RENEWAL, now);
+    pthread_mutex_unlock(&cluster->lock);
+}
+
+static enum owed owed_for(enum change_cause cause)
+{
+    if (cause == CAUSE_CANCELLATION)
+        return OWED_CANCEL;
+    return cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? OWED_OVERRIDE : OWED_REGISTER;
+}
+
+/* Every writer comes through here, so the log cannot run far ahead. If it has, repair finds what was missed. */
+static void skip_to_head(struct cluster *cluster)
+{
+    cluster->forwarded = registry_head(cluster->options.registry);
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        peer_schedule_upkeep(cluster->peers[i]);
+}
+
+static void forward_some(struct cluster *cluster)
+{
+    struct change changes[32];
+    size_t count;
+    if (cluster->peer_count == 0 || registry_read_changes(cluster->options.registry, cluster->forwarded, changes,
+                                                          COUNT_OF(changes), &count) != ERR_OK) {
+        skip_to_head(cluster);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i].author.origin == ORIGIN_CLIENT)
+            owe_all(cluster, changes[i].key, owed_for(changes[i].cause), cluster_now(cluster).mono);
+        change_release(&changes[i]);
+    }
+    cluster->forwarded += count;
+}
+
+void cluster_forward_changes(struct cluster *cluster)
+{
+    uint64_t head = registry_head(cluster->options.registry);
+    pthread_mutex_lock(&cluster->lock);
+    while (cluster->forwarded < head)
+        forward_some(cluster);
+    pthread_mutex_unlock(&cluster->lock);
+}

@@ -1,0 +1,120 @@
+/* peer.h: the cluster's insides. */
+#pragma once
+#include "muster/base/log.h"
+#include "muster/cluster/inbound.h"
+#include "muster/wire/peer_message.h"
+
+/* What a replication task owes for its instance. A Muster peer gets the whole record for any but a renewal. */
+enum owed { OWED_RENEWAL = 1, OWED_CANCEL = 2, OWED_REGISTER = 4, OWED_OVERRIDE = 8 };
+
+struct peer {
+    struct cluster *cluster;
+    struct channel *channel;
+    char *url, *shown_url;
+
+    /* Guarded by the cluster's lock. */
+    enum peer_kind kind;
+    bool greeted;   /* nothing has failed since the last hello, so `kind` still holds */
+    bool tried;     /* a first hello has ended, one way or the other */
+    bool up;        /* the last exchange went well */
+    bool has_copy;  /* a Muster peer that is ready, or a Java peer not known to be empty */
+    uint64_t node;  /* of a Muster peer */
+    mono_ms offset; /* at most its monotonic clock minus ours */
+    mono_ms offset_at;
+    wall_ms last_success;
+    struct errmsg last_error;
+};
+
+struct cluster {
+    struct cluster_options options;
+    mono_ms started;
+    atomic_bool ready;
+    atomic_bool has_peers;
+    struct log_limit peer_events, item_problems;
+
+    pthread_mutex_t lock;
+    struct peer *peers[CLUSTER_MAX_PEERS];
+    size_t peer_count;
+    bool listed;         /* cluster_set_peers has succeeded */
+    bool opening;        /* one thread has undertaken to set `ready` */
+    bool copied;         /* from a peer, in this run */
+    struct peer *copier; /* the one that a first copy is coming from */
+    uint64_t forwarded;  /* the sequence in the change log */
+    mono_ms wake_period;
+    unsigned wakes; /* by strangers' hellos, in that period */
+};
+
+struct moment cluster_now(const struct cluster *cluster);
+
+/* ---- Callers hold the lock ---- */
+
+void peer_owe(struct peer *peer, const struct key *key, enum owed owed, mono_ms now);
+void peer_schedule_upkeep(struct peer *peer);
+
+/* ---- Callers do not hold the lock ---- */
+
+/* A hello from a node that is new or was down means that a peer is back. */
+void cluster_notice_caller(struct cluster *cluster, uint64_t node);
+
+/* Whether a first copy may come from `peer` now. If so, follow with startup_end_copy. */
+bool startup_begin_copy(struct peer *peer);
+void startup_end_copy(struct peer *peer, bool copied);
+
+/* Opens the node if there is nothing to wait for, or else asks a peer that may have a copy. */
+void startup_review(struct cluster *cluster);
+
+/* One turn of a lane's worker with its peer. */
+struct talk {
+    struct peer *peer;
+    struct registry *registry;
+    enum lane lane;
+    enum peer_kind kind;
+    uint64_t node;
+    mono_ms offset;
+    enum dispatch_result verdict; /* on the batch, if the turn fails */
+    struct errmsg why;
+};
+
+struct moment talk_now(const struct talk *talk);
+struct write talk_write(const struct talk *talk, enum origin origin);
+void talk_owe(struct talk *talk, const struct key *key, enum owed owed);
+
+/* Fails unless the status is 200, and sets the verdict. */
+enum err talk_call(struct talk *talk, struct call *call);
+
+/* A Muster peer's answer. Start from {0}, and close it whatever the result. */
+struct answer {
+    struct call call;
+    struct peer_message message;
+    mono_ms asked_at; /* the ages in it are dated from here */
+};
+
+/* POSTs `draft`, whose ages were true at `dated`, and frees it; without a draft, GETs. */
+enum err talk_ask(struct talk *talk, const char *path, struct peer_draft *draft, mono_ms dated, struct answer *answer);
+void answer_close(struct answer *answer);
+
+/* The size at which a request is sent, and the rest of its batch goes into another. */
+size_t talk_message_budget(const struct talk *talk);
+
+/* Asks the URL who it is, and records the answer in the talk and the peer. */
+enum err greet(struct talk *talk, struct peer_header *hello);
+
+enum err replicate_to_muster(struct talk *talk, const struct dispatch_batch *batch);
+enum err replicate_to_java(struct talk *talk, const struct dispatch_batch *batch);
+enum err repair(struct talk *talk, const struct peer_header *hello);
+
+/* A Java server answers 404 to anything, so its health is an empty batch's. */
+enum err java_ping(struct talk *talk);
+enum err java_first_copy(struct talk *talk, size_t *instances);
+
+/* A task's id is a key's bytes. */
+enum err export_task(const struct talk *talk, const struct dispatch_task *task, struct moment now,
+                     struct replica *replica);
+
+/* What a node says of itself in every message. */
+struct peer_header cluster_header(const struct cluster *cluster);
+
+uint64_t digests_fold(const struct digests *digests);
+
+/* Logs a refusal. */
+bool inbound_may_write(const struct inbound *request, const char *app);

@@ -1,0 +1,283 @@
+#include "muster/wire/peer_message.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "muster/base/text.h"
+#include "peer_record.h"
+
+#define ID_DIGITS (PEER_ID_SIZE - 1)
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void peer_format_id(char text[PEER_ID_SIZE], uint64_t id)
+{
+    for (int i = ID_DIGITS - 1; i >= 0; i--, id >>= 4)
+        text[i] = hex_digits[id & 15];
+    text[ID_DIGITS] = '\0';
+}
+
+bool peer_parse_id(const char *text, uint64_t *id)
+{
+    *id = strtoull(text, NULL, 16);
+    return strspn(text, hex_digits) == ID_DIGITS && text[ID_DIGITS] == '\0';
+}
+
+void peer_draft_add_record(struct peer_draft *draft, const struct replica *replica)
+{
+    buf_add_text(&draft->records, draft->records.len > 0 ? "," : "");
+    peer_record_write(&draft->records, replica);
+}
+
+void peer_draft_add_lease(struct peer_draft *draft, const struct key *key, struct ages ages)
+{
+    struct buf *out = &draft->leases;
+    buf_add_text(out, out->len > 0 ? ",[" : "[");
+    buf_add_json_string(out, key->app);
+    buf_add_char(out, ',');
+    buf_add_json_string(out, key->id);
+    buf_add_char(out, ',');
+    buf_add_int(out, ages.lease);
+    buf_add_text(out, ages.restored ? ",true]" : "]");
+}
+
+size_t peer_draft_size(const struct peer_draft *draft)
+{
+    return draft->records.len + draft->leases.len;
+}
+
+static void write_id(struct buf *out, const char *name, uint64_t id)
+{
+    if (id != 0)
+        buf_printf(out, ",\"%s\":\"%016" PRIx64 "\"", name, id);
+}
+
+static void write_header(struct buf *out, const struct peer_header *header)
+{
+    buf_printf(out, "{\"protocol\":%d,\"ready\":%s,\"clock\":%" PRId64, PEER_PROTOCOL, header->ready ? "true" : "false",
+               header->clock);
+    write_id(out, "node", header->node);
+    write_id(out, "to", header->to);
+    write_id(out, "digest", header->digest);
+    write_id(out, "evicted", header->evicted);
+    if (header->done != 0)
+        buf_printf(out, ",\"done\":%" PRId64, header->done);
+}
+
+/* One string, since a JSON value for each digest would take twenty times the memory. */
+static void write_digests(struct buf *out, const struct numbers *digests)
+{
+    buf_add_text(out, ",\"digests\":\"");
+    for (size_t i = 0; i < numbers_count(digests); i++) {
+        char text[PEER_ID_SIZE];
+        peer_format_id(text, numbers_at(digests, i));
+        buf_add(out, text, ID_DIGITS);
+    }
+    buf_add_char(out, '"');
+}
+
+static void write_indexes(struct buf *out, const struct numbers *indexes)
+{
+    for (size_t i = 0; i < numbers_count(indexes); i++) {
+        buf_add_text(out, i == 0 ? ",\"indexes\":[" : ",");
+        buf_add_int(out, (int64_t)numbers_at(indexes, i));
+    }
+    buf_add_char(out, ']');
+}
+
+static void write_list(struct buf *out, const char *opening, const struct buf *items)
+{
+    if (items->len == 0)
+        return;
+    buf_add_text(out, opening);
+    buf_add(out, items->data, items->len);
+    buf_add_char(out, ']');
+}
+
+void peer_draft_finish(struct peer_draft *draft, struct buf *out)
+{
+    write_header(out, &draft->header);
+    if (numbers_count(&draft->digests) > 0)
+        write_digests(out, &draft->digests);
+    if (numbers_count(&draft->indexes) > 0)
+        write_indexes(out, &draft->indexes);
+    write_list(out, ",\"leases\":[", &draft->leases);
+    write_list(out, ",\"records\":[", &draft->records);
+    buf_add_char(out, '}');
+    out->failed |=
+        draft->records.failed || draft->leases.failed || draft->digests.bytes.failed || draft->indexes.bytes.failed;
+    peer_draft_free(draft);
+}
+
+void peer_draft_free(struct peer_draft *draft)
+{
+    buf_free(&draft->records);
+    buf_free(&draft->leases);
+    numbers_free(&draft->digests);
+    numbers_free(&draft->indexes);
+    *draft = (struct peer_draft){0};
+}
+
+static bool is_time(const json_t *value, int64_t lowest)
+{
+    return json_is_integer(value) && json_integer_value(value) >= lowest && json_integer_value(value) <= PEER_TIME_MAX;
+}
+
+static bool take_id(json_t *value, void *id)
+{
+    return json_is_string(value) && peer_parse_id(json_string_value(value), id);
+}
+
+static bool take_number(json_t *value, void *number)
+{
+    *(int64_t *)number = json_integer_value(value);
+    return is_time(value, -PEER_TIME_MAX);
+}
+
+static bool take_flag(json_t *value, void *flag)
+{
+    *(bool *)flag = json_is_true(value);
+    return json_is_boolean(value);
+}
+
+static bool take_digests(json_t *value, void *digests)
+{
+    size_t len = json_string_length(value);
+    for (size_t at = 0; at + ID_DIGITS <= len; at += ID_DIGITS) {
+        char text[PEER_ID_SIZE] = {0};
+        uint64_t digest;
+        if (!peer_parse_id(memcpy(text, json_string_value(value) + at, ID_DIGITS), &digest))
+            return false;
+        numbers_add(digests, digest);
+    }
+    return json_is_string(value) && len % ID_DIGITS == 0;
+}
+
+static bool take_indexes(json_t *value, void *indexes)
+{
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (!is_time(json_array_get(value, i), 0))
+            return false;
+        numbers_add(indexes, (uint64_t)json_integer_value(json_array_get(value, i)));
+    }
+    return json_is_array(value);
+}
+
+static bool take_leases(json_t *value, void *leases)
+{
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *lease = json_array_get(value, i);
+        if (!json_is_string(json_array_get(lease, 0)) || !json_is_string(json_array_get(lease, 1)) ||
+            !is_time(json_array_get(lease, 2), 0))
+            return false;
+    }
+    json_decref(*(json_t **)leases);
+    *(json_t **)leases = json_incref(value);
+    return json_is_array(value) && json_array_size(value) <= PEER_MAX_LEASES;
+}
+
+static const struct member {
+    const char *name;
+    bool (*take)(json_t *value, void *field);
+    size_t offset;
+} members[] = {
+    {"protocol", take_number, offsetof(struct peer_message, header.protocol)},
+    {"ready", take_flag, offsetof(struct peer_message, header.ready)},
+    {"clock", take_number, offsetof(struct peer_message, header.clock)},
+    {"node", take_id, offsetof(struct peer_message, header.node)},
+    {"to", take_id, offsetof(struct peer_message, header.to)},
+    {"digest", take_id, offsetof(struct peer_message, header.digest)},
+    {"evicted", take_id, offsetof(struct peer_message, header.evicted)},
+    {"done", take_number, offsetof(struct peer_message, header.done)},
+    {"digests", take_digests, offsetof(struct peer_message, digests)},
+    {"indexes", take_indexes, offsetof(struct peer_message, indexes)},
+    {"leases", take_leases, offsetof(struct peer_message, leases)},
+};
+
+static enum err read_member(struct peer_message *message, const char *name, struct wire_json value, struct errmsg *why)
+{
+    if (strcmp(name, "records") == 0) {
+        message->records = value;
+        return wire_json_is_array(value) ? ERR_OK : err_set(why, ERR_INVALID, "records is no list");
+    }
+    for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
+        if (strcmp(name, member->name) != 0)
+            continue;
+        json_t *tree;
+        enum err rc = wire_json_load(value, message->limits, &tree, why);
+        if (rc == ERR_OK && !member->take(tree, (char *)message + member->offset))
+            rc = err_set(why, ERR_INVALID, "%s has a bad value", name);
+        json_decref(tree);
+        return rc;
+    }
+    return ERR_OK;
+}
+
+enum err peer_message_open(struct peer_message *message, const char *body, size_t len, const struct wire_limits *limits,
+                           struct errmsg *why)
+{
+    *message = (struct peer_message){.limits = limits};
+    struct wire_json root, value = {0};
+    enum err rc = wire_json_open(body, len, limits, &root, why);
+    for (char name[16]; rc == ERR_OK && wire_json_next_member(root, name, sizeof name, &value);)
+        rc = read_member(message, name, value, why);
+    if (rc != ERR_OK)
+        return rc;
+    if (message->digests.bytes.failed || message->indexes.bytes.failed)
+        return err_nomem(why);
+    /* Later versions only add members, and use them only with peers that speak them. */
+    return message->header.protocol >= 1 ? ERR_OK : err_set(why, ERR_INVALID, "protocol is missing");
+}
+
+void peer_message_close(struct peer_message *message)
+{
+    numbers_free(&message->digests);
+    numbers_free(&message->indexes);
+    json_decref(message->leases);
+    *message = (struct peer_message){0};
+}
+
+size_t peer_message_lease_count(const struct peer_message *message)
+{
+    return json_array_size(message->leases);
+}
+
+struct peer_lease peer_message_lease(const struct peer_message *message, size_t index)
+{
+    const json_t *lease = json_array_get(message->leases, index);
+    return (struct peer_lease){
+        .app = json_string_value(json_array_get(lease, 0)),
+        .id = json_string_value(json_array_get(lease, 1)),
+        .ages = {.lease = json_integer_value(json_array_get(lease, 2)),
+                 .restored = json_is_true(json_array_get(lease, 3))},
+    };
+}
+
+static enum err read_record(const struct peer_message *message, struct wire_json item, peer_record_fn *each, void *ctx,
+                            struct errmsg *why)
+{
+    json_t *tree;
+    struct replica replica = {0};
+    enum err rc = wire_json_load(item, message->limits, &tree, why);
+    if (rc == ERR_OK)
+        rc = peer_record_read(tree, &replica, why);
+    json_decref(tree);
+    if (rc == ERR_OK)
+        rc = each(ctx, &replica, why);
+    record_release(&replica.record);
+    return rc;
+}
+
+enum err peer_message_read_records(const struct peer_message *message, peer_record_fn *each, void *ctx,
+                                   struct errmsg *why)
+{
+    enum err last_failure = ERR_OK;
+    struct wire_json item = {0};
+    while (last_failure != ERR_NOMEM && message->records.at != NULL && wire_json_next(message->records, &item)) {
+        struct errmsg problem;
+        enum err rc = read_record(message, item, each, ctx, &problem);
+        if (rc != ERR_OK)
+            last_failure = err_set(why, rc, "%s", problem.text);
+    }
+    return last_failure;
+}
