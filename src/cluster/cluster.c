@@ -142,7 +142,7 @@ void cluster_free(struct cluster *cluster)
     if (cluster == NULL)
         return;
     pthread_mutex_lock(&cluster->lock);
-    cluster->listed = false; /* an empty list must not open the node now */
+    cluster->opening = true; /* an empty list must not open the node now */
     pthread_mutex_unlock(&cluster->lock);
     swap_peers(cluster, NULL, 0);
     pthread_mutex_destroy(&cluster->lock);

@@ -18,7 +18,7 @@ void peer_owe(struct peer *peer, const struct key *key, enum owed owed, mono_ms 
         .expiry = now + (renewal ? options->renewal_delay + options->renewal_expiry : options->change_expiry),
     };
     /* A task lost for want of memory is made good by repair, or by a Java peer's 404. */
-    options->driver->submit(peer->channel, LANE_REPLICATION, &task, now);
+    options->driver->submit(peer->channel, key_is_group(key) ? LANE_UPKEEP : LANE_REPLICATION, &task, now);
 }
 
 static void owe_all(struct cluster *cluster, const struct key *key, enum owed owed, mono_ms now)

@@ -1,8 +1,7 @@
 /* Sends a batch to a Java peer, and acts on its 404s and 409s. */
 #include "peer.h"
 
-#include <stdlib.h>
-
+#include "muster/cluster/transport.h"
 #include "muster/wire/batch.h"
 
 #define JAVA_BATCH_PATH PEER_PATH_JAVA_BATCH "/"
@@ -138,4 +137,23 @@ enum err replicate_to_java(struct talk *talk, const struct dispatch_batch *batch
 enum err java_ping(struct talk *talk)
 {
     return replicate_to_java(talk, &(struct dispatch_batch){0});
+}
+
+/* Only Netflix's AWS registry takes this. Spring's answers 400, which says nothing about its health. */
+enum err java_send_group(struct talk *talk, const struct dispatch_task *task)
+{
+    struct replica group;
+    if (export_task(talk, task, talk_now(talk), &group) != ERR_OK)
+        return ERR_OK;
+    struct buf path = {0};
+    buf_add_text(&path, "asg/");
+    transport_add_escaped(&path, group.record.key->id);
+    buf_printf(&path, "/status?value=%s", record_override(&group.record) != STATUS_UNKNOWN ? "DISABLED" : "ENABLED");
+    record_release(&group.record);
+
+    struct call call = {.method = "PUT", .path = path.data, .extra_header = "x-netflix-discovery-replication: true"};
+    enum err rc = path.failed ? err_nomem(&talk->why) : talk_call(talk, &call);
+    call_free(&call);
+    buf_free(&path);
+    return call.status == 400 ? ERR_OK : rc;
 }

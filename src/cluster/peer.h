@@ -2,9 +2,11 @@
 #pragma once
 #include "muster/base/log.h"
 #include "muster/cluster/inbound.h"
+#include "muster/registry/group.h"
 #include "muster/wire/peer_message.h"
 
-/* What a replication task owes for its instance. A Muster peer gets the whole record for any but a renewal. */
+/* What a replication task owes for its instance. A Muster peer gets the whole record for any but a renewal.
+ * The task that owes nothing is the upkeep itself. */
 enum owed { OWED_RENEWAL = 1, OWED_CANCEL = 2, OWED_REGISTER = 4, OWED_OVERRIDE = 8 };
 
 struct peer {
@@ -101,6 +103,7 @@ enum err greet(struct talk *talk, struct peer_header *hello);
 
 enum err replicate_to_muster(struct talk *talk, const struct dispatch_batch *batch);
 enum err replicate_to_java(struct talk *talk, const struct dispatch_batch *batch);
+enum err java_send_group(struct talk *talk, const struct dispatch_task *task);
 enum err repair(struct talk *talk, const struct peer_header *hello);
 
 /* A Java server answers 404 to anything, so its health is an empty batch's. */

@@ -47,7 +47,9 @@ static enum err do_replication(struct talk *talk, const struct dispatch_batch *b
     enum err rc = talk->kind == PEER_UNKNOWN ? greet(talk, &hello) : ERR_OK;
     if (rc != ERR_OK || talk->kind == PEER_SELF)
         return rc;
-    return talk->kind == PEER_MUSTER ? replicate_to_muster(talk, batch) : replicate_to_java(talk, batch);
+    if (talk->kind == PEER_MUSTER)
+        return replicate_to_muster(talk, batch);
+    return talk->lane == LANE_UPKEEP ? java_send_group(talk, batch->tasks) : replicate_to_java(talk, batch);
 }
 
 static struct talk begin_turn(struct peer *peer, enum lane lane)
@@ -82,15 +84,16 @@ static void note_failure(const struct talk *talk)
 enum dispatch_result peer_process(struct peer *peer, enum lane lane, const struct dispatch_batch *batch)
 {
     struct talk talk = begin_turn(peer, lane);
-    enum err rc = lane == LANE_UPKEEP ? do_upkeep(&talk) : do_replication(&talk, batch);
+    bool upkeep = batch->tasks[0].owed == 0;
+    enum err rc = upkeep ? do_upkeep(&talk) : do_replication(&talk, batch);
     if (rc == ERR_CANCELLED)
         return DISPATCH_TRANSIENT_ERROR;
     if (rc != ERR_OK)
         note_failure(&talk);
-    if (lane == LANE_UPKEEP)
+    if (upkeep)
         startup_review(peer->cluster);
     if (rc == ERR_OK)
         return DISPATCH_SUCCESS;
     /* Dropping upkeep would gain nothing, and it must back off like any other failure. */
-    return lane == LANE_UPKEEP && talk.verdict == DISPATCH_PERMANENT_ERROR ? DISPATCH_TRANSIENT_ERROR : talk.verdict;
+    return upkeep && talk.verdict == DISPATCH_PERMANENT_ERROR ? DISPATCH_TRANSIENT_ERROR : talk.verdict;
 }

@@ -53,7 +53,7 @@ static const char *reason_to_open(const struct cluster *cluster)
         return "copied from a peer";
     if (cluster->options.restored)
         return "restored from the state directory";
-    if (nobody_has_a_copy(cluster))
+    if (cluster->listed && nobody_has_a_copy(cluster))
         return cluster->peer_count == 0 ? "there are no peers" : "no peer has a registry to copy";
     if (cluster->copier == NULL && cluster_now(cluster).mono - cluster->started >= cluster->options.max_wait)
         return "no peer gave a copy within muster.startup.max-wait";
@@ -63,7 +63,7 @@ static const char *reason_to_open(const struct cluster *cluster)
 void cluster_check_wait(struct cluster *cluster)
 {
     pthread_mutex_lock(&cluster->lock);
-    const char *reason = cluster->listed && !cluster->opening ? reason_to_open(cluster) : NULL;
+    const char *reason = !cluster->opening ? reason_to_open(cluster) : NULL;
     bool copied = cluster->copied;
     cluster->opening |= reason != NULL;
     pthread_mutex_unlock(&cluster->lock);

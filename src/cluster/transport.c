@@ -53,6 +53,14 @@ void transport_free(struct transport *transport)
     free(transport);
 }
 
+void transport_add_escaped(struct buf *out, const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    out->failed |= escaped == NULL;
+    buf_add_text(out, escaped != NULL ? escaped : "");
+    curl_free(escaped);
+}
+
 char *transport_shown_url(const char *url)
 {
     const char *scheme_end = strstr(url, "://"), *host = scheme_end != NULL ? scheme_end + 3 : url;

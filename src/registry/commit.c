@@ -47,10 +47,12 @@ enum err registry_read_changes(struct registry *registry, uint64_t after, struct
 struct served entry_served(const struct entry *entry)
 {
     const struct registration *registration = &entry->record.registration;
+    enum status status = record_status(&entry->record), override = record_override(&entry->record);
+    bool withdrawn = entry->group_disabled && status == STATUS_UP && override == STATUS_UNKNOWN;
     return (struct served){
         .instance = registration->instance,
-        .status = record_status(&entry->record),
-        .override = record_override(&entry->record),
+        .status = withdrawn ? STATUS_OUT_OF_SERVICE : status,
+        .override = override,
         .reported = registration->report_missing ? STATUS_UNKNOWN : registration->reported,
         .action = entry->action,
         .dirty = registration->dirty,
@@ -66,7 +68,7 @@ static bool differ(struct stamp a, struct stamp b)
     return stamp_compare(a, b) != 0;
 }
 
-static enum change_cause cause_of(const struct record *old, const struct record *next)
+static enum change_cause cause_of(const struct record *old, const struct record *next, bool stays_listed)
 {
     if (next->registration.instance != NULL && differ(old->registration.stamp, next->registration.stamp))
         return CAUSE_REGISTRATION;
@@ -74,7 +76,9 @@ static enum change_cause cause_of(const struct record *old, const struct record 
         return CAUSE_CANCELLATION;
     if (differ(old->override.stamp, next->override.stamp))
         return record_override(next) != STATUS_UNKNOWN ? CAUSE_OVERRIDE : CAUSE_OVERRIDE_REMOVAL;
-    return differ(old->registration.edit, next->registration.edit) ? CAUSE_EDIT : CAUSE_LEASE;
+    if (differ(old->registration.edit, next->registration.edit))
+        return CAUSE_EDIT;
+    return stays_listed ? CAUSE_GROUP : CAUSE_LEASE;
 }
 
 static enum change_type type_of(bool was_listed, bool listed, enum change_cause cause)
@@ -104,7 +108,7 @@ static wall_ms shown_time(wall_ms stamp_time, wall_ms now)
     return stamp_time > STAMP_TIME_LOWEST ? stamp_time : now;
 }
 
-static void update_details(const struct registry *registry, struct entry *entry, enum change_cause cause, wall_ms now)
+static void update_details(struct registry *registry, struct entry *entry, enum change_cause cause, wall_ms now)
 {
     const struct registration *registration = &entry->record.registration;
     if (registration->instance == NULL) {
@@ -113,7 +117,9 @@ static void update_details(const struct registry *registry, struct entry *entry,
     }
     entry->interval = SECONDS(registration->instance->fields.renewal_interval_s);
     entry->duration = lease_duration(&registry->options, registration->instance);
-    entry->action = cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? ACTION_MODIFIED : ACTION_ADDED;
+    entry->group_disabled = group_disables(registry, registration->instance);
+    bool status_only = cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL || cause == CAUSE_GROUP;
+    entry->action = status_only ? ACTION_MODIFIED : ACTION_ADDED;
     entry->updated_at = shown_time(record_newest_time(&entry->record), now);
     if (cause == CAUSE_REGISTRATION)
         entry->registered_at = shown_time(registration->stamp.time, now);
@@ -140,10 +146,15 @@ static struct change describe(const struct entry *entry, enum change_type type, 
 void entry_commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
                   const struct write *write)
 {
-    enum change_cause cause = cause_of(&entry->record, next);
+    enum change_cause cause = cause_of(&entry->record, next, entry->listed && listed);
     enum change_type type = type_of(entry->listed, listed, cause);
     if (!listed)
         append(registry, describe(entry, type, cause, write));
+
+    if (group_is_disabled(&entry->record) != group_is_disabled(next)) {
+        registry->group_switched = true;
+        registry->switched_at = write->now;
+    }
 
     table_discount(registry, entry);
     replace_record(entry, next);

@@ -18,6 +18,8 @@ mono_ms lease_java_duration(const struct instance *instance)
 
 mono_ms lease_retention(const struct registry_options *options, const struct record *record)
 {
+    if (group_is_disabled(record))
+        return MONO_NEVER;
     const struct instance *instance = record->registration.instance;
     mono_ms life = (instance != NULL ? lease_duration(options, instance) : 0) + 2 * options->sweep_interval;
     if (options->guard.enabled)

@@ -43,7 +43,8 @@ static void remove_if_due(struct walk *walk, struct entry *entry)
     if (entry->listed) {
         entry_commit(registry, entry, &entry->record, false, &write);
         registry->evictions++;
-    } else if (is_past_retention(registry, entry, walk->now.mono) || table_unlisted_overflow(registry)) {
+    } else if (is_past_retention(registry, entry, walk->now.mono) ||
+               (table_unlisted_overflow(registry) && !group_is_disabled(&entry->record))) {
         entry_forget(registry, entry, &write);
     }
 }

@@ -78,9 +78,14 @@ uint64_t table_unlock(struct registry *registry)
 {
     uint64_t head = registry->head;
     bool changed = head != registry->head_at_lock;
+    bool switched = registry->group_switched;
+    struct moment switched_at = registry->switched_at;
+    registry->group_switched = false;
     pthread_mutex_unlock(&registry->lock);
     if (changed && registry->hooks.changed != NULL)
         registry->hooks.changed(registry->hooks.ctx);
+    if (switched)
+        group_apply_all(registry, switched_at);
     return head;
 }
 

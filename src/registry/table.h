@@ -1,6 +1,7 @@
 /* table.h: the registry's insides. Unless stated, callers hold the registry's lock. */
 #pragma once
 #include "muster/base/hash.h"
+#include "muster/registry/group.h"
 #include "muster/registry/replica.h"
 
 /* A place in a bucket's ring. A walk leaves a bookmark there while it does not hold the lock. */
@@ -14,6 +15,7 @@ struct entry {
     bool listed;
     bool restored;
     bool told_to_register; /* a heartbeat got 404 since the eviction, so the same process is coming back */
+    bool group_disabled;
     enum action action;
     mono_ms lease_from; /* `renewed`, moved on by the time that this process was paused */
     mono_ms renewed;
@@ -46,6 +48,8 @@ struct registry {
     struct change *log; /* a ring, indexed by sequence */
     _Atomic uint64_t head;
     uint64_t head_at_lock;
+    bool group_switched; /* since the lock was taken, at `switched_at` */
+    struct moment switched_at;
     struct guard guard;
     mono_ms swept_at; /* MONO_NEVER before the first sweep */
     uint64_t renewals, evictions;
@@ -54,7 +58,7 @@ struct registry {
 /* ---- table.c ---- */
 
 void table_lock(struct registry *registry);
-/* Then calls the `changed` hook if the log has grown. Returns the log's head. */
+/* Then calls the `changed` hook if the log has grown, and applies a group that was switched. Returns the log's head. */
 uint64_t table_unlock(struct registry *registry);
 
 struct entry *table_find(struct registry *registry, const char *app, const char *id);
@@ -99,6 +103,12 @@ void entry_forget(struct registry *registry, struct entry *entry, const struct w
 
 /* Borrows the entry's document. */
 struct served entry_served(const struct entry *entry);
+
+/* ---- group.c ---- */
+
+bool group_is_disabled(const struct record *record);
+bool group_disables(struct registry *registry, const struct instance *instance);
+void group_apply_all(struct registry *registry, struct moment now); /* takes the lock itself */
 
 /* ---- lease.c ---- */
 

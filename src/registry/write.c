@@ -72,7 +72,7 @@ static enum err run_update(struct registry *registry, const char *app, const cha
     table_lock(registry);
     struct entry *entry = key != NULL ? table_open(registry, key) : table_find(registry, app, id);
     enum err rc = key != NULL && entry == NULL ? err_nomem(why) : ERR_NOT_FOUND;
-    if (entry != NULL && entry->listed)
+    if (entry != NULL && (entry->listed || key_is_group(entry->record.key)))
         rc = update_entry(registry, entry, update, write, why);
     else if (entry != NULL && update->unlisted_too)
         update_entry(registry, entry, update, write, NULL);
@@ -108,6 +108,14 @@ enum err registry_set_override(struct registry *registry, const char *app, const
     struct update update = {.apply = set_override, .status = status, .dirty = dirty};
     update.unlisted_too = write->author.origin == ORIGIN_JAVA_PEER;
     return run_update(registry, app, id, &update, write, NULL);
+}
+
+enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
+                            struct errmsg *why)
+{
+    struct update update = {.apply = set_override, .unlisted_too = true};
+    update.status = disabled ? STATUS_OUT_OF_SERVICE : STATUS_UNKNOWN;
+    return run_update(registry, GROUP_APP, name, &update, write, why);
 }
 
 static enum err adopt_override(const struct update *update, struct record *record, struct stamp stamp)

@@ -27,7 +27,7 @@ struct cluster_options {
 
 struct cluster;
 
-/* Borrows what the options point to. The node opens no sooner than the first cluster_set_peers.
+/* Borrows what the options point to. Until the first cluster_set_peers the peers are unknown, not absent.
  * NULL means out of memory. */
 struct cluster *cluster_new(const struct cluster_options *options);
 void cluster_free(struct cluster *cluster); /* stops the peers' workers first; accepts NULL */
@@ -46,7 +46,8 @@ void cluster_forward_renewal(struct cluster *cluster, const struct key *key);
 /* Whether listings may be served. Takes no lock. */
 bool cluster_is_ready(const struct cluster *cluster);
 
-/* Opens the node if `max_wait` has passed. Call it several times a second until the node is ready. */
+/* Opens the node if it was restored or `max_wait` has passed. Call it several times a second until the node is ready.
+ */
 void cluster_check_wait(struct cluster *cluster);
 
 /* Sends what is queued for the peers that are up, until `deadline` at the latest. */

@@ -7,7 +7,7 @@
 
 enum lane {
     LANE_REPLICATION, /* batches of changes and renewals */
-    LANE_UPKEEP,      /* single tasks: greeting, first copy, repair */
+    LANE_UPKEEP,      /* single tasks: greeting, first copy, repair, auto-scaling groups */
 };
 #define LANES 2
 

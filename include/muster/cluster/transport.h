@@ -28,5 +28,8 @@ void transport_free(struct transport *transport); /* accepts NULL */
 /* Makes the call as call.h describes. `cancel` may be NULL. */
 enum err transport_call(struct transport *transport, struct call *call, struct cancel *cancel, struct errmsg *why);
 
+/* Appends `text` as one path segment or query value. */
+void transport_add_escaped(struct buf *out, const char *text);
+
 /* `url` without its credentials, for people to read. The caller frees it; NULL means out of memory. */
 char *transport_shown_url(const char *url);

@@ -21,6 +21,7 @@ enum change_cause {
     CAUSE_CANCELLATION,
     CAUSE_LEASE, /* it ended, or a peer showed that it had not */
     CAUSE_RETENTION,
+    CAUSE_GROUP, /* its auto-scaling group was disabled or enabled */
 };
 
 /* Who asked for a change. Texts are empty when unknown, and cut to fit. */
