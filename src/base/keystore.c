@@ -70,6 +70,12 @@ static enum err read_bags(const struct keystore *store, gnutls_pkcs12_t file, st
     int result = 0;
     for (int i = 0; result >= 0; i++)
         result = read_bag(&reading, file, i);
+    /* keytool leaves the public point out of an EC key, and GnuTLS reports that as it does a wrong password. */
+    if (result == GNUTLS_E_DECRYPTION_FAILED && reading.has_key)
+        return err_set(why, ERR_INVALID,
+                       "wrong password for the key in %s, or it is an EC key from keytool, which must be converted: "
+                       "openssl pkcs12 -in '%s' -nodes -out cert.pem && openssl ec -in cert.pem -out key.pem",
+                       store->path, store->path);
     if (result == GNUTLS_E_DECRYPTION_FAILED)
         return err_set(why, ERR_INVALID, "wrong password for the contents of %s", store->path);
     if (result != GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE)

@@ -203,7 +203,7 @@ TEST(a_bad_file_is_refused_by_cause)
         {{.certificate = "chain.crt", .private_key = "locked.key", .key_password = "hunter2"}, "password"},
         {{SERVER_PEM, .trust_certificate = "/dev/null"}, "no readable certificate"},
         {{.key_store = "server.p12", .key_store_password = "hunter2"}, "wrong password for server.p12"},
-        {{.key_store = "server.p12", .key_store_password = "secret", .key_password = "hunter2"}, "wrong password"},
+        {{.key_store = "server.p12", .key_store_password = "secret", .key_password = "hunter2"}, "for the key in"},
         {{.key_store = "server.p12", .key_store_password = "secret", .key_alias = "other"}, "alias other"},
         {{.key_store = "trust.p12", .key_store_password = "secret"}, "no private key"},
         {{.key_store = "chain.crt"}, "not a PKCS#12"},
