@@ -3,6 +3,9 @@
 
 #define DEFAULT_DURATION_S 90
 
+/* Ages go on growing, and must stay within what a peer can read. */
+#define AGE_MAX (INT64_C(1) << 50)
+
 /* 2.5 intervals ride out one lost heartbeat, whatever duration the client gave. */
 mono_ms lease_duration(const struct registry_options *options, const struct instance *instance)
 {
@@ -36,7 +39,7 @@ void lease_renew(struct entry *entry, struct moment now)
 
 void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now)
 {
-    mono_ms renewed = dated - ages.lease;
+    mono_ms renewed = dated - smaller(ages.lease, AGE_MAX);
     bool replaces = entry->record.registration.instance == NULL || (entry->restored && !ages.restored);
     if (!replaces && (ages.restored || renewed <= entry->renewed))
         return;

@@ -74,11 +74,16 @@ static void apply(struct record *next, const struct entry *entry, const struct s
     set_carried_override(next, given->override, now, node);
 }
 
+static int64_t dirty_of(const struct served *given, const struct record *held, wall_ms now)
+{
+    return given->dirty != DIRTY_ABSENT ? given->dirty : smaller(larger(now, held->registration.dirty + 1), DIRTY_MAX);
+}
+
 static enum err register_entry(struct registry *registry, struct entry *entry, const struct served *given,
                                const struct write *write, struct errmsg *why)
 {
     const struct record *held = &entry->record;
-    int64_t dirty = given->dirty != DIRTY_ABSENT ? given->dirty : larger(write->now.wall, held->registration.dirty + 1);
+    int64_t dirty = dirty_of(given, held, write->now.wall);
     if (write->author.origin == ORIGIN_JAVA_PEER && is_echo_of_cancelled(held, dirty, write->now.wall))
         return ERR_OK;
 

@@ -132,3 +132,8 @@ static inline int64_t larger(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
+
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}

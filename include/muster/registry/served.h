@@ -21,7 +21,7 @@ struct served {
     wall_ms updated_at;    /* lastUpdatedTimestamp */
 };
 
-/* Given values lie between 0 and DIRTY_MAX, which leaves room to count upwards. */
+/* Values lie between 0 and DIRTY_MAX. Decoders refuse any other, so the registry never counts past it. */
 #define DIRTY_ABSENT (-1)
 #define DIRTY_MAX (INT64_MAX - (INT64_C(1) << 40))
 
