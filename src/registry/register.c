@@ -19,8 +19,9 @@ static bool is_echo_of_cancelled(const struct record *record, int64_t dirty, wal
 static bool outlived_override(const struct entry *entry, mono_ms now)
 {
     const struct instance *instance = entry->record.registration.instance;
+    mono_ms last_seen = instance != NULL && !entry->restored ? entry->renewed : entry->touched;
     return !entry->listed && !entry->told_to_register && record_override(&entry->record) != STATUS_UNKNOWN &&
-           now - (instance != NULL ? entry->renewed : entry->touched) > lease_java_duration(instance);
+           now - last_seen > lease_java_duration(instance);
 }
 
 /* An evicted document with a higher dirty time would win every merge against its successor, so it is cancelled. */
