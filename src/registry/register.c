@@ -24,13 +24,15 @@ static bool outlived_override(const struct entry *entry, mono_ms now)
            now - last_seen > lease_java_duration(instance);
 }
 
-/* An evicted document with a higher dirty time would win every merge against its successor, so it is cancelled. */
-static void bury_evicted(struct record *record, wall_ms now, uint64_t node)
+/* An evicted document with a higher dirty time would win every merge against its successor, so it is cancelled.
+ * The stamp is the lowest that does so, to spare a later override that only a peer has yet. */
+static void bury_evicted(struct record *record, uint64_t node)
 {
     struct override override = record->override;
-    record_cancel(record, (struct cancellation){record_next_stamp(record, now, node), record->registration.dirty});
+    struct stamp stamp = {record->registration.stamp.time + 1, node};
+    record_cancel(record, (struct cancellation){stamp, record->registration.dirty});
     if (stamp_exists(override.stamp))
-        record->override = (struct override){record_next_stamp(record, now, node), override.status, 0};
+        record->override = (struct override){{larger(override.stamp.time, stamp.time) + 1, node}, override.status, 0};
 }
 
 /* Java, and clients that echo what they were served, send the override in place of the instance's own status. */
@@ -67,7 +69,7 @@ static void apply(struct record *next, const struct entry *entry, const struct s
     wall_ms now = write->now.wall;
     bool from_client = write->author.origin == ORIGIN_CLIENT;
     if (from_client && !entry->listed && dirty < next->registration.dirty)
-        bury_evicted(next, now, node);
+        bury_evicted(next, node);
     if (dirty >= next->registration.dirty)
         set_document(next, given, dirty, write, node);
     if (from_client && outlived_override(entry, write->now.mono))
