@@ -59,7 +59,8 @@ static enum err serve(const struct inbound *request, enum err (*handle)(struct v
     const struct peer_header *header = &visit.message.header;
     bool on_our_clock = header->to == options->node_id && header->clock < visit.write.now.mono;
     visit.dated = on_our_clock ? header->clock : visit.write.now.mono;
-    if (rc == ERR_OK)
+    /* Ages on another process's clock cannot be dated. The reply names this node, so the sender greets and repeats. */
+    if (rc == ERR_OK && (header->to == 0 || header->to == options->node_id))
         rc = handle(&visit, why);
     if (rc == ERR_OK)
         rc = finish(request->cluster, &visit.reply, out, why);

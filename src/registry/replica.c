@@ -65,8 +65,10 @@ enum err registry_merge(struct registry *registry, const struct replica *replica
                         struct errmsg *why)
 {
     const struct record *record = &replica->record;
-    if (write->now.mono - dated + replica->ages.idle > lease_retention(&registry->options, record))
+    if (write->now.mono - dated + replica->ages.idle > lease_retention(&registry->options, record)) {
+        write->sequence = registry_head(registry);
         return ERR_OK;
+    }
     table_lock(registry);
     struct entry *entry = table_open(registry, record->key);
     bool has_lease = record->registration.instance != NULL;
