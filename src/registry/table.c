@@ -40,8 +40,9 @@ struct registry *registry_new(const struct registry_options *options)
     registry->log = log;
     registry->swept_at = MONO_NEVER;
     pthread_mutex_init(&registry->lock, NULL);
-    for (size_t i = 0; i < REGISTRY_BUCKETS; i++)
-        registry->buckets[i].prev = registry->buckets[i].next = &registry->buckets[i];
+    registry->buckets->prev = registry->buckets->next = registry->buckets;
+    for (size_t i = 1; i <= REGISTRY_BUCKETS; i++)
+        link_before(registry->buckets, &registry->buckets[i]);
     return registry;
 }
 
@@ -116,7 +117,7 @@ struct entry *table_open(struct registry *registry, struct key *key)
     entry->record.key = key_ref(key);
     entry->touched = INT64_MIN;
     entry->link.is_entry = true;
-    link_before(&registry->buckets[bucket_of(key)], &entry->link);
+    link_before(&registry->buckets[bucket_of(key) + 1], &entry->link);
     return entry;
 }
 
@@ -192,15 +193,17 @@ enum err table_check_room(const struct registry *registry, const struct entry *e
     return ERR_OK;
 }
 
-/* Steps over one slice from `bookmark`, and moves it there. False at the end of the bucket. */
+/* Steps over one slice from `bookmark`, and moves it there. False at `end`. */
 static bool walk_slice(struct walk *walk, struct link *bookmark, const struct link *end)
 {
     struct link *link = bookmark->next;
     link_remove(bookmark);
-    for (size_t steps = 0; link != end && steps < WALK_SLICE; steps++) {
+    for (size_t steps = 0; link != end && steps < WALK_SLICE;) {
         struct link *next = link->next;
-        if (link->is_entry)
+        if (link->is_entry) {
             walk->step(walk, (struct entry *)link);
+            steps++;
+        }
         link = next;
     }
     if (link == end)
@@ -209,22 +212,26 @@ static bool walk_slice(struct walk *walk, struct link *bookmark, const struct li
     return true;
 }
 
-void table_walk_bucket(struct walk *walk, unsigned bucket)
+static void walk_buckets(struct walk *walk, unsigned from, unsigned to)
 {
-    struct link *ring = &walk->registry->buckets[bucket], bookmark = {0};
+    struct link *heads = walk->registry->buckets, bookmark = {0};
     for (bool first = true, more = true; more; first = false) {
         table_lock(walk->registry);
         if (first)
-            link_before(ring->next, &bookmark);
-        more = walk_slice(walk, &bookmark, ring);
+            link_before(heads[from].next, &bookmark);
+        more = walk_slice(walk, &bookmark, &heads[to]);
         table_unlock(walk->registry);
         if (walk->between != NULL)
             walk->between(walk);
     }
 }
 
+void table_walk_bucket(struct walk *walk, unsigned bucket)
+{
+    walk_buckets(walk, bucket, bucket + 1);
+}
+
 void table_walk(struct walk *walk)
 {
-    for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS; bucket++)
-        table_walk_bucket(walk, bucket);
+    walk_buckets(walk, 0, REGISTRY_BUCKETS);
 }

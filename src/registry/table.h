@@ -4,7 +4,8 @@
 #include "muster/registry/group.h"
 #include "muster/registry/replica.h"
 
-/* A place in a bucket's ring. A walk leaves a bookmark there while it does not hold the lock. */
+/* A place in the ring of all entries, in which each bucket's entries follow its head. A walk leaves a bookmark there
+ * while it does not hold the lock. */
 struct link {
     struct link *prev, *next;
     bool is_entry;
@@ -42,7 +43,7 @@ struct registry {
     struct registry_hooks hooks;
     pthread_mutex_t lock;
     struct entry *entries;
-    struct link buckets[REGISTRY_BUCKETS];
+    struct link buckets[REGISTRY_BUCKETS + 1]; /* the last only ends the one before */
     struct digests digests;
     struct tally listed, unlisted;
     struct change *log; /* a ring, indexed by sequence */
