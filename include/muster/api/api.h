@@ -1,0 +1,62 @@
+/* api.h: the route table and its handlers, which decode a request, make one call and encode the answer.
+ * The handlers are thread-safe. */
+#pragma once
+#include "muster/cluster/cluster.h"
+#include "muster/http/server.h"
+#include "muster/schedule/supervisor.h"
+#include "muster/view/view.h"
+
+struct store;
+struct history;
+
+/* Each is "" or of the form "/a/b". */
+struct api_paths {
+    const char *context;
+    const char *actuator;  /* NULL: there is none */
+    const char *dashboard; /* NULL: there is none */
+    bool actuator_apart;   /* on the management listener, where the context path does not apply */
+    bool probes;           /* also /livez and /readyz */
+};
+
+/* A rate or size of 0 or less means no limit. */
+struct rate_limit_options {
+    bool enabled, throttle_standard;
+    const char *const *privileged; /* values of DiscoveryIdentity-Name */
+    size_t privileged_count;
+    int64_t burst, fetch_rate, full_fetch_rate;
+};
+
+struct api_options {
+    struct registry *registry;
+    struct view *view;
+    struct cluster *cluster;
+    struct supervisor *supervisor;
+    struct http_server *const *server; /* set by the time that a handler runs */
+    struct http_signal *changed;       /* the head of the change log */
+    struct http_signal *committed;     /* the sequence that the store has reached */
+    struct store *store;               /* NULL without a state directory */
+    struct history *history;
+    const atomic_bool *regions_fetched; /* every remote region has been, once */
+
+    uint64_t node_id;
+    const struct key *self; /* under which the node lists itself, or NULL */
+    const char *environment, *datacenter;
+    struct pairs info; /* for /actuator/info; names are dotted paths */
+    struct api_paths paths;
+    struct wire_limits limits;
+    size_t max_registration;
+    bool disable_delta;
+    struct rate_limit_options rate_limit;
+
+    http_handler *dashboard; /* gets `dashboard_ctx`, and a `file` parameter for an asset */
+    void *dashboard_ctx;
+};
+
+struct api;
+
+/* Borrows what the options point to. NULL means out of memory. */
+struct api *api_new(const struct api_options *options);
+void api_free(struct api *api); /* after the server; accepts NULL */
+
+/* NULL for a listener that has no routes. */
+const struct http_table *api_table(const struct api *api, enum http_listener_id listener);

@@ -1,0 +1,64 @@
+/* Puts the route table under the configured paths. */
+#include "handlers.h"
+
+#include <stdlib.h>
+
+static bool mount(struct api *api, enum http_listener_id listener, enum mount which, const char *context,
+                  const char *path)
+{
+    if (path == NULL)
+        return true;
+    struct buf *prefix = &api->prefixes[which];
+    buf_printf(prefix, "%s%s", context, path);
+    api->mounts[listener][which] = (struct http_mount){.prefix = buf_text(prefix), .versioned = which == MOUNT_EUREKA};
+    return !prefix->failed;
+}
+
+static bool mount_all(struct api *api)
+{
+    const struct api_paths *paths = &api->options.paths;
+    return mount(api, HTTP_MAIN, MOUNT_EUREKA, paths->context, "/eureka") &&
+           mount(api, HTTP_MAIN, MOUNT_MUSTER, paths->context, "/muster/v1") &&
+           mount(api, HTTP_MAIN, MOUNT_CONTEXT, paths->context, "") &&
+           mount(api, HTTP_MAIN, MOUNT_PROBES, paths->context, paths->probes ? "" : NULL) &&
+           mount(api, HTTP_MAIN, MOUNT_DASHBOARD, paths->context, paths->dashboard) &&
+           mount(api, paths->actuator_apart ? HTTP_MANAGEMENT : HTTP_MAIN, MOUNT_ACTUATOR,
+                 paths->actuator_apart ? "" : paths->context, paths->actuator);
+}
+
+struct api *api_new(const struct api_options *options)
+{
+    struct api *api = calloc(1, sizeof *api);
+    if (api == NULL)
+        return NULL;
+    api->options = *options;
+    api->started = clock_now();
+    rate_limiter_init(&api->rate_limiter, &options->rate_limit, api->started.mono);
+    for (size_t i = 0; i < HTTP_LISTENERS; i++)
+        api->tables[i] = (struct http_table){api->mounts[i], api_routes, api_route_count, api};
+    if (mount_all(api))
+        return api;
+    api_free(api);
+    return NULL;
+}
+
+void api_free(struct api *api)
+{
+    if (api == NULL)
+        return;
+    for (size_t i = 0; i < MOUNTS; i++)
+        buf_free(&api->prefixes[i]);
+    rate_limiter_destroy(&api->rate_limiter);
+    free(api);
+}
+
+const struct http_table *api_table(const struct api *api, enum http_listener_id listener)
+{
+    return listener == HTTP_MAIN || api->options.paths.actuator_apart ? &api->tables[listener] : NULL;
+}
+
+void api_dashboard(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    api->options.dashboard(request, api->options.dashboard_ctx);
+}

@@ -1,0 +1,81 @@
+/* The node's own state: its peers, its guard and its timed tasks. */
+#include "handlers.h"
+
+#include <stdlib.h>
+
+#include "json_reply.h"
+#include "muster/base/log.h"
+#include "muster/base/version.h"
+#include "muster/wire/peer_message.h"
+
+static json_t *describe_peers(struct cluster *cluster)
+{
+    size_t count;
+    struct peer_status *peers = cluster_peers(cluster, &count);
+    json_t *list = peers != NULL ? json_array() : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct peer_status *peer = &peers[i];
+        json_list_add(&list,
+                      json_pack("{ss ss ss so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind), "state",
+                                peer->up ? "up" : "down", "lastSuccess", json_time_or_null(peer->last_success),
+                                "lastError", json_text_or_null(peer->last_error.text), "queued",
+                                (json_int_t)peer->replication.queued + (json_int_t)peer->replication.in_flight, "lagMs",
+                                (json_int_t)peer->lag));
+    }
+    free(peers);
+    return list;
+}
+
+static json_t *describe_guard(struct guard_state guard)
+{
+    return json_pack("{sb sI sI so}", "holding", guard.holding, "late", (json_int_t)guard.late, "leases",
+                     (json_int_t)guard.leases, "until", json_time_or_null(guard.until));
+}
+
+static json_t *describe_node(const struct api *api)
+{
+    const struct api_options *options = &api->options;
+    char id[PEER_ID_SIZE];
+    peer_format_id(id, options->node_id);
+    return json_pack("{ss ss sb sI ss? ss?}", "id", id, "version", MUSTER_VERSION, "ready",
+                     cluster_is_ready(options->cluster), "started", (json_int_t)api->started.wall, "environment",
+                     options->environment, "datacenter", options->datacenter);
+}
+
+void api_cluster(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    json_reply(request, 200,
+               json_pack("{so so so}", "node", describe_node(api), "guard",
+                         describe_guard(registry_stats(api->options.registry).guard), "peers",
+                         describe_peers(api->options.cluster)));
+}
+
+static json_t *describe_task(const struct task_status *task)
+{
+    return json_pack("{ss sI sI sI sI sI sI so}", "name", task->name, "intervalMs", (json_int_t)task->interval,
+                     "delayMs", (json_int_t)task->delay, "successes", (json_int_t)task->successes, "timeouts",
+                     (json_int_t)task->timeouts, "rejections", (json_int_t)task->rejections, "failures",
+                     (json_int_t)task->failures, "lastError", json_text_or_null(task->last_error.text));
+}
+
+void api_tasks(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    size_t count = 0;
+    struct task_status *tasks = supervisor_snapshot(api->options.supervisor, &count);
+    json_t *list = tasks != NULL ? json_array() : NULL;
+    for (size_t i = 0; list != NULL && i < count; i++)
+        json_list_add(&list, describe_task(&tasks[i]));
+    free(tasks);
+    json_reply(request, 200, json_pack("{so}", "tasks", list));
+}
+
+void api_release_guard(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    if (registry_stats(api->options.registry).guard.holding)
+        log_info("the guard was released from %s", http_client_address(request));
+    registry_release_guard(api->options.registry);
+    http_reply_empty(request, 204);
+}

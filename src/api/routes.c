@@ -1,0 +1,60 @@
+/* Every route, with the right that it needs. The first row that matches wins. */
+#include "handlers.h"
+
+#include "muster/cluster/inbound.h"
+
+#define INSTANCE "apps/{app}/{id...}"
+
+#define ROW(method, mount, pattern, name, right, body, handler, data)                                                  \
+    {                                                                                                                  \
+        HTTP_##method, MOUNT_##mount, pattern, name, HTTP_RIGHT_##right, HTTP_BODY_##body, handler, data               \
+    }
+#define ROUTE(method, mount, pattern, name, right, handler)                                                            \
+    ROW(method, mount, pattern, name, right, IGNORED, handler, NULL)
+#define LISTING(pattern, name, kind)                                                                                   \
+    ROW(GET, EUREKA, pattern, name, READ, IGNORED, api_listing, &(const enum view_kind){kind})
+#define PEER(method, pattern, name, body, answer)                                                                      \
+    ROW(method, EUREKA, pattern, name, PEER, body, api_peer_message, &(inbound_fn *const){answer})
+
+const struct http_route api_routes[] = {
+    ROUTE(PUT, EUREKA, INSTANCE "/status", "set-status", OPERATE, api_set_status),
+    ROUTE(PUT, EUREKA, INSTANCE "/metadata", "set-metadata", OPERATE, api_set_metadata),
+    ROUTE(PUT, EUREKA, INSTANCE, "heartbeat", WRITE, api_heartbeat),
+    ROUTE(DELETE, EUREKA, INSTANCE "/status", "remove-status", OPERATE, api_remove_status),
+    ROUTE(DELETE, EUREKA, INSTANCE, "cancel", WRITE, api_cancel),
+    ROW(POST, EUREKA, "apps/{app}", "register", WRITE, REGISTRATION, api_register, NULL),
+    ROUTE(PUT, EUREKA, "asg/{name}/status", "set-asg-status", OPERATE, api_set_group),
+
+    LISTING("apps", "apps", VIEW_ALL),
+    LISTING("apps/delta", "delta", VIEW_DELTA),
+    LISTING("apps/{app}", "application", VIEW_APPLICATION),
+    LISTING("vips/{vip}", "vip", VIEW_VIP),
+    LISTING("svips/{vip}", "secure-vip", VIEW_SECURE_VIP),
+    ROUTE(GET, EUREKA, INSTANCE, "instance", READ, api_instance),
+    ROUTE(GET, EUREKA, "instances/{id...}", "instance", READ, api_instance_by_id),
+    ROUTE(GET, EUREKA, "status", "status", READ, api_server_status),
+
+    PEER(POST, PEER_PATH_JAVA_BATCH, "peer-batch", PEER_BATCH, inbound_java_batch),
+    PEER(GET, PEER_PATH_HELLO, "peer-hello", IGNORED, inbound_hello),
+    PEER(POST, PEER_PATH_CHANGES, "peer-changes", PEER_BATCH, inbound_changes),
+    PEER(GET, PEER_PATH_DIGESTS, "peer-repair", IGNORED, inbound_digests),
+    PEER(POST, PEER_PATH_RECORDS, "peer-repair", PEER_BATCH, inbound_records),
+    PEER(POST, PEER_PATH_LEASES, "peer-repair", PEER_BATCH, inbound_leases),
+
+    ROUTE(GET, MUSTER, "cluster", "cluster", READ, api_cluster),
+    ROUTE(GET, MUSTER, "tasks", "tasks", READ, api_tasks),
+    ROUTE(GET, MUSTER, "history", "history", READ, api_history),
+    ROUTE(POST, MUSTER, "guard/release", "release-guard", OPERATE, api_release_guard),
+
+    ROUTE(GET, ACTUATOR, "health", "health", OPEN, api_health),
+    ROUTE(GET, ACTUATOR, "health/liveness", "health", OPEN, api_liveness),
+    ROUTE(GET, ACTUATOR, "health/readiness", "health", OPEN, api_readiness),
+    ROUTE(GET, PROBES, "livez", "health", OPEN, api_liveness),
+    ROUTE(GET, PROBES, "readyz", "health", OPEN, api_readiness),
+    ROUTE(GET, ACTUATOR, "info", "info", READ, api_info),
+
+    ROUTE(GET, DASHBOARD, "", "dashboard", READ, api_dashboard),
+    ROUTE(GET, DASHBOARD, "assets/{file}", "dashboard", READ, api_dashboard),
+};
+
+const size_t api_route_count = COUNT_OF(api_routes);

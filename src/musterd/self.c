@@ -1,0 +1,129 @@
+/* The node lists itself as a Spring server does, since Java peers judge their replicas by that. */
+#include "node.h"
+
+#include <stdlib.h>
+
+#include "muster/base/text.h"
+#include "muster/wire/registration.h"
+
+static const char *or_else(const char *text, const char *fallback)
+{
+    return text != NULL ? text : fallback;
+}
+
+static const char *own_ip(const struct settings *settings)
+{
+    return or_else(settings->instance_ip, settings->detected_ip);
+}
+
+static const char *own_host(const struct settings *settings)
+{
+    return settings->instance_prefer_ip ? own_ip(settings)
+                                        : or_else(settings->instance_hostname, settings->detected_hostname);
+}
+
+enum err self_open(struct node *node, struct errmsg *why)
+{
+    const struct settings *settings = node->settings;
+    if (settings->application_name == NULL || !settings->register_with_eureka)
+        return ERR_OK;
+    node->self_dirty = clock_now().wall;
+    struct buf id = {0};
+    if (settings->instance_id != NULL)
+        buf_add_text(&id, settings->instance_id);
+    else
+        buf_printf(&id, "%s:%s:%d", own_host(settings), settings->application_name, (int)settings->port);
+    char *app = text_upper(or_else(settings->instance_appname, settings->application_name));
+    bool fits = app == NULL || (strlen(app) <= WIRE_NAME_MAX && id.len <= WIRE_NAME_MAX);
+    if (app != NULL && !id.failed && fits)
+        node->self = key_new(app, id.data);
+    free(app);
+    buf_free(&id);
+    if (!fits)
+        return err_set(why, ERR_INVALID,
+                       "spring.application.name or eureka.instance.instance-id is longer than %d bytes", WIRE_NAME_MAX);
+    return node->self != NULL ? ERR_OK : err_nomem(why);
+}
+
+static struct instance_fields describe(const struct node *node, int32_t listening)
+{
+    const struct settings *settings = node->settings;
+    bool port_given = settings_given(settings, &settings->instance_port);
+    bool secure_port_given = settings_given(settings, &settings->instance_secure_port);
+    return (struct instance_fields){
+        .text[INSTANCE_ID] = node->self->id,
+        .text[INSTANCE_HOST_NAME] = own_host(settings),
+        .text[INSTANCE_IP_ADDRESS] = own_ip(settings),
+        .text[INSTANCE_VIP] = or_else(settings->instance_vip, settings->application_name),
+        .text[INSTANCE_SECURE_VIP] = or_else(settings->instance_secure_vip, settings->application_name),
+        .port = {port_given ? (int32_t)settings->instance_port : listening, settings->instance_port_enabled},
+        .secure_port = {secure_port_given || !settings->instance_secure_port_enabled
+                            ? (int32_t)settings->instance_secure_port
+                            : listening,
+                        settings->instance_secure_port_enabled},
+        .country_id = 1,
+        .renewal_interval_s = (int32_t)(settings->instance_renewal_interval / 1000),
+        .duration_s = (int32_t)(settings->instance_lease_duration / 1000),
+    };
+}
+
+enum { URL_HOME, URL_STATUS, URL_HEALTH, URLS };
+
+static void write_urls(struct buf urls[URLS], const struct settings *settings, int32_t listening)
+{
+    const char *scheme = settings->serves_tls ? "https" : "http", *host = own_host(settings);
+    bool apart = settings->management_port > 0 && settings->management_port != settings->port;
+    buf_printf(&urls[URL_HOME], "%s://%s:%d%s/", scheme, host, listening, settings->context_path);
+    for (size_t i = URL_STATUS; i <= URL_HEALTH; i++)
+        buf_printf(&urls[i], "%s://%s:%d%s%s/%s", scheme, host, apart ? (int)settings->management_port : listening,
+                   apart ? "" : settings->context_path, settings->management_base_path,
+                   i == URL_STATUS ? "info" : "health");
+}
+
+static struct instance *make_document(const struct node *node)
+{
+    const struct settings *settings = node->settings;
+    int32_t listening = settings->port != 0 ? (int32_t)settings->port : http_server_port(node->server, HTTP_MAIN);
+    struct buf urls[URLS] = {0}, metadata = {0};
+    write_urls(urls, settings, listening);
+    struct instance_fields fields = describe(node, listening);
+    fields.text[INSTANCE_HOME_PAGE_URL] = urls[URL_HOME].data;
+    fields.text[INSTANCE_STATUS_PAGE_URL] = urls[URL_STATUS].data;
+    fields.text[INSTANCE_HEALTH_CHECK_URL] = urls[URL_HEALTH].data;
+    fields.metadata = node_add_pairs(&metadata, &settings->instance_metadata);
+
+    bool failed = metadata.failed || urls[URL_HOME].failed || urls[URL_STATUS].failed || urls[URL_HEALTH].failed;
+    struct instance *instance = failed ? NULL : instance_new(node->self, &fields);
+    for (size_t i = 0; i < URLS; i++)
+        buf_free(&urls[i]);
+    buf_free(&metadata);
+    return instance;
+}
+
+static struct write own_write(void)
+{
+    return (struct write){.now = clock_now(), .author.origin = ORIGIN_CLIENT};
+}
+
+/* The dirty time is this run's, so a document from an earlier run gets the 404 that replaces it. */
+enum err self_renew(void *ctx, struct cancel *cancel, struct errmsg *why)
+{
+    (void)cancel;
+    struct node *node = ctx;
+    struct write write = own_write();
+    if (registry_renew(node->registry, node->self->app, node->self->id, node->self_dirty, ORIGIN_CLIENT, write.now) ==
+        ERR_OK)
+        return ERR_OK;
+    struct served served = {
+        .instance = make_document(node), .status = STATUS_UP, .override = STATUS_UNKNOWN, .dirty = node->self_dirty};
+    enum err rc = served.instance != NULL ? registry_register(node->registry, &served, &write, why) : err_nomem(why);
+    served_release(&served);
+    return rc;
+}
+
+void self_cancel(struct node *node)
+{
+    struct write write = own_write();
+    if (node->self != NULL)
+        registry_cancel(node->registry, node->self->app, node->self->id, &write);
+}

@@ -1,0 +1,141 @@
+/* The API, and the ports that it is served on. */
+#include "node.h"
+
+#include "muster/base/text.h"
+#include "muster/base/version.h"
+#include "muster/dashboard/dashboard.h"
+
+#define LOOPBACK "127.0.0.1"
+
+static struct api_paths paths_from(const struct settings *settings)
+{
+    bool given = settings_given(settings, &settings->management_port);
+    int64_t port = settings->management_port;
+    return (struct api_paths){
+        .context = settings->context_path,
+        .actuator = given && port < 0 ? NULL : settings->management_base_path,
+        .actuator_apart = given && (port == 0 || (port > 0 && port != settings->port)),
+        .dashboard = settings->dashboard_enabled ? settings->dashboard_path : NULL,
+        .probes = settings->probe_paths,
+    };
+}
+
+static struct rate_limit_options rate_limit_from(const struct settings *settings)
+{
+    return (struct rate_limit_options){
+        .enabled = settings->rate_limiter_enabled,
+        .throttle_standard = settings->rate_limiter_throttle_standard,
+        .privileged = settings->rate_limiter_privileged.items,
+        .privileged_count = settings->rate_limiter_privileged.count,
+        .burst = settings->rate_limiter_burst,
+        .fetch_rate = settings->rate_limiter_fetch_rate,
+        .full_fetch_rate = settings->rate_limiter_full_fetch_rate,
+    };
+}
+
+static struct api *make_api(struct node *node)
+{
+    const struct settings *settings = node->settings;
+    return api_new(&(struct api_options){
+        .registry = node->registry,
+        .view = node->view,
+        .cluster = node->cluster,
+        .supervisor = node->supervisor,
+        .server = &node->server,
+        .changed = node->changed,
+        .committed = node->committed,
+        .store = node->store,
+        .history = node->history,
+        .regions_fetched = &node->regions_fetched,
+        .node_id = node->id,
+        .self = node->self,
+        .environment = settings->environment,
+        .datacenter = settings->datacenter,
+        .info = node_add_pairs(&node->info, &settings->info),
+        .paths = paths_from(settings),
+        .limits = node->limits,
+        .max_registration = (size_t)settings->limit_registration,
+        .disable_delta = settings->disable_delta,
+        .rate_limit = rate_limit_from(settings),
+        .dashboard = dashboard_serve,
+        .dashboard_ctx = node->dashboard,
+    });
+}
+
+static bool is_loopback(const char *address)
+{
+    return address != NULL &&
+           (text_starts_with(address, "127.") || strcmp(address, "::1") == 0 || strcmp(address, "localhost") == 0);
+}
+
+/* NULL is every interface. A node that nobody has configured is someone's first try, and stays private. */
+static const char *choose_address(const struct settings *settings)
+{
+    if (settings->address != NULL || settings->files.count > 0 || peers_are_configured(settings))
+        return settings->address;
+    log_info("listening on loopback only, as there is no configuration file and no peer; server.address changes that");
+    return LOOPBACK;
+}
+
+static struct http_options http_options_from(const struct node *node, const struct security *security)
+{
+    const struct settings *settings = node->settings;
+    const char *address = choose_address(settings);
+    const char *management = settings->management_address != NULL ? settings->management_address : address;
+    return (struct http_options){
+        .listeners[HTTP_MAIN] = {address, (uint16_t)settings->port, api_table(node->api, HTTP_MAIN), security->tls},
+        .listeners[HTTP_MANAGEMENT] = {management, (uint16_t)settings->management_port,
+                                       api_table(node->api, HTTP_MANAGEMENT), security->tls},
+        .loops = (unsigned)settings->http_threads,
+        .limits = {.request_head = (size_t)settings->limit_request_head,
+                   .registration = (size_t)settings->limit_registration,
+                   .peer_batch = (size_t)settings->limit_peer_batch,
+                   .request_time = settings->limit_request_time,
+                   .connections = (size_t)settings->limit_connections,
+                   .watchers = (size_t)settings->limit_watchers},
+        .policy = security->policy,
+    };
+}
+
+static void announce(const struct node *node, const struct http_options *options)
+{
+    static const char *const what[HTTP_LISTENERS] = {"Muster " MUSTER_VERSION, "the actuator"};
+    for (enum http_listener_id id = HTTP_MAIN; id < HTTP_LISTENERS; id++) {
+        const struct http_listener_options *listener = &options->listeners[id];
+        if (listener->table != NULL)
+            log_info("%s is serving %s on %s, port %u", what[id], listener->tls != NULL ? "HTTPS" : "HTTP",
+                     listener->address != NULL ? listener->address : "every interface",
+                     http_server_port(node->server, id));
+    }
+    const struct settings *settings = node->settings;
+    bool mutual_tls = settings->serves_tls && strcmp(settings->ssl_client_auth, "need") == 0;
+    if (!is_loopback(options->listeners[HTTP_MAIN].address) && !node->has_users && !mutual_tls)
+        log_warn("no credentials are set, so anyone who reaches this port can take over any service; "
+                 "set spring.security.user.name and .password");
+}
+
+enum err serving_open(struct node *node, struct errmsg *why)
+{
+    if ((node->api = make_api(node)) == NULL || node->info.failed)
+        return err_nomem(why);
+    node->has_users = node->settings->user_count > 0;
+    struct security security;
+    enum err rc = security_load(&security, node->settings, node->trust, why);
+    if (rc == ERR_OK && node->self != NULL && node->settings->port != 0)
+        rc = self_renew(node, NULL, why);
+    if (rc == ERR_OK) {
+        struct http_options options = http_options_from(node, &security);
+        if ((rc = http_server_start(&options, &node->server, why)) == ERR_OK)
+            announce(node, &options);
+    }
+    security_release(&security);
+    return rc;
+}
+
+void serving_secure(struct node *node, const struct security *security)
+{
+    http_server_set_policy(node->server, security->policy);
+    for (enum http_listener_id id = HTTP_MAIN; security->tls != NULL && id < HTTP_LISTENERS; id++)
+        if (api_table(node->api, id) != NULL)
+            http_server_set_tls(node->server, id, security->tls);
+}
