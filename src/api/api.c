@@ -36,7 +36,9 @@ struct api *api_new(const struct api_options *options)
     rate_limiter_init(&api->rate_limiter, &options->rate_limit, api->started.mono);
     for (size_t i = 0; i < HTTP_LISTENERS; i++)
         api->tables[i] = (struct http_table){api->mounts[i], api_routes, api_route_count, api};
-    if (mount_all(api))
+    pthread_mutex_init(&api->activity.lock, NULL);
+    api->feed = feed_new(options->registry, options->changed);
+    if (api->feed != NULL && mount_all(api))
         return api;
     api_free(api);
     return NULL;
@@ -49,7 +51,14 @@ void api_free(struct api *api)
     for (size_t i = 0; i < MOUNTS; i++)
         buf_free(&api->prefixes[i]);
     rate_limiter_destroy(&api->rate_limiter);
+    pthread_mutex_destroy(&api->activity.lock);
+    feed_free(api->feed);
     free(api);
+}
+
+void api_notice_change(struct api *api)
+{
+    feed_follow(api->feed);
 }
 
 const struct http_table *api_table(const struct api *api, enum http_listener_id listener)

@@ -1,5 +1,7 @@
 /* handlers.h: what the route table points to, and what the handlers share. A handler's `ctx` is the `struct api`. */
 #pragma once
+#include "activity.h"
+#include "feed.h"
 #include "muster/api/api.h"
 #include "muster/base/text.h"
 #include "muster/http/reply.h"
@@ -13,6 +15,8 @@ struct api {
     struct api_options options;
     struct moment started;
     struct rate_limiter rate_limiter;
+    struct feed *feed;
+    struct activity activity;
     struct buf prefixes[MOUNTS];
     struct http_mount mounts[HTTP_LISTENERS][MOUNTS];
     struct http_table tables[HTTP_LISTENERS];
@@ -23,15 +27,18 @@ extern const struct http_route api_routes[];
 extern const size_t api_route_count;
 
 http_handler api_register, api_heartbeat, api_cancel, api_set_status, api_remove_status, api_set_metadata,
-    api_set_group;                                          /* eureka_write.c */
-http_handler api_listing, api_instance, api_instance_by_id; /* eureka_read.c */
-http_handler api_server_status;                             /* eureka_status.c */
-http_handler api_peer_message;                              /* peers.c */
-http_handler api_cluster, api_tasks, api_release_guard;     /* node_state.c */
-http_handler api_history;                                   /* history.c */
-http_handler api_health, api_liveness, api_readiness;       /* health.c */
-http_handler api_info;                                      /* info.c */
-http_handler api_dashboard;                                 /* api.c */
+    api_set_group;                                                         /* eureka_write.c */
+http_handler api_listing, api_instance, api_instance_by_id;                /* eureka_read.c */
+http_handler api_server_status;                                            /* eureka_status.c */
+http_handler api_peer_message;                                             /* peers.c */
+http_handler api_cluster, api_tasks, api_release_guard;                    /* node_state.c */
+http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
+http_handler api_watch;                                                    /* watch.c */
+http_handler api_activity;                                                 /* activity.c */
+http_handler api_history;                                                  /* history.c */
+http_handler api_health, api_liveness, api_readiness;                      /* health.c */
+http_handler api_info;                                                     /* info.c */
+http_handler api_dashboard;                                                /* api.c */
 
 /* ---- common.c ---- */
 

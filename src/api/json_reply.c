@@ -9,14 +9,19 @@ static int add_bytes(const char *bytes, size_t len, void *out)
     return 0;
 }
 
+void json_reply_text(struct http_request *request, unsigned status, struct buf *body)
+{
+    http_reply_header(request, "Cache-Control", "no-store");
+    http_reply_buf(request, status, HTTP_JSON, body);
+}
+
 void json_reply(struct http_request *request, unsigned status, json_t *document)
 {
     struct buf body = {0};
     if (document == NULL || json_dump_callback(document, add_bytes, &body, JSON_COMPACT) != 0)
         body.failed = true;
     json_decref(document);
-    http_reply_header(request, "Cache-Control", "no-store");
-    http_reply_buf(request, status, HTTP_JSON, &body);
+    json_reply_text(request, status, &body);
 }
 
 void json_list_add(json_t **list, json_t *item)

@@ -1,8 +1,12 @@
-/* json_reply.h: the answers of Muster's own routes, built with jansson. */
+/* json_reply.h: the answers of Muster's own routes. */
 #pragma once
 #include <jansson.h>
 
+#include "muster/base/buf.h"
 #include "muster/http/route.h"
+
+/* For JSON that was written as text. Takes the buffer's memory, as http_reply_buf does. */
+void json_reply_text(struct http_request *request, unsigned status, struct buf *body);
 
 /* Takes over `document`. NULL, which json_pack gives when memory runs out, is answered with 503. */
 void json_reply(struct http_request *request, unsigned status, json_t *document);

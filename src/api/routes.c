@@ -41,6 +41,11 @@ const struct http_route api_routes[] = {
     PEER(POST, PEER_PATH_RECORDS, "peer-repair", PEER_BATCH, inbound_records),
     PEER(POST, PEER_PATH_LEASES, "peer-repair", PEER_BATCH, inbound_leases),
 
+    ROUTE(GET, MUSTER, "instances", "list-instances", READ, api_list_instances),
+    ROUTE(GET, MUSTER, "instances/{app}/{id...}", "show-instance", READ, api_show_instance),
+    ROUTE(GET, MUSTER, "apps", "list-apps", READ, api_list_applications),
+    ROUTE(GET, MUSTER, "watch", "watch", READ, api_watch),
+    ROUTE(GET, MUSTER, "activity", "activity", READ, api_activity),
     ROUTE(GET, MUSTER, "cluster", "cluster", READ, api_cluster),
     ROUTE(GET, MUSTER, "tasks", "tasks", READ, api_tasks),
     ROUTE(GET, MUSTER, "history", "history", READ, api_history),

@@ -7,8 +7,6 @@
 #include "muster/dashboard/dashboard.h"
 #include "muster/http/wait.h"
 
-/* The view and the cluster follow the log in the writer's own thread, so this is room for watchers and the disk. */
-#define CHANGE_LOG_CAPACITY 16384
 #define TASK_WORKERS 2
 #define DRAIN_TIME SECONDS(1)
 #define STOP_TIME SECONDS(5)
@@ -19,6 +17,8 @@ static void on_changed(void *ctx)
     view_catch_up(node->view, clock_now());
     cluster_forward_changes(node->cluster);
     storage_notice_change(node);
+    if (node->api != NULL)
+        api_notice_change(node->api);
     http_signal_raise(node->changed, registry_head(node->registry));
     journal_catch_up(&node->journal, node->registry);
 }
@@ -42,7 +42,7 @@ static struct registry *make_registry(const struct node *node)
                   .max_hold = settings->guard_max_hold},
         .max_instances = (size_t)settings->limit_instances,
         .max_bytes = (size_t)settings->limit_registry_bytes,
-        .log_capacity = CHANGE_LOG_CAPACITY,
+        .log_capacity = API_LOG_CAPACITY,
     });
 }
 

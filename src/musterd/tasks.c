@@ -38,6 +38,12 @@ static enum err maintain_view(void *ctx, struct cancel *cancel, struct errmsg *w
     return view_maintain(((struct node *)ctx)->view, clock_now()) == ERR_OK ? ERR_OK : err_nomem(why);
 }
 
+static enum err sample_activity(void *ctx, struct cancel *cancel, struct errmsg *why)
+{
+    (void)cancel;
+    return api_sample_activity(((struct node *)ctx)->api) == ERR_OK ? ERR_OK : err_nomem(why);
+}
+
 enum err tasks_start(struct node *node, struct errmsg *why)
 {
     const struct settings *settings = node->settings;
@@ -54,6 +60,7 @@ enum err tasks_start(struct node *node, struct errmsg *why)
          .interval = settings->probe_interval,
          .initial_delay = settings->probe_interval},
         {.name = "delta-retention", .run = maintain_view, .interval = upkeep},
+        {.name = "activity", .run = sample_activity, .interval = API_ACTIVITY_INTERVAL},
         {.name = "self-registration",
          .run = node->self != NULL ? self_renew : NULL,
          .interval = settings->instance_renewal_interval},

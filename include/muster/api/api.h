@@ -6,6 +6,10 @@
 #include "muster/schedule/supervisor.h"
 #include "muster/view/view.h"
 
+/* The size that the registry's change log should have: a watcher may fall this many changes behind. */
+#define API_LOG_CAPACITY 16384
+#define API_ACTIVITY_INTERVAL SECONDS(10)
+
 struct store;
 struct history;
 
@@ -57,6 +61,12 @@ struct api;
 /* Borrows what the options point to. NULL means out of memory. */
 struct api *api_new(const struct api_options *options);
 void api_free(struct api *api); /* after the server; accepts NULL */
+
+/* For the registry's `changed` hook. */
+void api_notice_change(struct api *api);
+
+/* Call it every API_ACTIVITY_INTERVAL. Fails only with ERR_NOMEM. */
+enum err api_sample_activity(struct api *api);
 
 /* NULL for a listener that has no routes. */
 const struct http_table *api_table(const struct api *api, enum http_listener_id listener);

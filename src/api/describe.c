@@ -1,0 +1,135 @@
+#include "describe.h"
+
+#include "muster/base/text.h"
+
+const char *instance_zone(const struct instance *instance)
+{
+    const char *zone = pairs_find(instance->fields.metadata, "zone");
+    if (text_is_empty(zone))
+        zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
+    return text_is_empty(zone) ? NULL : zone;
+}
+
+static void add_name(struct buf *out, const char *name)
+{
+    if (out->len > 0 && out->data[out->len - 1] != '{')
+        buf_add_char(out, ',');
+    buf_add_json_string(out, name);
+    buf_add_char(out, ':');
+}
+
+static void add_raw(struct buf *out, const char *name, const char *json)
+{
+    add_name(out, name);
+    buf_add_text(out, json);
+}
+
+static void add_text(struct buf *out, const char *name, const char *text)
+{
+    add_name(out, name);
+    buf_add_json_string(out, text);
+}
+
+static void add_optional(struct buf *out, const char *name, const char *text)
+{
+    if (text_is_empty(text))
+        add_raw(out, name, "null");
+    else
+        add_text(out, name, text);
+}
+
+static void add_number(struct buf *out, const char *name, int64_t number)
+{
+    add_name(out, name);
+    buf_add_int(out, number);
+}
+
+static void add_port(struct buf *out, const char *name, struct port port)
+{
+    if (port.enabled)
+        add_number(out, name, port.number);
+    else
+        add_raw(out, name, "null");
+}
+
+static void add_metadata(struct buf *out, struct pairs metadata)
+{
+    add_raw(out, "metadata", "{");
+    for (size_t i = 0; i < metadata.count; i++)
+        add_text(out, metadata.items[i].name, metadata.items[i].value);
+    buf_add_char(out, '}');
+}
+
+static void add_lease(struct buf *out, struct lease lease)
+{
+    add_raw(out, "lease", "{");
+    add_number(out, "ageMs", lease.age);
+    add_number(out, "durationMs", lease.duration);
+    add_raw(out, "late", lease.late ? "true" : "false");
+    buf_add_char(out, '}');
+}
+
+static void open_instance(struct buf *out, const struct served *served, struct lease lease)
+{
+    const struct instance *instance = served->instance;
+    buf_add_char(out, '{');
+    add_text(out, "app", instance->key->app);
+    add_text(out, "id", instance->key->id);
+    add_text(out, "host", instance->fields.text[INSTANCE_HOST_NAME]);
+    add_text(out, "ip", instance->fields.text[INSTANCE_IP_ADDRESS]);
+    add_port(out, "port", instance->fields.port);
+    add_port(out, "securePort", instance->fields.secure_port);
+    add_text(out, "status", status_name(served->status));
+    add_text(out, "reportedStatus", status_name(served->reported));
+    add_optional(out, "override", served->override != STATUS_UNKNOWN ? status_name(served->override) : NULL);
+    add_optional(out, "zone", instance_zone(instance));
+    add_metadata(out, instance->fields.metadata);
+    add_lease(out, lease);
+}
+
+void describe_instance(struct buf *out, const struct served *served, struct lease lease)
+{
+    open_instance(out, served, lease);
+    buf_add_char(out, '}');
+}
+
+static const char *status_rule(const struct served *served)
+{
+    if (served->override != STATUS_UNKNOWN)
+        return served->status == served->override ? "override" : "reported";
+    return served->status == STATUS_OUT_OF_SERVICE && served->reported != served->status ? "group" : "reported";
+}
+
+void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease)
+{
+    const char *const *text = served->instance->fields.text;
+    open_instance(out, served, lease);
+    add_raw(out, "links", "{");
+    add_optional(out, "home", text[INSTANCE_HOME_PAGE_URL]);
+    add_optional(out, "status", text[INSTANCE_STATUS_PAGE_URL]);
+    add_optional(out, "health", text[INSTANCE_HEALTH_CHECK_URL]);
+    add_optional(out, "secureHealth", text[INSTANCE_SECURE_HEALTH_CHECK_URL]);
+    buf_add_char(out, '}');
+    add_optional(out, "vip", text[INSTANCE_VIP]);
+    add_optional(out, "secureVip", text[INSTANCE_SECURE_VIP]);
+    add_number(out, "registered", served->registered_at);
+    add_number(out, "lastHeartbeat", served->renewed_at);
+    add_text(out, "statusRule", status_rule(served));
+    buf_add_char(out, '}');
+}
+
+void describe_event(struct buf *out, const struct change *change, struct lease lease)
+{
+    static const char *const types[] = {[CHANGE_REGISTERED] = "registered",
+                                        [CHANGE_UPDATED] = "updated",
+                                        [CHANGE_CANCELLED] = "cancelled",
+                                        [CHANGE_EVICTED] = "evicted"};
+    buf_add_char(out, '{');
+    add_text(out, "type", types[change->type]);
+    add_number(out, "time", change->time);
+    add_text(out, "app", change->key->app);
+    add_text(out, "id", change->key->id);
+    add_name(out, "instance");
+    describe_instance(out, &change->served, lease);
+    buf_add_char(out, '}');
+}

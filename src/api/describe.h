@@ -1,0 +1,14 @@
+/* describe.h: instances and events in the JSON of /muster/v1/. Written as text, not as trees, since a page can be
+ * large. No state; a failure shows in the buffer. */
+#pragma once
+#include "muster/base/buf.h"
+#include "muster/registry/registry.h"
+
+/* The metadata's `zone`, else Amazon's availability zone, else NULL. */
+const char *instance_zone(const struct instance *instance);
+
+void describe_instance(struct buf *out, const struct served *served, struct lease lease);
+void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease);
+
+/* For any change but CHANGE_UNLISTED. The text is one line. */
+void describe_event(struct buf *out, const struct change *change, struct lease lease);

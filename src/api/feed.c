@@ -1,0 +1,223 @@
+#include "feed.h"
+
+#include <stdlib.h>
+
+#include "describe.h"
+#include "muster/api/api.h"
+#include "muster/base/hash.h"
+#include "muster/base/text.h"
+#include "muster/registry/past_lease.h"
+
+/* An application is known by a hash, its tag. Two that share a tag may expire for each other, and two that share a
+ * signal may wake for each other; neither ever gets the other's events. */
+#define TAGS 65536
+#define NO_EVENT 0 /* the tag of a change that readers do not see */
+#define SIGNALS 64
+#define CACHE_SLOTS 1024
+
+struct rendered {
+    uint64_t sequence;
+    struct key *key;
+    struct blob *json; /* NULL: there is none */
+};
+
+struct feed {
+    struct registry *registry;
+    struct http_signal *changed, *signals[SIGNALS];
+
+    pthread_mutex_t lock; /* guards the rest */
+    uint64_t head;
+    uint64_t floor;                     /* nothing is known of the changes up to this one */
+    uint16_t tags[API_LOG_CAPACITY];    /* by sequence */
+    uint64_t lost[TAGS], lost_of_any;   /* the newest event that has left `tags` */
+    struct rendered cache[CACHE_SLOTS]; /* by sequence */
+    size_t cached_bytes;
+};
+
+static uint16_t tag_of(const char *app)
+{
+    return (uint16_t)(1 + hash_seeded(app, strlen(app)) % (TAGS - 1));
+}
+
+static struct rendered rendered_copy(const struct rendered *rendered)
+{
+    return (struct rendered){rendered->sequence, key_ref(rendered->key), blob_ref(rendered->json)};
+}
+
+static void rendered_release(struct rendered *rendered)
+{
+    key_unref(rendered->key);
+    blob_unref(rendered->json);
+    *rendered = (struct rendered){0};
+}
+
+static void cache_drop(struct feed *feed, struct rendered *slot)
+{
+    feed->cached_bytes -= slot->json != NULL ? slot->json->len : 0;
+    rendered_release(slot);
+}
+
+static void cache_clear(struct feed *feed)
+{
+    for (size_t i = 0; i < CACHE_SLOTS; i++)
+        cache_drop(feed, &feed->cache[i]);
+}
+
+struct feed *feed_new(struct registry *registry, struct http_signal *changed)
+{
+    struct feed *feed = calloc(1, sizeof *feed);
+    if (feed == NULL)
+        return NULL;
+    feed->registry = registry;
+    feed->changed = changed;
+    feed->head = feed->floor = registry_head(registry);
+    pthread_mutex_init(&feed->lock, NULL);
+    for (size_t i = 0; i < SIGNALS; i++) {
+        if ((feed->signals[i] = http_signal_new()) == NULL) {
+            feed_free(feed);
+            return NULL;
+        }
+    }
+    return feed;
+}
+
+void feed_free(struct feed *feed)
+{
+    if (feed == NULL)
+        return;
+    cache_clear(feed);
+    for (size_t i = 0; i < SIGNALS; i++)
+        http_signal_free(feed->signals[i]);
+    pthread_mutex_destroy(&feed->lock);
+    free(feed);
+}
+
+static void note_change(struct feed *feed, const struct change *change)
+{
+    uint16_t *tag = &feed->tags[change->sequence % API_LOG_CAPACITY];
+    if (*tag != NO_EVENT)
+        feed->lost[*tag] = feed->lost_of_any = change->sequence - API_LOG_CAPACITY;
+    *tag = change->type != CHANGE_UNLISTED ? tag_of(change->key->app) : NO_EVENT;
+    feed->head = change->sequence;
+    if (*tag != NO_EVENT)
+        http_signal_raise(feed->signals[*tag % SIGNALS], change->sequence);
+}
+
+/* The log has overtaken the feed, so every watcher has to be told. */
+static void start_again(struct feed *feed)
+{
+    feed->head = feed->floor = registry_head(feed->registry);
+    memset(feed->tags, NO_EVENT, sizeof feed->tags);
+    for (size_t i = 0; i < SIGNALS; i++)
+        http_signal_raise(feed->signals[i], feed->head);
+}
+
+static void catch_up(struct feed *feed)
+{
+    for (uint64_t head = registry_head(feed->registry); feed->head < head;) {
+        struct change changes[32];
+        size_t count;
+        if (registry_read_changes(feed->registry, feed->head, changes, COUNT_OF(changes), &count) != ERR_OK)
+            start_again(feed);
+        for (size_t i = 0; i < count; i++) {
+            note_change(feed, &changes[i]);
+            change_release(&changes[i]);
+        }
+    }
+}
+
+void feed_follow(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    catch_up(feed);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+/* Moves the reader up to just before the next event that may be its own, or to the head. */
+static enum err skip_others(const struct feed *feed, struct feed_reader *reader)
+{
+    uint16_t wanted = reader->app != NULL ? tag_of(reader->app) : NO_EVENT;
+    uint64_t at = reader->position;
+    if (at > feed->head || at < feed->floor || at < (reader->app != NULL ? feed->lost[wanted] : feed->lost_of_any))
+        return ERR_NOT_FOUND;
+    if (feed->head - at > API_LOG_CAPACITY)
+        at = feed->head - API_LOG_CAPACITY;
+    for (; at < feed->head; at++) {
+        uint16_t tag = feed->tags[(at + 1) % API_LOG_CAPACITY];
+        if (reader->app != NULL ? tag == wanted : tag != NO_EVENT)
+            break;
+    }
+    reader->position = at;
+    return ERR_OK;
+}
+
+/* `next` gets a sequence if there is an event, and its text too if that is in the cache. */
+static enum err look_up_next(struct feed *feed, struct feed_reader *reader, struct rendered *next)
+{
+    pthread_mutex_lock(&feed->lock);
+    catch_up(feed);
+    enum err rc = skip_others(feed, reader);
+    if (rc == ERR_OK && reader->position < feed->head) {
+        next->sequence = reader->position + 1;
+        const struct rendered *slot = &feed->cache[next->sequence % CACHE_SLOTS];
+        if (slot->sequence == next->sequence)
+            *next = rendered_copy(slot);
+    }
+    pthread_mutex_unlock(&feed->lock);
+    return rc;
+}
+
+static void cache_store(struct feed *feed, const struct rendered *rendered)
+{
+    struct rendered *slot = &feed->cache[rendered->sequence % CACHE_SLOTS];
+    pthread_mutex_lock(&feed->lock);
+    cache_drop(feed, slot);
+    if (feed->cached_bytes + rendered->json->len > FEED_MAX_CACHED_BYTES)
+        cache_clear(feed);
+    *slot = rendered_copy(rendered);
+    feed->cached_bytes += rendered->json->len;
+    pthread_mutex_unlock(&feed->lock);
+}
+
+static enum err render(struct feed *feed, struct rendered *rendered)
+{
+    struct change change;
+    size_t count;
+    enum err rc = registry_read_changes(feed->registry, rendered->sequence - 1, &change, 1, &count);
+    if (rc != ERR_OK)
+        return rc;
+    struct buf json = {0};
+    describe_event(&json, &change, registry_past_lease(feed->registry, &change));
+    rendered->key = key_ref(change.key);
+    rendered->json = blob_from_buf(&json);
+    buf_free(&json);
+    change_release(&change);
+    if (rendered->json == NULL)
+        return ERR_NOMEM;
+    cache_store(feed, rendered);
+    return ERR_OK;
+}
+
+enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **event)
+{
+    enum err rc = ERR_OK;
+    for (*event = NULL; rc == ERR_OK && *event == NULL;) {
+        struct rendered next = {0};
+        rc = look_up_next(feed, reader, &next);
+        if (next.sequence == 0)
+            break;
+        if (next.json != NULL || (rc = render(feed, &next)) == ERR_OK) {
+            reader->position = next.sequence;
+            if (reader->app == NULL || strcmp(reader->app, next.key->app) == 0)
+                *event = blob_ref(next.json);
+        }
+        rendered_release(&next);
+    }
+    return rc;
+}
+
+struct http_wait feed_wait(const struct feed *feed, const struct feed_reader *reader, mono_ms deadline)
+{
+    struct http_signal *signal = reader->app != NULL ? feed->signals[tag_of(reader->app) % SIGNALS] : feed->changed;
+    return (struct http_wait){.signal = signal, .after = reader->position, .deadline = deadline};
+}

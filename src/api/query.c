@@ -1,0 +1,99 @@
+#include "query.h"
+
+#include <stdlib.h>
+
+#include "handlers.h"
+
+static bool is_prefix(const char *known)
+{
+    return known[strlen(known) - 1] == '.';
+}
+
+static bool name_is(const char *name, const char *known)
+{
+    return is_prefix(known) ? text_starts_with(name, known) : strcmp(name, known) == 0;
+}
+
+static void refuse_unknown(struct http_request *request, const char *name, const char *const *known)
+{
+    struct buf names = {0};
+    for (size_t i = 0; known[i] != NULL; i++)
+        buf_printf(&names, "%s%s%s", i > 0 ? ", " : "", known[i], is_prefix(known[i]) ? "KEY" : "");
+    http_reply_error(request, 400, "%.200s: no such parameter; this route takes %s", name, buf_text(&names));
+    buf_free(&names);
+}
+
+bool query_check(struct http_request *request, const char *const *known)
+{
+    uint32_t seen = 0;
+    for (struct http_pair pair = {0}; http_query_next(request, &pair);) {
+        size_t i = 0;
+        while (known[i] != NULL && !name_is(pair.name, known[i]))
+            i++;
+        if (known[i] == NULL) {
+            refuse_unknown(request, pair.name, known);
+            return false;
+        }
+        if ((seen & (1U << i)) != 0 && !is_prefix(known[i])) {
+            http_reply_error(request, 400, "%s: may be given only once", pair.name);
+            return false;
+        }
+        seen |= 1U << i;
+    }
+    return true;
+}
+
+const char *query_text(const struct http_request *request, const char *name)
+{
+    const char *text = http_query(request, name);
+    return text_is_empty(text) ? NULL : text;
+}
+
+bool query_upper(struct http_request *request, const char *name, char **text)
+{
+    const char *given = query_text(request, name);
+    *text = given != NULL ? text_upper(given) : NULL;
+    if (given == NULL || *text != NULL)
+        return true;
+    http_reply_out_of_memory(request);
+    return false;
+}
+
+bool query_limit(struct http_request *request, size_t max, size_t *limit)
+{
+    const char *text = query_text(request, "limit");
+    int64_t number = (int64_t)*limit;
+    if (text != NULL && (!text_to_int(text, &number) || number < 1 || number > (int64_t)max)) {
+        http_reply_error(request, 400, "limit: must be a whole number from 1 to %zu", max);
+        return false;
+    }
+    *limit = (size_t)number;
+    return true;
+}
+
+static bool duration_parse(const char *text, mono_ms max, mono_ms *duration)
+{
+    static const struct {
+        const char *name;
+        mono_ms length;
+    } units[] = {{"", 1}, {"ms", 1}, {"s", SECONDS(1)}, {"m", MINUTES(1)}, {"h", MINUTES(60)}};
+    char *unit;
+    long long number = strtoll(text, &unit, 10);
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (unit != text && strcasecmp(unit, units[i].name) == 0 && number >= 0 && number <= max / units[i].length) {
+            *duration = number * units[i].length;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool query_duration(struct http_request *request, const char *name, mono_ms max, mono_ms *duration)
+{
+    const char *text = query_text(request, name);
+    if (text == NULL || duration_parse(text, max, duration))
+        return true;
+    http_reply_error(request, 400, "%s: must be a duration such as 500ms or 30s, and at most %lldm", name,
+                     (long long)(max / MINUTES(1)));
+    return false;
+}

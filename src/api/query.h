@@ -1,0 +1,20 @@
+/* query.h: the parameters of /muster/v1/. An empty one counts as absent.
+ * False always means that the request has been answered: with 400 and the parameter's name, or for lack of memory. */
+#pragma once
+#include "muster/base/buf.h"
+#include "muster/base/clock.h"
+#include "muster/http/route.h"
+
+/* Refuses a parameter that is unknown or repeated, since a misspelt filter would match everything. `known` ends with
+ * NULL and has at most 32 names; one that ends in a dot stands for all that start with it. */
+bool query_check(struct http_request *request, const char *const *known);
+
+/* NULL if it is absent. */
+const char *query_text(const struct http_request *request, const char *name);
+
+/* In upper case, for the caller to free; NULL if it is absent. */
+bool query_upper(struct http_request *request, const char *name, char **text);
+
+/* These two leave the value alone if the parameter is absent. */
+bool query_limit(struct http_request *request, size_t max, size_t *limit);
+bool query_duration(struct http_request *request, const char *name, mono_ms max, mono_ms *duration);
