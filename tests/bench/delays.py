@@ -1,0 +1,120 @@
+"""How long things take: starting, copying, and a change on its way to peers and watchers."""
+
+import select
+import socket
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+from harness import Instance, Server, eventually, instance
+from rig import Rig
+from table import Row
+
+ROUNDS = 3
+
+
+def seconds_until(condition: Callable[[], object], interval: float = 0.001) -> float:
+    started = time.monotonic()
+    eventually(condition, 180, interval)
+    return time.monotonic() - started
+
+
+def seconds_to_start(server: Server, interval: float = 0.001) -> float:
+    """Until it serves listings."""
+    if server.running:
+        server.kill()
+    server.client.close()
+    started = time.monotonic()
+    server.launch()
+    seconds_until(lambda: server.client.get("/eureka/apps/NONE").status == 404, interval)
+    return time.monotonic() - started
+
+
+def starts(rig: Rig) -> Iterator[Row]:
+    node, java = rig.muster(start=False), rig.java(start=False)
+    times = [[1000 * seconds_to_start(server) for _ in range(rounds)] for server, rounds in ((node, 5), (java, 1))]
+    yield Row("First answer after a start", " ms", times[0], "Java", times[1], most=100)
+    yield Row("RSS, empty", " MB", [node.rss() / 1e6], "Java", [java.rss() / 1e6], most=20)
+    java.close()
+
+    rig.prepare(node, fill=100_000)
+    yield Row("100,000 restored from disk", " s", [seconds_to_start(node, 0.01) for _ in range(ROUNDS)], most=2)
+    copies = []
+    for _ in range(ROUNDS):
+        newcomer = rig.muster(peers=[node.service_url], start=False)
+        copies.append(seconds_to_start(newcomer, 0.01))
+        assert "UP_100000_" in newcomer.client.get("/eureka/apps").text[:200]
+        newcomer.close()
+    yield Row("100,000 copied from a peer", " s", copies, most=5)
+
+
+def listed_after(source: Server, peer: Server) -> float:
+    """From sending the registration, so that the time to acknowledge it is included."""
+    document = instance("PROBE")
+    started = time.monotonic()
+    source.client.register(document).expect(204)
+    seconds_until(lambda: f'"{document["instanceId"]}"' in peer.client.get("/eureka/apps/PROBE").text, 0)
+    elapsed = time.monotonic() - started
+    source.client.cancel(document).expect(200)
+    return 1000 * elapsed
+
+
+def medians(sample: Callable[[], float], count: int) -> list[float]:
+    return [statistics.median(sample() for _ in range(count)) for _ in range(ROUNDS)]
+
+
+def replication(rig: Rig) -> Iterator[Row]:
+    nodes = rig.lab.join(*(rig.muster(start=False) for _ in range(3)))
+    rig.prepare(nodes[0], fill=10_000)
+    own = medians(lambda: listed_after(nodes[0], nodes[1]), 100)
+    watched = medians(lambda: wake_watchers(nodes[0], nodes[1], 1), 50)
+    javas = rig.lab.join(*(rig.java(cache=False, start=False) for _ in range(2)))
+    theirs = medians(lambda: listed_after(*javas), 7)
+    yield Row("A change, until a peer lists it (median)", " ms", own, "Java, cache off", theirs, most=5)
+    yield Row("… until a watcher on a peer has it (median)", " ms", watched, most=20)
+
+
+def watcher_count(node: Server) -> int:
+    line = next(
+        line for line in node.client.get("/metrics", None).text.splitlines() if line.startswith("muster_watchers ")
+    )
+    return int(float(line.split()[1]))
+
+
+def await_event(sockets: dict[int, socket.socket], poller: select.epoll, document: Instance) -> None:
+    wanted = document["instanceId"].encode()
+    while sockets:
+        events = poller.poll(30)
+        assert events, f"{len(sockets)} watchers were not answered"
+        for descriptor, _ in events:
+            received = sockets[descriptor].recv(65536)
+            assert received, "a watcher was closed without its event"
+            if wanted in received:
+                poller.unregister(sockets.pop(descriptor))
+
+
+def wake_watchers(source: Server, watched: Server, count: int) -> float:
+    """Milliseconds from sending a registration until every long poll has its event."""
+    document = instance("WATCHED")
+    cursor = watched.client.get_json("/muster/v1/watch")["cursor"]
+    request = f"GET /muster/v1/watch?cursor={cursor}&app=WATCHED&wait=60s HTTP/1.1\r\nHost: x\r\n\r\n".encode()
+    with ExitStack() as stack:
+        poller = stack.enter_context(select.epoll())
+        sockets = {}
+        for _ in range(count):
+            connection = stack.enter_context(watched.client.connect())
+            connection.sendall(request)
+            poller.register(connection, select.EPOLLIN)
+            sockets[connection.fileno()] = connection
+        eventually(lambda: watcher_count(watched) == count, interval=0.005)
+        started = time.monotonic()
+        source.client.register(document).expect(204)
+        await_event(sockets, poller, document)
+        return 1000 * (time.monotonic() - started)
+
+
+def watchers(rig: Rig) -> Iterator[Row]:
+    node = rig.muster()
+    times = [wake_watchers(node, node, 10_000) for _ in range(ROUNDS)]
+    yield Row("A change, until 10,000 watchers have it", " ms", times, most=500)

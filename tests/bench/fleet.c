@@ -1,0 +1,258 @@
+/* An open-loop generator: requests fall due at fixed rates, however slow the server is, and latency counts from the
+ * time that each was due. Prints its results as JSON.
+ *
+ *   fleet PORT RECORDS [NAME=NUMBER]...
+ *
+ * RECORDS has a line "APP<tab>ID<tab>BODY" for each instance. `live` of them, from `first` on, are registered already;
+ * the others are used in turn for new instances. `settings` lists the names. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "muster/base/clock.h"
+#include "muster/base/numbers.h"
+#include "muster/base/text.h"
+#include "pool.h"
+
+#define MICROS 1000000
+
+enum kind { HEARTBEAT, DELTA, LISTING, REGISTER, CANCEL, LOST_HEARTBEAT, KINDS };
+
+static const struct {
+    const char *name, *method;
+    int status;
+} kinds[KINDS] = {{"heartbeat", "PUT", 200}, {"delta", "GET", 200},     {"listing", "GET", 200},
+                  {"register", "POST", 204}, {"cancel", "DELETE", 200}, {"lost", "PUT", 404}};
+
+enum setting {
+    FIRST,
+    LIVE,
+    RUN_SECONDS,
+    PATIENCE,
+    WRITERS,
+    /* At once, at the start: */
+    FILL,    /* new instances */
+    REPLACE, /* cancel the oldest, register a new one */
+    RETURN,  /* clients that get 404, register and fetch everything */
+    /* In each second: */
+    HEARTBEATS,
+    DELTAS,
+    LISTINGS,
+    ADDITIONS,
+    REPLACEMENTS, /* with a full fetch */
+    SETTINGS
+};
+
+static struct {
+    const char *name;
+    double value;
+} settings[SETTINGS] = {{"first", 0},    {"live", 0},      {"seconds", 0},     {"patience", 8},   {"writers", 32},
+                        {"fill", 0},     {"replace", 0},   {"returning", 0},   {"heartbeats", 0}, {"deltas", 0},
+                        {"listings", 0}, {"additions", 0}, {"replacements", 0}};
+
+static struct record {
+    const char *app, *id, *body;
+    bool registered;
+} * records;
+static size_t record_count, oldest, newest; /* the instances in use are those from `oldest` to before `newest` */
+static long registered;
+static bool only_grows = true;
+
+static struct tally {
+    struct numbers latencies;
+    size_t errors, stale, bytes;
+    int64_t last_finished;
+} tallies[KINDS];
+
+static struct pool *heartbeat_pool, *write_pool, *fetch_pool;
+
+static struct record *record_at(size_t instance)
+{
+    return &records[instance % record_count];
+}
+
+static void write_request(struct job *job, struct buf *request)
+{
+    const struct record *record = record_at(job->instance);
+    buf_printf(request, "%s /eureka/apps/", kinds[job->kind].method);
+    if (job->kind == DELTA || job->kind == LISTING)
+        buf_add_text(request, job->kind == DELTA ? "delta" : "");
+    else
+        buf_printf(request, "%s%s%s", record->app, job->kind == REGISTER ? "" : "/",
+                   job->kind == REGISTER ? "" : record->id);
+    if (job->kind == HEARTBEAT)
+        buf_add_text(request, "?status=UP&lastDirtyTimestamp=1700000000000");
+    const char *body = job->kind == REGISTER ? record->body : "";
+    buf_printf(request,
+               " HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: application/json\r\nAccept-Encoding: gzip\r\n"
+               "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+               strlen(body), body);
+    if (job->kind == LISTING)
+        job->floor = registered;
+}
+
+static void submit(enum kind kind, size_t instance, bool then_fetch, int64_t due)
+{
+    struct pool *pool = kind == HEARTBEAT ? heartbeat_pool : kind == DELTA || kind == LISTING ? fetch_pool : write_pool;
+    pool_submit(pool, (struct job){.kind = (int)kind, .instance = instance, .floor = then_fetch, .due = due});
+}
+
+static void finish_request(const struct job *job, struct reply *reply)
+{
+    struct tally *tally = &tallies[job->kind];
+    int64_t now = tally->last_finished = clock_micros();
+    numbers_add(&tally->latencies, (uint64_t)(now - job->due));
+    if (reply == NULL || reply->status != kinds[job->kind].status) {
+        tally->errors++;
+        return;
+    }
+    tally->bytes += reply->bytes;
+    /* A listing is stale if it counts fewer instances than had been acknowledged when it was asked for. */
+    if (job->kind == LISTING && only_grows)
+        tally->stale += reply_up_count(reply) < job->floor;
+    if (job->kind == LOST_HEARTBEAT)
+        submit(REGISTER, job->instance, true, job->due);
+    if (job->kind != REGISTER)
+        return;
+    record_at(job->instance)->registered = true;
+    registered++;
+    if (job->floor)
+        submit(LISTING, 0, false, job->due);
+}
+
+static void replace(bool then_fetch, int64_t due)
+{
+    only_grows = false;
+    record_at(oldest)->registered = false;
+    submit(CANCEL, oldest++, false, due);
+    submit(REGISTER, newest++, then_fetch, due);
+}
+
+/* Spares the oldest tenth, whose cancellation could overtake a heartbeat. */
+static void renew_next(int64_t due)
+{
+    static size_t turn;
+    size_t spared = (newest - oldest) / 10, instance = oldest + spared + turn++ % (newest - oldest - spared);
+    if (record_at(instance)->registered)
+        submit(HEARTBEAT, instance, false, due);
+}
+
+static void act(enum setting what, int64_t due)
+{
+    if (what == HEARTBEATS)
+        renew_next(due);
+    else if (what == DELTAS || what == LISTINGS)
+        submit(what == DELTAS ? DELTA : LISTING, 0, false, due);
+    else if (what == REPLACE || what == REPLACEMENTS)
+        replace(what == REPLACEMENTS, due);
+    else
+        submit(what == RETURN ? LOST_HEARTBEAT : REGISTER, newest++, false, due);
+}
+
+/* Submits what has fallen due, and returns when the next request does. */
+static int64_t keep_rates(int64_t start, int64_t end)
+{
+    static double sent[SETTINGS];
+    int64_t now = clock_micros(), next = INT64_MAX;
+    for (enum setting what = HEARTBEATS; what < SETTINGS; what++) {
+        for (int64_t due;
+             settings[what].value > 0 && (due = start + (int64_t)(sent[what] / settings[what].value * MICROS)) < end;
+             sent[what]++) {
+            if (due > now) {
+                next = due < next ? due : next;
+                break;
+            }
+            act(what, due);
+        }
+    }
+    return next;
+}
+
+static void run(int64_t start)
+{
+    struct pool *pools[] = {heartbeat_pool, write_pool, fetch_pool};
+    for (enum setting what = FILL; what < HEARTBEATS; what++)
+        for (size_t i = 0; i < (size_t)settings[what].value; i++)
+            act(what, start);
+    int64_t end = start + (int64_t)(settings[RUN_SECONDS].value * MICROS), checked = start;
+    for (bool busy = true; busy;) {
+        int64_t next = keep_rates(start, end), now = clock_micros();
+        bool check = now - checked > MICROS / 10;
+        checked = check ? now : checked;
+        busy = next != INT64_MAX;
+        for (size_t i = 0; i < COUNT_OF(pools); i++) {
+            if (check)
+                pool_expire(pools[i], now);
+            busy |= !pool_is_idle(pools[i]);
+        }
+        if (busy)
+            pools_turn(next);
+    }
+}
+
+static void report(int64_t start)
+{
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        struct tally *tally = &tallies[kind];
+        size_t count = numbers_count(&tally->latencies);
+        numbers_sort(&tally->latencies);
+        printf("%s\"%s\":{\"count\":%zu,\"errors\":%zu,\"stale\":%zu,\"bytes\":%zu,\"p99_ms\":%.3f,\"last_s\":%.3f}",
+               kind == 0 ? "{" : ",", kinds[kind].name, count, tally->errors, tally->stale, tally->bytes,
+               count > 0 ? (double)numbers_at(&tally->latencies, count * 99 / 100) / 1000 : 0,
+               count > 0 ? (double)(tally->last_finished - start) / MICROS : 0);
+    }
+    puts("}");
+}
+
+static void read_setting(char *argument)
+{
+    const char *name = strsep(&argument, "=");
+    for (size_t i = 0; argument != NULL && i < SETTINGS; i++) {
+        if (strcmp(name, settings[i].name) == 0) {
+            settings[i].value = strtod(argument, NULL);
+            return;
+        }
+    }
+    errx(2, "there is no setting %s", name);
+}
+
+static void read_records(const char *path)
+{
+    static struct buf list;
+    FILE *file = fopen(path, "r");
+    if (file == NULL)
+        err(EXIT_FAILURE, "%s", path);
+    struct record record = {0};
+    for (char *app, *id, *body; fscanf(file, " %m[^\t]\t%m[^\t]\t%m[^\n]", &app, &id, &body) == 3; record_count++) {
+        record = (struct record){app, id, body, false};
+        buf_add(&list, &record, sizeof record);
+    }
+    fclose(file);
+    if (list.failed || record_count == 0)
+        errx(EXIT_FAILURE, "%s has no records, or too many", path);
+    records = (struct record *)list.data;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        errx(2, "usage: fleet PORT RECORDS [NAME=NUMBER]...");
+    for (int i = 3; i < argc; i++)
+        read_setting(argv[i]);
+    read_records(argv[2]);
+    oldest = (size_t)settings[FIRST].value;
+    registered = (long)settings[LIVE].value;
+    for (newest = oldest; newest < oldest + (size_t)registered; newest++)
+        record_at(newest)->registered = true;
+
+    static struct pool_owner owner = {write_request, finish_request, 0, 0};
+    owner.port = (uint16_t)strtol(argv[1], NULL, 10);
+    owner.patience = (int64_t)(settings[PATIENCE].value * MICROS);
+    heartbeat_pool = pool_new(&owner, 100);
+    write_pool = pool_new(&owner, (size_t)settings[WRITERS].value);
+    fetch_pool = pool_new(&owner, 200);
+    int64_t start = clock_micros();
+    run(start);
+    report(start);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,54 @@
+"""Measures Muster beside the Java server and the HTTP floor, and prints a Markdown table."""
+
+import argparse
+import resource
+import tempfile
+from pathlib import Path
+
+import delays
+import reads
+import writes
+from harness import ROOT, Lab
+from rig import Rig, write_records
+from table import HEAD
+
+SCENARIOS = {
+    scenario.__name__: scenario
+    for scenario in (
+        delays.starts,
+        writes.heartbeats,
+        writes.registrations,
+        reads.listings,
+        reads.large_listings,
+        writes.connections,
+        reads.fleets,
+        reads.outage,
+        delays.replication,
+        delays.watchers,
+        reads.churn,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="SCENARIO", help=f"default: all of {', '.join(SCENARIOS)}")
+    names = parser.parse_args().names or list(SCENARIOS)
+    if unknown := [name for name in names if name not in SCENARIOS]:
+        parser.error(f"there is no scenario {unknown[0]}; there are {', '.join(SCENARIOS)}")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+    # Under build/, since /tmp may be memory, and the state directory is to be a real disk.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / "build") as scratch:
+        records = Path(scratch, "records")
+        write_records(records)
+        print(HEAD, flush=True)
+        for name in names:
+            with Lab(Path(tempfile.mkdtemp(dir=scratch)), "release", java_allowed=True) as lab:
+                for row in SCENARIOS[name](Rig(lab, records)):
+                    print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""Closed loops: what a heartbeat and a registration cost."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from harness import Server
+from rig import Loop, Rig
+from table import Row
+
+ROUNDS = 5
+LOGIN = ("fleet", "made-up-word")
+
+
+def interleaved(
+    rig: Rig, work: str, subjects: dict[str, tuple[Sequence[Server], int]], **options: int
+) -> dict[str, list[Loop]]:
+    """Takes turns, so that a change in the machine's mood touches every subject alike."""
+    samples: dict[str, list[Loop]] = {name: [] for name in subjects}
+    for _ in range(ROUNDS):
+        for name, (servers, count) in subjects.items():
+            samples[name].append(rig.loop(servers, work, count, **options))
+    return samples
+
+
+def filled(rig: Rig, servers: Sequence[Server], count: int) -> tuple[Sequence[Server], int]:
+    rig.prepare(servers[0], fill=count)
+    for server in servers:
+        server.wait_until(lambda each=server: f"UP_{count}_" in each.client.get("/eureka/apps").text[:200], 120)
+    return servers, count
+
+
+def heartbeats(rig: Rig) -> Iterator[Row]:
+    guarded = rig.muster()
+    rig.prepare(guarded, fill=10_000)
+    guarded.client = guarded.client.using(login=LOGIN)
+    guarded.restart()
+    subjects = {
+        "floor": ([rig.floor(len(os.sched_getaffinity(0)))], 10_000),
+        "plain": filled(rig, [rig.muster()], 10_000),
+        "password": ([guarded], 10_000),
+        "java": filled(rig, [rig.java(cache=False)], 10_000),
+        "small": filled(rig, [rig.muster()], 1_000),
+        "large": filled(rig, [rig.muster()], 100_000),
+        "cluster": filled(rig, rig.lab.join(*(rig.muster(start=False) for _ in range(3))), 100_000),
+        "memory": filled(rig, [rig.muster(durable=False)], 10_000),
+    }
+    rig.loop(subjects["java"][0], "heartbeat", 10_000, seconds=40)
+    cpu = {
+        name: [each.cpu_micros for each in loops]
+        for name, loops in interleaved(rig, "heartbeat", subjects, seconds=2).items()
+    }
+    for work, own, other_name, other, most in [
+        ("Heartbeat CPU", "plain", "floor", "floor", 1.25),
+        ("Heartbeat CPU", "plain", "Java", "java", None),
+        ("… with a password", "password", "floor", "floor", 1.4),
+        ("… at 100,000 instances", "large", "at 1,000", "small", 1.1),
+        ("… with a state directory", "plain", "without", "memory", 1.1),
+        ("… on three nodes, summed", "cluster", "one node", "large", 2),
+    ]:
+        yield Row(work, " µs", cpu[own], other_name, cpu[other], most, relative=True)
+
+
+def registrations(rig: Rig) -> Iterator[Row]:
+    subjects = {
+        "memory": ([rig.muster(durable=False)], 10_000),
+        "java": ([rig.java()], 10_000),
+        "durable": ([rig.muster()], 10_000),
+    }
+    rig.loop(subjects["java"][0], "register", 10_000, seconds=40)
+    samples = interleaved(rig, "register", subjects, seconds=2, connections=32)
+    cpu = {name: [each.cpu_micros for each in loops] for name, loops in samples.items()}
+    rate = {name: [each.per_second for each in loops] for name, loops in samples.items()}
+    yield Row("Register CPU, in memory", " µs", cpu["memory"], "Java", cpu["java"], most=1 / 3, relative=True)
+    yield Row(
+        "Durable registrations, 32 writers",
+        "/s",
+        rate["durable"],
+        "in memory",
+        rate["memory"],
+        least=0.5,
+        relative=True,
+    )
+
+
+def connections(rig: Rig) -> Iterator[Row]:
+    (node,), count = filled(rig, [rig.muster()], 10_000)
+    floor = rig.floor(1)
+    for server in (node, floor):
+        rig.loop([server], "heartbeat", count, seconds=5, connections=10_000)
+    peaks = [[server.rss(peak=True) / 1e6] for server in (node, floor)]
+    yield Row("Peak RSS, 10,000 clients on their own connections", " MB", peaks[0], "floor", peaks[1], most=128)
