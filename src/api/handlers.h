@@ -35,6 +35,8 @@ http_handler api_cluster, api_tasks, api_release_guard;                    /* no
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
 http_handler api_watch;                                                    /* watch.c */
 http_handler api_activity;                                                 /* activity.c */
+http_handler api_metrics;                                                  /* metrics.c */
+http_handler api_openapi;                                                  /* openapi.c */
 http_handler api_history;                                                  /* history.c */
 http_handler api_health, api_liveness, api_readiness;                      /* health.c */
 http_handler api_info;                                                     /* info.c */

@@ -50,6 +50,7 @@ const struct http_route api_routes[] = {
     ROUTE(GET, MUSTER, "tasks", "tasks", READ, api_tasks),
     ROUTE(GET, MUSTER, "history", "history", READ, api_history),
     ROUTE(POST, MUSTER, "guard/release", "release-guard", OPERATE, api_release_guard),
+    ROUTE(GET, MUSTER, "openapi.json", "openapi", READ, api_openapi),
 
     ROUTE(GET, ACTUATOR, "health", "health", OPEN, api_health),
     ROUTE(GET, ACTUATOR, "health/liveness", "health", OPEN, api_liveness),
@@ -57,6 +58,8 @@ const struct http_route api_routes[] = {
     ROUTE(GET, PROBES, "livez", "health", OPEN, api_liveness),
     ROUTE(GET, PROBES, "readyz", "health", OPEN, api_readiness),
     ROUTE(GET, ACTUATOR, "info", "info", READ, api_info),
+    ROUTE(GET, ACTUATOR, "prometheus", "metrics", READ, api_metrics),
+    ROUTE(GET, CONTEXT, "metrics", "metrics", READ, api_metrics),
 
     ROUTE(GET, DASHBOARD, "", "dashboard", READ, api_dashboard),
     ROUTE(GET, DASHBOARD, "assets/{file}", "dashboard", READ, api_dashboard),
