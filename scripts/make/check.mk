@@ -2,11 +2,14 @@
 SHELL_SCRIPTS = $(shell grep -rlE '^.!.*[/ ](ba)?sh$$' scripts tests .ci)
 TESTED_VARIANTS := $(addprefix variant-,$(sort asan tsan release $(MUSTER_TEST_VARIANT)))
 
-.PHONY: check lint lint-python lint-shell variants $(TESTED_VARIANTS) clients
+.PHONY: check lint lint-layers lint-python lint-shell variants $(TESTED_VARIANTS) clients
 check:
 	@MAKEFLAGS= scripts/test --quick
 
-lint: lint-python lint-shell lint-c
+lint: lint-layers lint-python lint-shell lint-c
+
+lint-layers:
+	@scripts/check-layers
 
 lint-python:
 	@scripts/venv ruff check --quiet
