@@ -38,14 +38,14 @@ static void lane_leave(struct connection *connection)
 {
     if (connection->phase == PHASES)
         return;
-    struct lane *lane = &connection->loop->lanes[connection->phase];
+    struct phase_lane *lane = &connection->loop->lanes[connection->phase];
     DL_DELETE(lane->first, connection); /* NOLINT(clang-analyzer-core.NullDereference): it is in this lane */
     lane->count--;
 }
 
 static void lane_join(struct connection *connection, enum phase phase)
 {
-    struct lane *lane = &connection->loop->lanes[phase];
+    struct phase_lane *lane = &connection->loop->lanes[phase];
     lane_leave(connection);
     connection->phase = phase;
     connection->since = connection->loop->now;

@@ -21,7 +21,7 @@ enum phase {
     PHASES
 };
 
-struct lane {
+struct phase_lane {
     struct connection *first;
     size_t count;
 };

@@ -25,7 +25,7 @@ struct loop {
 
     mono_ms now; /* as this turn began */
     mono_ms expiry_due, accept_paused_until;
-    struct lane lanes[PHASES];
+    struct phase_lane lanes[PHASES];
     struct connection *shaking; /* in their TLS handshake, and not stalled */
     size_t suspended;
     struct parking parking;

@@ -1,0 +1,1 @@
+<?xml version="1.0"?><!DOCTYPE instance [<!ENTITY a "b">]><instance>&a;</instance>

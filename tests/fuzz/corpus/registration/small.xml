@@ -1,0 +1,1 @@
+<instance><instanceId>x/status</instanceId><app>b</app><hostName>h</hostName><ipAddr>i</ipAddr><port enabled="true">1</port><dataCenterInfo><name>MyOwn</name></dataCenterInfo><asgName>g</asgName><metadata><a__b>&lt;</a__b></metadata></instance>

@@ -1,0 +1,178 @@
+#include "desk.h"
+
+#include <strings.h>
+
+#include "../../../src/http/connection.h"
+#include "../../../src/http/shared.h"
+#include "allocation.h"
+#include "muster/base/log.h"
+#include "muster/base/text.h"
+
+#define NODE_ID 1
+#define SWEEP_INTERVAL SECONDS(30)
+
+static struct api_options parts;
+static struct api *api;
+static struct moment now;
+static struct desk_request present;
+
+struct moment desk_now(void)
+{
+    return now;
+}
+
+struct moment __wrap_clock_now(void);
+struct moment __wrap_clock_now(void)
+{
+    return now;
+}
+
+const char *__wrap_MHD_lookup_connection_value(void *connection, enum MHD_ValueKind kind, const char *name);
+const char *__wrap_MHD_lookup_connection_value(void *connection, enum MHD_ValueKind kind, const char *name)
+{
+    (void)connection, (void)kind;
+    if (strcasecmp(name, "Content-Type") == 0 && present.body != NULL)
+        return *present.body == '<' ? "application/xml" : HTTP_JSON;
+    if (strcasecmp(name, "Accept") == 0)
+        return present.accept != NULL ? present.accept : HTTP_JSON;
+    return present.replicated && strcasecmp(name, "x-netflix-discovery-replication") == 0 ? "true" : NULL;
+}
+
+static struct moment read_clock(struct clock *clock)
+{
+    (void)clock;
+    return now;
+}
+
+static void on_changed(void *ctx)
+{
+    (void)ctx;
+    view_catch_up(parts.view, now);
+}
+
+static struct registry *make_registry(void)
+{
+    return registry_new(&(struct registry_options){
+        .node_id = NODE_ID,
+        .lease_multiplier = 1,
+        .retention = MINUTES(5),
+        .sweep_interval = SWEEP_INTERVAL,
+        .guard = {.enabled = true, .min_late = 4, .renewal_threshold = 0.5, .max_hold = MINUTES(1)},
+        .max_instances = 8,
+        .max_bytes = 1 << 20,
+        .log_capacity = 8,
+    });
+}
+
+struct registry *desk_open(void)
+{
+    static struct clock clock = {.now = read_clock};
+    static const atomic_bool regions_fetched = true;
+    log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
+    now = (struct moment){.mono = MINUTES(60), .wall = 1700000000000};
+    parts = (struct api_options){.registry = make_registry(),
+                                 .changed = http_signal_new(),
+                                 .committed = http_signal_new(),
+                                 .regions_fetched = &regions_fetched,
+                                 .node_id = NODE_ID,
+                                 .paths = {.context = "", .actuator = "/actuator", .dashboard = "", .probes = true},
+                                 .max_registration = 1 << 20};
+    parts.view = view_new(&(struct view_options){.registry = parts.registry, .seed = 1});
+    parts.cluster = cluster_new(&(struct cluster_options){.registry = parts.registry,
+                                                          .clock = &clock,
+                                                          .node_id = NODE_ID,
+                                                          .probe_interval = SECONDS(5),
+                                                          .max_message = 1 << 20});
+    api = api_new(&parts);
+    require(api != NULL && cluster_set_peers(parts.cluster, NULL, 0, NULL) == ERR_OK);
+    cluster_check_wait(parts.cluster);
+    registry_set_hooks(parts.registry, (struct registry_hooks){.changed = on_changed});
+    return parts.registry;
+}
+
+void desk_close(void)
+{
+    api_free(api);
+    cluster_free(parts.cluster);
+    view_free(parts.view);
+    registry_free(parts.registry);
+    http_signal_free(parts.changed);
+    http_signal_free(parts.committed);
+}
+
+const struct http_table *desk_table(void)
+{
+    return api_table(api, HTTP_MAIN);
+}
+
+void desk_wait(mono_ms time)
+{
+    for (mono_ms step; time > 0; time -= step) {
+        step = time < SWEEP_INTERVAL ? time : SWEEP_INTERVAL;
+        now.mono += step;
+        now.wall += step;
+        registry_sweep(parts.registry, now);
+    }
+    require(view_maintain(parts.view, now) == ERR_OK);
+}
+
+static bool is_served(const struct http_table *table, const struct http_route *route)
+{
+    return strcmp(table->mounts[route->mount].prefix, "/eureka") == 0 || strcmp(route->pattern, "instances") == 0;
+}
+
+static bool admit(struct http_request *request, const struct http_table *table)
+{
+    request->method = router_method(present.method);
+    request->path = present.target;
+    buf_add_text(&request->body.bytes, present.body != NULL ? present.body : "");
+    return target_parse(&request->target, present.target) == NULL &&
+           router_match(table, request->method, &request->target, &request->match) &&
+           is_served(table, request->match.route);
+}
+
+static void run_steps(struct http_request *request, void *ctx)
+{
+    request_defer(request, NULL, request->match.route->handler);
+    while (request->next == NEXT_DEFER) {
+        request->next = NEXT_NOTHING;
+        request->step(request, ctx);
+    }
+    require(request->next == NEXT_REPLY);
+}
+
+/* As the server sends it. */
+static struct desk_reply take_reply(const struct reply *reply)
+{
+    if (reply->bytes.failed || reply->headers.failed)
+        return (struct desk_reply){.status = MHD_HTTP_SERVICE_UNAVAILABLE};
+    struct desk_reply taken = {.status = reply->status, .type = reply->type};
+    buf_add(&taken.body, reply->bytes.data, reply->bytes.len);
+    for (size_t i = 0; reply->rope != NULL && i < reply->rope->count; i++)
+        buf_add(&taken.body, reply->rope->parts[i]->data, reply->rope->parts[i]->len);
+    return taken;
+}
+
+struct desk_reply desk_ask_failing(struct desk_request asked, unsigned failing, bool *struck)
+{
+    static struct http_server server;
+    const struct http_table *table = desk_table();
+    struct listener listener = {.table = table};
+    struct connection connection = {.server = &server, .listener = &listener, .request.connection = &connection};
+    struct http_request *request = &connection.request;
+    present = asked;
+    if (admit(request, table)) {
+        allocation_fail_at(failing);
+        run_steps(request, table->ctx);
+        *struck = allocation_failed();
+    }
+    struct desk_reply reply = take_reply(&request->reply);
+    exchange_clear(request);
+    buf_free(&request->target.text);
+    return reply;
+}
+
+struct desk_reply desk_ask(struct desk_request request)
+{
+    return desk_ask_failing(request, 0, &(bool){false});
+}
