@@ -151,19 +151,22 @@ static enum err read_request_item(const json_t *tree, struct wire_batch_item *it
     return loose_finish(&reader);
 }
 
-static void deliver_request_item(struct wire_json text, const struct wire_limits *limits, wire_batch_fn *each,
-                                 void *context)
+static enum err deliver_request_item(struct wire_json text, const struct wire_limits *limits, wire_batch_fn *each,
+                                     void *context, struct errmsg *why)
 {
     struct wire_batch_item item = {.status = STATUS_UNKNOWN, .override = STATUS_UNKNOWN};
     struct served served = {0};
     struct errmsg problem;
     json_t *tree;
-    bool read = wire_json_load(text, limits, &tree, &problem) == ERR_OK &&
-                read_request_item(tree, &item, &served, &problem) == ERR_OK;
+    enum err rc = wire_json_load(text, limits, &tree, &problem);
+    if (rc == ERR_OK)
+        rc = read_request_item(tree, &item, &served, &problem);
     json_decref(tree);
-    each(context, read ? &item : NULL, read ? NULL : problem.text);
+    if (rc != ERR_NOMEM) /* which is no fault of the item's: the batch must come again */
+        each(context, rc == ERR_OK ? &item : NULL, rc == ERR_OK ? NULL : problem.text);
     served_release(&served);
     key_unref(item.key);
+    return rc == ERR_NOMEM ? err_nomem(why) : ERR_OK;
 }
 
 enum err wire_read_batch(const char *body, size_t len, const struct wire_limits *limits, wire_batch_fn *each,
@@ -172,7 +175,7 @@ enum err wire_read_batch(const char *body, size_t len, const struct wire_limits 
     struct envelope envelope;
     enum err rc = open_envelope(body, len, REQUEST_LIST, limits, &envelope, why);
     for (struct wire_json text = {0}; rc == ERR_OK && wire_json_next(envelope.list, &text);)
-        deliver_request_item(text, limits, each, context);
+        rc = deliver_request_item(text, limits, each, context, why);
     return rc;
 }
 

@@ -115,6 +115,10 @@ TEST(an_item_of_a_batch_is_taken_whole_or_asked_for_again)
                "{\"protocol\":1,\"records\":[{\"app\":\"ORDERS\",\"id\":\"2\",\"idle\":0,\"registration\":{\"stamp\":"
                "[5,\"00000000000000a1\"],\"age\":0,\"instance\":" INSTANCE("2", "a") "}}]}",
                200);
+    check_post("/eureka/peerreplication/batch",
+               "{\"replicationList\":[{\"appName\":\"ORDERS\",\"id\":\"2\",\"action\":\"Register\","
+               "\"instanceInfo\":" INSTANCE("2", "a") "}]}",
+               200);
 }
 
 TEST(an_edit_is_taken_whole_or_not_at_all)

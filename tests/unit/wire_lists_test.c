@@ -279,7 +279,7 @@ TEST(a_long_reply_stops_taking_entities)
     served_release(&served);
 }
 
-TEST(want_of_memory_fails_only_its_item)
+TEST(want_of_memory_fails_the_batch_and_blames_no_item)
 {
     bool struck = true;
     for (unsigned nth = 1; struck; nth++) {
@@ -287,9 +287,9 @@ TEST(want_of_memory_fails_only_its_item)
         enum err rc = echo_batch(
             "{\"replicationList\":[" ITEM("Register", ",\"instanceInfo\":" INSTANCE("x")) "," CANCEL "]}", NULL);
         struck = allocation_failed();
-        assert_int_equal(rc, ERR_OK);
-        assert_int_equal(strstr(seen.data, "out of memory") != NULL, struck);
-        assert_int_equal((strstr(seen.data, "\"Register\"") != NULL) + (strstr(seen.data, CANCEL) != NULL), 2 - struck);
+        assert_int_equal(rc, struck ? ERR_NOMEM : ERR_OK);
+        assert_null(strstr(seen.data, "out of memory"));
+        assert_int_equal(strstr(seen.data, CANCEL) == NULL, struck);
     }
 }
 
@@ -309,7 +309,7 @@ int main(void)
         cmocka_unit_test(a_bad_envelope_gives_no_item),
         cmocka_unit_test(replies_keep_their_places),
         cmocka_unit_test(a_long_reply_stops_taking_entities),
-        cmocka_unit_test(want_of_memory_fails_only_its_item),
+        cmocka_unit_test(want_of_memory_fails_the_batch_and_blames_no_item),
     };
     return cmocka_run_group_tests(tests, start_seeing, stop_seeing);
 }
