@@ -100,8 +100,7 @@ static const struct foreign_keys table[] = {
              "the node's own listing follows from its address and state"),
 
     UNNEEDED("server.ssl.", "protocol enabled-protocols", "Muster speaks TLS 1.2 and later"),
-    UNNEEDED("", "server.ssl.key-alias server.ssl.key-store-provider server.ssl.trust-store-provider",
-             "a key store's first key is used"),
+    UNNEEDED("server.ssl.", "key-store-provider trust-store-provider", "stores are read as PKCS#12 files"),
     UNNEEDED("spring.ssl.", "*", "SSL bundles are not read, and nothing here uses one"),
     UNNEEDED("", "spring.security.user.roles security.user.role security.user.roles", "this user is always an admin"),
     UNNEEDED("server.", "compression.*", "listings are compressed whenever the client accepts it"),

@@ -42,6 +42,7 @@ static struct credential_files server_files(const struct settings *settings)
         .trust_certificate = settings->ssl_trust_certificate,
         .key_store = settings->ssl_key_store,
         .key_store_password = settings->ssl_key_store_password,
+        .key_alias = settings->ssl_key_alias,
         .trust_store = settings->ssl_trust_store,
         .trust_store_password = settings->ssl_trust_store_password,
     };
