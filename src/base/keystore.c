@@ -3,11 +3,13 @@
 #include <gnutls/pkcs12.h>
 #include <strings.h>
 
+#include "keytool_key.h"
 #include "muster/base/text.h"
 
 struct reading {
     const struct keystore *store;
     bool has_key;
+    struct buf refused_key; /* still encrypted */
 };
 
 void certificate_add_pem(struct buf *out, const gnutls_datum_t *der)
@@ -41,9 +43,13 @@ static int read_item(struct reading *reading, gnutls_pkcs12_bag_t bag, unsigned 
     if (result < 0 || !is_key || !wants_key(reading, bag, index))
         return result;
     reading->has_key = true;
-    return gnutls_x509_privkey_import_pkcs8(reading->store->key, &der, GNUTLS_X509_FMT_DER,
-                                            reading->store->key_password,
-                                            type == GNUTLS_BAG_PKCS8_KEY ? GNUTLS_PKCS_PLAIN : 0);
+    result =
+        gnutls_x509_privkey_import_pkcs8(reading->store->key, &der, GNUTLS_X509_FMT_DER, reading->store->key_password,
+                                         type == GNUTLS_BAG_PKCS8_KEY ? GNUTLS_PKCS_PLAIN : 0);
+    if (result != GNUTLS_E_DECRYPTION_FAILED)
+        return result;
+    buf_add(&reading->refused_key, der.data, der.size);
+    return 0;
 }
 
 static int read_bag(struct reading *reading, gnutls_pkcs12_t file, int index)
@@ -61,6 +67,24 @@ static int read_bag(struct reading *reading, gnutls_pkcs12_t file, int index)
     return result;
 }
 
+static enum err settle_key(const struct reading *reading, struct errmsg *why)
+{
+    const struct keystore *store = reading->store;
+    gnutls_datum_t refused = {(unsigned char *)reading->refused_key.data, (unsigned)reading->refused_key.len};
+    if (reading->refused_key.failed || store->certificates->failed)
+        return err_nomem(why);
+    if (refused.size > 0 && !keytool_key_import(store, &refused))
+        return err_set(why, ERR_INVALID,
+                       "wrong password for the key in %s, or it is an EC key from an old keytool; renew such a store "
+                       "with Java 17 or later: keytool -importkeystore -srckeystore '%s' -destkeystore new.p12",
+                       store->path, store->path);
+    if (store->key == NULL || reading->has_key)
+        return ERR_OK;
+    if (text_is_empty(store->alias))
+        return err_set(why, ERR_INVALID, "%s holds no private key", store->path);
+    return err_set(why, ERR_INVALID, "%s holds no private key with the alias %s", store->path, store->alias);
+}
+
 /* Not gnutls_pkcs12_simple_parse, which knows no aliases and refuses a store without a key. */
 static enum err read_bags(const struct keystore *store, gnutls_pkcs12_t file, struct errmsg *why)
 {
@@ -70,21 +94,15 @@ static enum err read_bags(const struct keystore *store, gnutls_pkcs12_t file, st
     int result = 0;
     for (int i = 0; result >= 0; i++)
         result = read_bag(&reading, file, i);
-    /* keytool leaves the public point out of an EC key, and GnuTLS reports that as it does a wrong password. */
-    if (result == GNUTLS_E_DECRYPTION_FAILED && reading.has_key)
-        return err_set(why, ERR_INVALID,
-                       "wrong password for the key in %s, or it is an EC key from keytool, which must be converted: "
-                       "openssl pkcs12 -in '%s' -nodes -out cert.pem && openssl ec -in cert.pem -out key.pem",
-                       store->path, store->path);
-    if (result == GNUTLS_E_DECRYPTION_FAILED)
-        return err_set(why, ERR_INVALID, "wrong password for the contents of %s", store->path);
-    if (result != GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE)
-        return err_set(why, ERR_INVALID, "cannot read %s: %s", store->path, gnutls_strerror(result));
-    if (store->key == NULL || reading.has_key)
-        return ERR_OK;
-    if (text_is_empty(store->alias))
-        return err_set(why, ERR_INVALID, "%s holds no private key", store->path);
-    return err_set(why, ERR_INVALID, "%s holds no private key with the alias %s", store->path, store->alias);
+    enum err err;
+    if (result == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE)
+        err = settle_key(&reading, why);
+    else if (result == GNUTLS_E_DECRYPTION_FAILED)
+        err = err_set(why, ERR_INVALID, "wrong password for the contents of %s", store->path);
+    else
+        err = err_set(why, ERR_INVALID, "cannot read %s: %s", store->path, gnutls_strerror(result));
+    buf_free(&reading.refused_key);
+    return err;
 }
 
 static bool is_java_store(const gnutls_datum_t *bytes)
