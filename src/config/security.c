@@ -29,8 +29,7 @@ static const char *password_check(struct load *load, const struct property *at, 
     for (size_t i = 0; i < COUNT_OF(hashes); i++)
         if (text_starts_with(password, hashes[i]))
             load_problem(load, at, "the password is encoded in a way that Muster cannot check; use {bcrypt}");
-    password += text_starts_with(password, "{noop}") ? strlen("{noop}") : 0;
-    if (*password == '\0')
+    if (*password == '\0' || strcmp(password, "{noop}") == 0)
         load_problem(load, at, "the user has no password");
     return password;
 }

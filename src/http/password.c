@@ -70,33 +70,6 @@ enum err password_set(struct password *password, const char *text, struct errmsg
     return set_plain(password, text, why);
 }
 
-/* Without what editors add: a byte-order mark and line ends. */
-static char *file_text_trim(char *text, size_t len)
-{
-    static const char mark[] = "\xEF\xBB\xBF";
-    while (len > 0 && (text[len - 1] == '\n' || text[len - 1] == '\r'))
-        len--;
-    text[len] = '\0';
-    if (strcspn(text, "\r\n") != len)
-        return NULL;
-    return text_starts_with(text, mark) ? text + strlen(mark) : text;
-}
-
-enum err password_read(struct password *password, const char *path, struct errmsg *why)
-{
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return err_errno(why, "cannot open the password file %s", path);
-    char text[2 * PASSWORD_MAX];
-    const char *line = file_text_trim(text, fread(text, 1, sizeof text - 1, file));
-    enum err err = ferror(file)   ? err_errno(why, "cannot read the password file %s", path)
-                   : line == NULL ? err_set(why, ERR_INVALID, "the password file %s is not one line of UTF-8", path)
-                                  : password_set(password, line, why);
-    fclose(file);
-    explicit_bzero(text, sizeof text);
-    return err;
-}
-
 void password_inherit(struct password *password, const struct password *old)
 {
     if (password->known || !old->known || strcmp(password->hash, old->hash) != 0)

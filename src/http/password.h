@@ -28,7 +28,6 @@ enum verdict { VERDICT_WRONG, VERDICT_RIGHT, VERDICT_NEEDS_BCRYPT };
 
 /* `password` starts zeroed. The message does not say whose password it is. */
 enum err password_set(struct password *password, const char *text, struct errmsg *why);
-enum err password_read(struct password *password, const char *path, struct errmsg *why);
 
 /* Takes over what has been learnt, if the hash is the same. `password` is not yet shared. */
 void password_inherit(struct password *password, const struct password *old);

@@ -105,14 +105,10 @@ static enum err read_list(const char *list, enum err (*add)(struct buf *, const 
 
 static enum err user_fill(struct user *user, const struct http_user_options *options, struct errmsg *why)
 {
-    bool from_file = !text_is_empty(options->password_file);
-    if (from_file == !text_is_empty(options->password))
-        return err_set(why, ERR_INVALID, "give either a password or a password-file");
     if ((user->name = strdup(options->name)) == NULL)
         return err_nomem(why);
     user->role = options->role;
-    enum err err = from_file ? password_read(&user->password, options->password_file, why)
-                             : password_set(&user->password, options->password, why);
+    enum err err = password_set(&user->password, options->password, why);
     if (err == ERR_OK)
         err = read_list(options->apps, add_app, &user->apps, why);
     if (err == ERR_OK)

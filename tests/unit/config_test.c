@@ -524,7 +524,7 @@ TEST(users_are_gathered_from_every_source)
     load();
     input.env = NULL;
     static const char *const expected[][3] = {
-        {"user", "old", "admin"}, {"ci-Bot", "from env", "write"}, {"peer", "from file", "peer"}};
+        {"user", "{noop}old", "admin"}, {"ci-Bot", "from env", "write"}, {"peer", "from file", "peer"}};
     assert_int_equal(settings->user_count, COUNT_OF(expected));
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         assert_string_equal(settings->users[i].name, expected[i][0]);

@@ -184,19 +184,6 @@ TEST(a_reload_applies_to_open_connections)
     assert_answer(client_ask(fd, "GET /apps/a", ""), 200, "<>");
 }
 
-TEST(a_password_file_may_be_saved_by_any_editor)
-{
-    static const char *const texts[] = {"se cret", "se cret\n", "\xEF\xBB\xBFse cret\r\n\r\n"};
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        char path[] = "/tmp/muster-password-XXXXXX";
-        int fd = mkstemp(path);
-        require(write(fd, texts[i], strlen(texts[i])) > 0 && close(fd) == 0);
-        install_user(.password_file = path, .role = HTTP_ROLE_READ);
-        unlink(path);
-        assert_answer(http_rig_ask("GET /apps/a", as("ann:se cret")), 200, "<ann>");
-    }
-}
-
 TEST(a_bad_user_is_refused_by_cause_and_without_its_password)
 {
     static const struct {
@@ -205,11 +192,7 @@ TEST(a_bad_user_is_refused_by_cause_and_without_its_password)
     } cases[] = {
         {{"a:b", .password = "hunter2"}, "colon"},
         {{"ann", .password = "hunter2"}, "twice"},
-        {{"bob", .password = ""}, "user bob: give either"},
-        {{"bob", .password = "hunter2", .password_file = "/dev/null"}, "either"},
-        {{"bob", .password_file = "/dev/null"}, "from 1 to"},
-        {{"bob", .password_file = "/dev/zero"}, "one line"},
-        {{"bob", .password_file = "/no/such/file"}, "/no/such/file"},
+        {{"bob", .password = ""}, "user bob: the password must have from 1 to"},
         {{"bob", .password = "{hunter2}x"}, "{noop}"},
         {{"bob", .password = "{bcrypt}hunter2"}, "$2a$10$"},
         {{"bob", .password = "hunter2", .networks = "10.0.0.0/33"}, "10.0.0.0/33"},
@@ -268,7 +251,6 @@ int main(void)
         http_test(a_bcrypt_password_works_for_a_request_with_a_body),
         http_test(wrong_guesses_starve_neither_a_known_login_nor_a_first_one),
         http_test(a_reload_applies_to_open_connections),
-        http_test(a_password_file_may_be_saved_by_any_editor),
         http_test(a_bad_user_is_refused_by_cause_and_without_its_password),
         http_test(adding_a_user_survives_any_failed_allocation),
         http_test(a_page_from_another_site_can_change_nothing),

@@ -12,13 +12,12 @@ enum http_role { HTTP_ROLE_NONE, HTTP_ROLE_READ, HTTP_ROLE_WRITE, HTTP_ROLE_OPER
 /* "none", "read", "write", "operate", "peer" or "admin", in any letter case. */
 bool http_role_parse(const char *name, enum http_role *role);
 
-/* NULL and "" both mean absent. */
 struct http_user_options {
     const char *name;
-    const char *password;      /* plain, "{noop}plain" or "{bcrypt}$2a$..." */
-    const char *password_file; /* instead: a file that holds the same on one line */
+    const char *password; /* plain, "{noop}plain" or "{bcrypt}$2a$..." */
     enum http_role role;
-    /* Comma lists that limit the user's writes. A user with `apps` cannot operate on the node as a whole. */
+    /* Comma lists that limit the user's writes; NULL or "" does not. A user with `apps` cannot operate on the node as a
+     * whole. */
     const char *apps;     /* globs, in any letter case */
     const char *networks; /* addresses and CIDRs */
 };
