@@ -144,6 +144,8 @@ static enum err reload_security(struct node *node, const struct settings *fresh,
         return err_set(why, ERR_INVALID, "no user is left; opening the node to everyone takes a restart");
     if (fresh->serves_tls != node->settings->serves_tls)
         return err_set(why, ERR_INVALID, "switching TLS on or off takes a restart");
+    if (strcmp(fresh->ssl_client_auth, node->settings->ssl_client_auth) != 0)
+        return err_set(why, ERR_INVALID, "changing server.ssl.client-auth takes a restart");
     struct security security;
     enum err rc = security_load(&security, fresh, node->trust, why);
     if (rc == ERR_OK) {
