@@ -28,6 +28,7 @@ static int check_config(const struct settings_input *input, struct buf *out)
     struct errmsg why = {"out of memory"};
     if (trust == NULL || settings_load(input, &settings, &why) != ERR_OK ||
         security_load(&security, settings, trust, &why) != ERR_OK) {
+        buf_clear(out); /* which calls the configuration valid */
         buf_printf(out, "error: %s\n", why.text);
         status = EXIT_BAD_SETTINGS;
     }
