@@ -49,6 +49,7 @@ static void lane_join(struct connection *connection, enum phase phase)
     lane_leave(connection);
     connection->phase = phase;
     connection->since = connection->loop->now;
+    connection->bytes_seen = 0;
     DL_APPEND(lane->first, connection);
     lane->count++;
 }

@@ -40,6 +40,7 @@ struct connection {
 
     enum phase phase;
     mono_ms since;
+    uint64_t bytes_seen;            /* all that the socket had received when first looked at in this phase, or 0 */
     struct connection *prev, *next; /* in its lane, or its loop's inbox */
     struct connection *prev_shaking, *next_shaking;
 

@@ -2,6 +2,7 @@
 
 #include "connection.h"
 #include "loop.h"
+#include "muster/base/log.h"
 #include "pool.h"
 #include "shared.h"
 
@@ -32,7 +33,8 @@ void *exchange_on_target(void *unused, const char *target, struct MHD_Connection
     request->target_len = strlen(target);
     request->target_fault = target_parse(&request->target, target);
     connection->may_have_input = true;
-    connection_enter(connection, PHASE_RECEIVING);
+    if (connection->phase != PHASE_RECEIVING) /* as it is, with its time running, if the line came slowly */
+        connection_enter(connection, PHASE_RECEIVING);
 
     /* The library would now file each argument in the connection's pool, and hang when a few hundred fill it. */
     char *query = strchr(target, '?');
@@ -41,12 +43,28 @@ void *exchange_on_target(void *unused, const char *target, struct MHD_Connection
     return request;
 }
 
+/* A head that overflows the connection's pool never reaches us: the library answers it with a page of its own. */
+static void note_library_refusal(struct http_request *request, struct MHD_Connection *mhd)
+{
+    static struct log_limit limit;
+    struct http_server *server = request->connection->server;
+    const union MHD_ConnectionInfo *info = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_HTTP_STATUS);
+    if (info == NULL || info->http_status != MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE)
+        return;
+    server->refusals[HTTP_REFUSAL_REQUEST_HEAD]++;
+    log_limited(&limit, LOG_LEVEL_INFO, "a request from %s got 431: over the %s limit of %zu bytes",
+                http_client_address(request), http_refusal_name(HTTP_REFUSAL_REQUEST_HEAD),
+                server->limits.request_head);
+}
+
 void exchange_on_end(void *unused, struct MHD_Connection *mhd, void **slot, enum MHD_RequestTerminationCode code)
 {
-    (void)unused, (void)mhd, (void)code;
+    (void)unused, (void)code;
     struct http_request *request = *slot;
     if (request == NULL)
         return;
+    if (request->stage == STAGE_HEAD)
+        note_library_refusal(request, mhd);
     request->connection->may_have_input = request->stage < STAGE_RECEIVED;
     connection_enter(request->connection, PHASE_IDLE);
     exchange_clear(request);

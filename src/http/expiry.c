@@ -1,5 +1,8 @@
 /* Decides which connections to close. The library's own time-out measures only silence, which a client that trickles
  * its bytes never shows. */
+#include <linux/tcp.h>
+#include <utlist.h>
+
 #include "connection.h"
 #include "loop.h"
 #include "muster/base/log.h"
@@ -8,6 +11,7 @@
 #define LINGER_TIME SECONDS(5)
 #define ARRIVAL_TIME SECONDS(5)
 #define SEND_TIME_FACTOR 10
+#define LINE_SEARCHES 15 /* in each request time */
 
 /* A request that is younger than this is not slow, and is never closed to make room. */
 #define SLOW_AFTER SECONDS(1)
@@ -49,8 +53,33 @@ static void close_at_limit(struct connection *connection, enum http_refusal refu
     connection_close(connection);
 }
 
+static bool has_received_more(struct connection *connection)
+{
+    struct tcp_info info = {0};
+    getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    if (connection->bytes_seen == 0)
+        connection->bytes_seen = info.tcpi_bytes_received;
+    return info.tcpi_bytes_received > connection->bytes_seen;
+}
+
+/* The library tells of a request only once its first line is whole. Asking the kernel now and then starts the time of
+ * one whose line trickles, and costs other requests nothing. Before a first request over TLS, bytes are the handshake.
+ */
+static void find_slow_lines(struct loop *loop, enum phase phase)
+{
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE(loop->lanes[phase].first, connection, next)
+        if ((phase == PHASE_IDLE || !connection->listener->is_tls) && has_received_more(connection))
+            connection_enter(connection, PHASE_RECEIVING);
+}
+
 void expiry_close_overdue(struct loop *loop)
 {
+    if (loop->now >= loop->line_search_due) {
+        find_slow_lines(loop, PHASE_IDLE);
+        find_slow_lines(loop, PHASE_FRESH);
+        loop->line_search_due = loop->now + loop->server->limits.request_time / LINE_SEARCHES;
+    }
     for (enum phase phase = 0; phase < PHASES; phase++) {
         mono_ms limit = phase_time_limit(&loop->server->limits, phase);
         for (struct connection *overdue; (overdue = oldest_over(loop, phase, limit)) != NULL;)

@@ -24,7 +24,7 @@ struct loop {
     struct MHD_Response *empty_response;
 
     mono_ms now; /* as this turn began */
-    mono_ms expiry_due, accept_paused_until;
+    mono_ms expiry_due, line_search_due, accept_paused_until;
     struct phase_lane lanes[PHASES];
     struct connection *shaking; /* in their TLS handshake, and not stalled */
     size_t suspended;

@@ -55,6 +55,7 @@ TEST(a_head_over_the_limit_gets_431)
     assert_answer(ask_with_head_of(16385), 431, "request-head limit of 16384 bytes");
     assert_int_equal(refusals(HTTP_REFUSAL_REQUEST_HEAD), 1);
     assert_int_equal(ask_with_head_of(1000000)->status, 431);
+    eventually(refusals(HTTP_REFUSAL_REQUEST_HEAD) == 2);
 }
 
 TEST(each_class_of_body_has_its_limit)
@@ -164,6 +165,18 @@ TEST(a_request_that_trickles_is_closed)
     }
 }
 
+TEST(a_later_request_line_that_trickles_is_closed_but_an_idle_client_stays)
+{
+    http_rig_start(rows, .limits = {.request_time = SECONDS(1), .idle_time = MINUTES(10)});
+    int idle = http_rig_client(), slow = http_rig_client();
+    assert_answer(client_ask(idle, "PUT /beat", ""), 200, "");
+    assert_answer(client_ask(slow, "PUT /beat", ""), 200, "");
+    while (send(slow, "x", 1, MSG_NOSIGNAL) == 1)
+        usleep(20000);
+    assert_int_equal(refusals(HTTP_REFUSAL_REQUEST_TIME), 1);
+    assert_answer(client_ask(idle, "PUT /beat", ""), 200, "");
+}
+
 TEST(a_slow_reader_and_an_idle_client_are_closed)
 {
     http_rig_start(rows, .limits = {.request_time = 100, .idle_time = 200});
@@ -250,6 +263,7 @@ int main(void)
         http_test(uploads_share_a_budget_that_spares_small_ones),
         http_test(ambiguous_framing_is_refused_and_ends_the_connection),
         http_test(a_request_that_trickles_is_closed),
+        http_test(a_later_request_line_that_trickles_is_closed_but_an_idle_client_stays),
         http_test(a_slow_reader_and_an_idle_client_are_closed),
         http_test(past_the_keep_alive_budget_only_peers_keep_their_connection),
         http_test(at_the_connection_limit_the_longest_idle_makes_room),
