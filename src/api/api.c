@@ -37,7 +37,7 @@ struct api *api_new(const struct api_options *options)
     for (size_t i = 0; i < HTTP_LISTENERS; i++)
         api->tables[i] = (struct http_table){api->mounts[i], api_routes, api_route_count, api};
     pthread_mutex_init(&api->activity.lock, NULL);
-    api->feed = feed_new(options->registry, options->changed);
+    api->feed = feed_new(options->registry);
     if (api->feed != NULL && mount_all(api))
         return api;
     api_free(api);

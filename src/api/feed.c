@@ -13,6 +13,7 @@
 #define TAGS 65536
 #define NO_EVENT 0 /* the tag of a change that readers do not see */
 #define SIGNALS 64
+#define ANY_APP SIGNALS /* the index of one more signal, which every event raises */
 #define CACHE_SLOTS 1024
 
 struct rendered {
@@ -23,7 +24,7 @@ struct rendered {
 
 struct feed {
     struct registry *registry;
-    struct http_signal *changed, *signals[SIGNALS];
+    struct http_signal *signals[SIGNALS + 1];
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t head;
@@ -63,16 +64,15 @@ static void cache_clear(struct feed *feed)
         cache_drop(feed, &feed->cache[i]);
 }
 
-struct feed *feed_new(struct registry *registry, struct http_signal *changed)
+struct feed *feed_new(struct registry *registry)
 {
     struct feed *feed = calloc(1, sizeof *feed);
     if (feed == NULL)
         return NULL;
     feed->registry = registry;
-    feed->changed = changed;
     feed->head = feed->floor = registry_head(registry);
     pthread_mutex_init(&feed->lock, NULL);
-    for (size_t i = 0; i < SIGNALS; i++) {
+    for (size_t i = 0; i < COUNT_OF(feed->signals); i++) {
         if ((feed->signals[i] = http_signal_new()) == NULL) {
             feed_free(feed);
             return NULL;
@@ -86,7 +86,7 @@ void feed_free(struct feed *feed)
     if (feed == NULL)
         return;
     cache_clear(feed);
-    for (size_t i = 0; i < SIGNALS; i++)
+    for (size_t i = 0; i < COUNT_OF(feed->signals); i++)
         http_signal_free(feed->signals[i]);
     pthread_mutex_destroy(&feed->lock);
     free(feed);
@@ -99,8 +99,10 @@ static void note_change(struct feed *feed, const struct change *change)
         feed->lost[*tag] = feed->lost_of_any = change->sequence - API_LOG_CAPACITY;
     *tag = change->type != CHANGE_UNLISTED ? tag_of(change->key->app) : NO_EVENT;
     feed->head = change->sequence;
-    if (*tag != NO_EVENT)
-        http_signal_raise(feed->signals[*tag % SIGNALS], change->sequence);
+    if (*tag == NO_EVENT)
+        return;
+    http_signal_raise(feed->signals[*tag % SIGNALS], change->sequence);
+    http_signal_raise(feed->signals[ANY_APP], change->sequence);
 }
 
 /* The log has overtaken the feed, so every watcher has to be told. */
@@ -108,7 +110,7 @@ static void start_again(struct feed *feed)
 {
     feed->head = feed->floor = registry_head(feed->registry);
     memset(feed->tags, NO_EVENT, sizeof feed->tags);
-    for (size_t i = 0; i < SIGNALS; i++)
+    for (size_t i = 0; i < COUNT_OF(feed->signals); i++)
         http_signal_raise(feed->signals[i], feed->head);
 }
 
@@ -218,6 +220,6 @@ enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **
 
 struct http_wait feed_wait(const struct feed *feed, const struct feed_reader *reader, mono_ms deadline)
 {
-    struct http_signal *signal = reader->app != NULL ? feed->signals[tag_of(reader->app) % SIGNALS] : feed->changed;
+    struct http_signal *signal = feed->signals[reader->app != NULL ? tag_of(reader->app) % SIGNALS : ANY_APP];
     return (struct http_wait){.signal = signal, .after = reader->position, .deadline = deadline};
 }

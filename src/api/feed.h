@@ -11,8 +11,8 @@
 
 struct feed;
 
-/* Borrows both. `changed` rises with the head of the log. NULL means out of memory. */
-struct feed *feed_new(struct registry *registry, struct http_signal *changed);
+/* Borrows the registry, whose log holds API_LOG_CAPACITY changes. NULL means out of memory. */
+struct feed *feed_new(struct registry *registry);
 void feed_free(struct feed *feed); /* after the server; accepts NULL */
 
 /* For the registry's `changed` hook. Allocates nothing. */

@@ -19,7 +19,6 @@ static void on_changed(void *ctx)
     storage_notice_change(node);
     if (node->api != NULL)
         api_notice_change(node->api);
-    http_signal_raise(node->changed, registry_head(node->registry));
     journal_catch_up(&node->journal, node->registry);
 }
 
@@ -57,11 +56,9 @@ static enum err open_foundations(struct node *node, struct errmsg *why)
     node->registry = make_registry(node);
     node->supervisor = supervisor_new(&system_clock, TASK_WORKERS);
     node->trust = transport_trust_new();
-    node->changed = http_signal_new();
     node->committed = http_signal_new();
     node->dashboard = dashboard_new(&(struct dashboard_options){.path = settings->dashboard_path});
-    bool complete =
-        node->registry && node->supervisor && node->trust && node->changed && node->committed && node->dashboard;
+    bool complete = node->registry && node->supervisor && node->trust && node->committed && node->dashboard;
     return complete ? ERR_OK : err_set(why, ERR_NOMEM, "out of memory or threads");
 }
 
@@ -111,7 +108,6 @@ static enum err join_areas(struct node *node, struct errmsg *why)
 {
     node->journal.logged = registry_head(node->registry);
     registry_set_hooks(node->registry, (struct registry_hooks){on_changed, on_renewed, node});
-    http_signal_raise(node->changed, registry_head(node->registry));
     enum err rc = peers_are_configured(node->settings) ? ERR_OK : cluster_set_peers(node->cluster, NULL, 0, why);
     cluster_check_wait(node->cluster);
     return rc;
@@ -198,7 +194,6 @@ void node_stop(struct node *node)
     view_free(node->view);
     regions_close(node);
     registry_free(node->registry);
-    http_signal_free(node->changed);
     http_signal_free(node->committed);
     transport_trust_free(node->trust);
     key_unref(node->self);

@@ -8,8 +8,8 @@
 
 struct journal {
     pthread_mutex_t lock;
-    uint64_t logged; /* the sequence in the change log */
-    struct log_limit limit;
+    uint64_t logged;                          /* the sequence in the change log */
+    struct log_limit limits[CAUSE_GROUP + 1]; /* by cause, so that a flood of one kind hides no other */
 };
 
 struct node {
@@ -24,7 +24,7 @@ struct node {
     struct transport_trust *trust;
     struct live_driver driver;
     struct cluster *cluster;
-    struct http_signal *changed, *committed;
+    struct http_signal *committed;
     struct dashboard *dashboard;
     struct api *api;
     struct http_server *server;

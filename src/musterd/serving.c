@@ -42,7 +42,6 @@ static struct api *make_api(struct node *node)
         .cluster = node->cluster,
         .supervisor = node->supervisor,
         .server = &node->server,
-        .changed = node->changed,
         .committed = node->committed,
         .store = node->store,
         .history = node->history,

@@ -36,7 +36,6 @@ struct api_options {
     struct cluster *cluster;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */
-    struct http_signal *changed;       /* the head of the change log */
     struct http_signal *committed;     /* the sequence that the store has reached */
     struct store *store;               /* NULL without a state directory */
     struct history *history;
