@@ -13,7 +13,7 @@ static json_t *describe_peers(struct cluster *cluster)
     size_t count;
     struct peer_status *peers = cluster_peers(cluster, &count);
     json_t *list = peers != NULL ? json_array() : NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; peers != NULL && i < count; i++) {
         const struct peer_status *peer = &peers[i];
         json_list_add(&list,
                       json_pack("{ss ss ss so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind), "state",
@@ -74,8 +74,10 @@ void api_tasks(struct http_request *request, void *ctx)
 void api_release_guard(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
+    const char *address = http_client_address(request), *user = http_user_name(request);
     if (registry_stats(api->options.registry).guard.holding)
-        log_info("the guard was released from %s", http_client_address(request));
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("address", address, "user", user), "the guard was released from %s%s%s",
+                  address, text_is_empty(user) ? "" : " as ", text_is_empty(user) ? "" : user);
     registry_release_guard(api->options.registry);
     http_reply_empty(request, 204);
 }

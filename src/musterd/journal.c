@@ -1,8 +1,13 @@
 /* The log's settings, and a line for each change with its source. */
 #include "node.h"
 
+#include <stdio.h>
+
 #include "muster/base/text.h"
 #include "muster/registry/group.h"
+
+/* Lines for one cause in ten seconds: a large deploy fits, and journald's own limit is not reached. */
+#define BURST 1000
 
 void journal_configure(const struct settings *settings)
 {
@@ -37,19 +42,39 @@ static const char *what_happened(const struct change *change)
     return change->type == CHANGE_EVICTED ? "was evicted, as its lease ended" : by_cause[change->cause];
 }
 
-static void log_change(struct journal *journal, const struct change *change)
+static void describe_source(char *out, size_t size, const struct author *author)
 {
-    const struct author *author = &change->author;
     bool from_peer = author->origin == ORIGIN_MUSTER_PEER || author->origin == ORIGIN_JAVA_PEER;
     const char *from = from_peer ? (*author->address ? " through the peer at " : " through a peer")
                                  : (*author->address ? " from " : "");
-    const char *as = *author->user ? " as " : "";
-    if (key_is_group(change->key) && change->cause != CAUSE_RETENTION)
-        log_limited(&journal->limit, LOG_LEVEL_INFO, "the auto-scaling group %s was %s%s%s%s%s", change->key->id,
-                    change->cause == CAUSE_OVERRIDE ? "disabled" : "enabled", from, author->address, as, author->user);
-    else if (change->type != CHANGE_UNLISTED && author->origin != ORIGIN_DISK)
-        log_limited(&journal->limit, LOG_LEVEL_INFO, "%s/%s %s (%s)%s%s%s%s", change->key->app, change->key->id,
-                    what_happened(change), status_name(change->served.status), from, author->address, as, author->user);
+    snprintf(out, size, "%s%s%s%s", from, author->address, *author->user ? " as " : "", author->user);
+}
+
+static bool is_news(const struct change *change)
+{
+    if (change->author.origin == ORIGIN_DISK)
+        return false;
+    return key_is_group(change->key) ? change->cause != CAUSE_RETENTION : change->type != CHANGE_UNLISTED;
+}
+
+/* Names are cut at the length that a client may use, so that none pushes the source off the line. */
+static void log_change(const struct change *change)
+{
+    const struct author *author = &change->author;
+    const struct key *key = change->key;
+    char source[sizeof *author + 32];
+    describe_source(source, sizeof source, author);
+    if (key_is_group(key)) {
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("group", key->id, "address", author->address, "user", author->user),
+                  "the auto-scaling group %.1024s was %s%s", key->id,
+                  change->cause == CAUSE_OVERRIDE ? "disabled" : "enabled", source);
+        return;
+    }
+    const char *status = status_name(change->served.status);
+    log_event(
+        LOG_LEVEL_INFO,
+        LOG_FIELDS("app", key->app, "id", key->id, "status", status, "address", author->address, "user", author->user),
+        "%.1024s/%.1024s %s (%s)%s", key->app, key->id, what_happened(change), status, source);
 }
 
 void journal_catch_up(struct journal *journal, struct registry *registry)
@@ -65,7 +90,8 @@ void journal_catch_up(struct journal *journal, struct registry *registry)
             break;
         }
         for (size_t i = 0; i < count; i++) {
-            log_change(journal, &changes[i]);
+            if (is_news(&changes[i]) && log_limit_admits(&journal->limits[changes[i].cause], BURST, LOG_LEVEL_INFO))
+                log_change(&changes[i]);
             change_release(&changes[i]);
         }
         journal->logged += count;
