@@ -10,7 +10,7 @@
 #include "muster/store/store.h"
 
 /* Clients choose the names, so those past either bound are counted together. No real name has lower case. */
-#define MAX_NAMED_APPS 1000
+#define MAX_NAMED_APPS 5000
 #define MAX_APP_BYTES 256
 #define OTHER_APPS "other"
 
@@ -101,6 +101,20 @@ static void add_replication(struct exposition *out, const char *url, const struc
     add_outcomes(out, "peer", url, outcomes, COUNT_OF(outcomes));
 }
 
+/* URLs that differ only in their credentials have one label, and Prometheus refuses a series that comes twice. */
+static size_t drop_namesakes(struct peer_status *peers, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = 0;
+        while (first < kept && strcmp(peers[first].url, peers[i].url) != 0)
+            first++;
+        if (first == kept)
+            peers[kept++] = peers[i];
+    }
+    return kept;
+}
+
 static void add_peers(struct exposition *out, struct cluster *cluster)
 {
     size_t count;
@@ -109,6 +123,7 @@ static void add_peers(struct exposition *out, struct cluster *cluster)
         out->text.failed = true;
         return;
     }
+    count = drop_namesakes(peers, count);
     exposition_open(out, "muster_peer_up", "1 if the last exchange with the peer succeeded.");
     for (size_t i = 0; i < count; i++)
         exposition_add(out, LABELS("peer", peers[i].url), peers[i].up);

@@ -1,0 +1,109 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 30s
+
+tests:
+  - name: a restart is no outage
+    interval: 1m
+    input_series:
+      - {series: 'up{job="muster",instance="a"}', values: 1 0 1 0 0 0 0}
+      - {series: 'up{job="other",instance="b"}', values: 0x6}
+      - {series: 'muster_ready{instance="a"}', values: 1 0 1 0 0 0 0}
+    alert_rule_test:
+      - {alertname: MusterNodeDown, eval_time: 90s}
+      - {alertname: MusterNotReady, eval_time: 90s}
+      - alertname: MusterNodeDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: muster, instance: a, severity: critical}
+            exp_annotations: {summary: a cannot be scraped}
+      - alertname: MusterNotReady
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: "a still waits for its first copy, and serves no listings"}
+
+  - name: the guard and the disk alert while they last
+    interval: 1m
+    input_series:
+      - {series: 'muster_guard_holding{instance="a"}', values: 0 1 1 0}
+      - {series: 'muster_store_degraded{instance="a"}', values: 0 1 1 0}
+    alert_rule_test:
+      - {alertname: MusterGuardHolding, eval_time: 90s}
+      - {alertname: MusterStoreDegraded, eval_time: 90s}
+      - alertname: MusterGuardHolding
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a has stopped evicting, as many leases are late at once"}
+      - alertname: MusterStoreDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: a is not saving changes to its state directory}
+      - {alertname: MusterGuardHolding, eval_time: 3m}
+      - {alertname: MusterStoreDegraded, eval_time: 3m}
+
+  - name: a peer is down or lagging, never both
+    interval: 1m
+    input_series:
+      - {series: 'muster_peer_up{instance="a",peer="gone"}', values: 0x3}
+      - {series: 'muster_peer_up{instance="a",peer="slow"}', values: 1x3}
+      - {series: 'muster_peer_up{instance="a",peer="well"}', values: 1x3}
+      - {series: 'muster_peer_lag_seconds{instance="a",peer="gone"}', values: 60+60x3}
+      - {series: 'muster_peer_lag_seconds{instance="a",peer="slow"}', values: 45x3}
+      - {series: 'muster_peer_lag_seconds{instance="a",peer="well"}', values: 0.5 20 0.5 20}
+    alert_rule_test:
+      - {alertname: MusterPeerDown, eval_time: 1m}
+      - alertname: MusterPeerDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, peer: gone, severity: warning}
+            exp_annotations: {summary: a cannot reach gone}
+      - alertname: MusterPeerLagging
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, peer: slow, severity: warning}
+            exp_annotations: {summary: slow is 45s behind a}
+
+  - name: a frequent task alerts within minutes, unless it also succeeds
+    interval: 30s
+    input_series:
+      - {series: 'muster_task_runs_total{instance="a",task="stuck",result="success"}', values: 0+30x4 120x16}
+      - {series: 'muster_task_runs_total{instance="a",task="stuck",result="rejection"}', values: 0x4 0+30x16}
+      - {series: 'muster_task_runs_total{instance="a",task="flaky",result="success"}', values: 0+20x20}
+      - {series: 'muster_task_runs_total{instance="a",task="flaky",result="failure"}', values: 0+10x20}
+    alert_rule_test:
+      - {alertname: MusterTaskFailing, eval_time: 3m}
+      - alertname: MusterTaskFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, task: stuck, severity: warning}
+            exp_annotations: {summary: The task stuck on a no longer succeeds}
+
+  - name: a task that runs every ten minutes alerts between its runs, until it succeeds
+    interval: 1m
+    input_series:
+      - {series: 'muster_task_runs_total{instance="a",task="peer-refresh",result="success"}', values: 1x9 2x29 3x9}
+      - {series: 'muster_task_runs_total{instance="a",task="peer-refresh",result="failure"}', values: 0x19 1x9 2x19}
+    alert_rule_test:
+      - {alertname: MusterTaskFailing, eval_time: 19m}
+      - alertname: MusterTaskFailing
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {instance: a, task: peer-refresh, severity: warning}
+            exp_annotations: {summary: The task peer-refresh on a no longer succeeds}
+      - {alertname: MusterTaskFailing, eval_time: 41m}
+
+  - name: only lasting refusals for lack of room alert
+    interval: 30s
+    input_series:
+      - {series: 'muster_http_refusals_total{instance="a",limit="watchers"}', values: 0+5x20}
+      - {series: 'muster_http_refusals_total{instance="a",limit="connections"}', values: 0x10 50x10}
+      - {series: 'muster_http_refusals_total{instance="a",limit="request-head"}', values: 0+5x20}
+    alert_rule_test:
+      - alertname: MusterRefusingClients
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, limit: watchers, severity: warning}
+            exp_annotations: {summary: a keeps turning clients away at its watchers limit}
