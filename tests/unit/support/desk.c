@@ -71,7 +71,6 @@ struct registry *desk_open(void)
     log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
     now = (struct moment){.mono = MINUTES(60), .wall = 1700000000000};
     parts = (struct api_options){.registry = make_registry(),
-                                 .changed = http_signal_new(),
                                  .committed = http_signal_new(),
                                  .regions_fetched = &regions_fetched,
                                  .node_id = NODE_ID,
@@ -96,7 +95,6 @@ void desk_close(void)
     cluster_free(parts.cluster);
     view_free(parts.view);
     registry_free(parts.registry);
-    http_signal_free(parts.changed);
     http_signal_free(parts.committed);
 }
 
