@@ -1,14 +1,16 @@
 #include "node.h"
 
+#include "muster/store/history.h"
+
 enum err storage_open(struct node *node, struct errmsg *why)
 {
-    (void)node, (void)why;
-    return ERR_OK;
+    node->history = history_new(node->registry, (size_t)node->settings->history_size);
+    return node->history != NULL ? ERR_OK : err_nomem(why);
 }
 
 void storage_notice_change(struct node *node)
 {
-    (void)node;
+    history_follow(node->history);
 }
 
 void storage_on_opening(void *node, bool copied)
@@ -18,5 +20,5 @@ void storage_on_opening(void *node, bool copied)
 
 void storage_close(struct node *node)
 {
-    (void)node;
+    history_free(node->history);
 }

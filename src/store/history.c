@@ -1,0 +1,212 @@
+#include "muster/store/history.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "muster/base/text.h"
+
+#define FIRST_SLOTS 64
+#define SEARCH_SLICE 512
+
+/* So that a short history holds an event of any size. */
+#define LEAST_BYTES ((size_t)1 << 20)
+
+struct history {
+    struct registry *registry;
+    size_t capacity, max_bytes;
+
+    pthread_mutex_t lock;        /* guards the rest */
+    uint64_t followed;           /* the sequence in the change log */
+    struct history_event **ring; /* indexed by number; grows up to the capacity */
+    size_t slots, bytes;
+    uint64_t first, end; /* the numbers that are held, without `end` */
+};
+
+const char *history_type_name(enum change_type type)
+{
+    static const char *const names[] = {[CHANGE_REGISTERED] = "registered",
+                                        [CHANGE_UPDATED] = "updated",
+                                        [CHANGE_CANCELLED] = "cancelled",
+                                        [CHANGE_EVICTED] = "evicted"};
+    return names[type];
+}
+
+const char *history_cause_name(enum change_cause cause)
+{
+    static const char *const names[] = {[CAUSE_REGISTRATION] = "registration",
+                                        [CAUSE_OVERRIDE] = "override",
+                                        [CAUSE_OVERRIDE_REMOVAL] = "override-removal",
+                                        [CAUSE_EDIT] = "edit",
+                                        [CAUSE_CANCELLATION] = "cancellation",
+                                        [CAUSE_LEASE] = "lease",
+                                        [CAUSE_RETENTION] = "retention",
+                                        [CAUSE_GROUP] = "group"};
+    return names[cause];
+}
+
+const char *history_origin_name(enum origin origin)
+{
+    static const char *const names[] = {[ORIGIN_CLIENT] = "client",
+                                        [ORIGIN_MUSTER_PEER] = "muster-peer",
+                                        [ORIGIN_JAVA_PEER] = "eureka-peer",
+                                        [ORIGIN_DISK] = "disk",
+                                        [ORIGIN_SWEEP] = "sweep"};
+    return names[origin];
+}
+
+/* One allocation, with the texts behind the event. */
+static struct history_event *event_copy(const struct history_event *given)
+{
+    size_t size =
+        sizeof *given + strlen(given->app) + strlen(given->id) + strlen(given->address) + strlen(given->user) + 4;
+    struct history_event *event = malloc(size);
+    if (event == NULL)
+        return NULL;
+    memcpy(event, given, sizeof *event);
+    atomic_init(&event->refs, 1);
+    event->size = (uint32_t)size;
+    const char **texts[] = {&event->app, &event->id, &event->address, &event->user};
+    char *cursor = (char *)(event + 1);
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const char *text = *texts[i];
+        *texts[i] = cursor;
+        cursor = stpcpy(cursor, text) + 1;
+    }
+    return event;
+}
+
+static struct history_event *event_ref(struct history_event *event)
+{
+    atomic_fetch_add(&event->refs, 1);
+    return event;
+}
+
+void history_events_release(struct history_event **events, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (atomic_fetch_sub(&events[i]->refs, 1) == 1)
+            free(events[i]);
+}
+
+struct history *history_new(struct registry *registry, size_t capacity)
+{
+    struct history *history = malloc(sizeof *history);
+    if (history != NULL)
+        *history = (struct history){.registry = registry,
+                                    .capacity = capacity,
+                                    .max_bytes = MAX(capacity * HISTORY_BYTES_PER_EVENT, LEAST_BYTES),
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .first = 1,
+                                    .end = 1};
+    return history;
+}
+
+static struct history_event **slot_of(const struct history *history, uint64_t number)
+{
+    return &history->ring[number % history->slots];
+}
+
+static void drop_oldest(struct history *history)
+{
+    struct history_event **slot = slot_of(history, history->first++);
+    history->bytes -= (*slot)->size;
+    history_events_release(slot, 1);
+}
+
+void history_free(struct history *history)
+{
+    if (history == NULL)
+        return;
+    while (history->first < history->end)
+        drop_oldest(history);
+    pthread_mutex_destroy(&history->lock);
+    free(history->ring);
+    free(history);
+}
+
+static bool grow(struct history *history)
+{
+    size_t slots = MIN(MAX(2 * history->slots, FIRST_SLOTS), history->capacity);
+    struct history_event **ring = slots > history->slots ? malloc(slots * sizeof *ring) : NULL;
+    if (ring == NULL)
+        return false;
+    for (uint64_t number = history->first; number < history->end; number++)
+        ring[number % slots] = *slot_of(history, number);
+    free(history->ring);
+    history->ring = ring;
+    history->slots = slots;
+    return true;
+}
+
+static void append(struct history *history, const struct history_event *given)
+{
+    bool full = history->end - history->first == history->slots && !grow(history);
+    struct history_event *event = history->slots > 0 ? event_copy(given) : NULL;
+    if (event == NULL)
+        return;
+    if (full)
+        drop_oldest(history);
+    event->number = history->end++;
+    *slot_of(history, event->number) = event;
+    history->bytes += event->size;
+    while (history->bytes > history->max_bytes)
+        drop_oldest(history);
+}
+
+static void note_change(struct history *history, const struct change *change)
+{
+    if (change->type == CHANGE_UNLISTED || change->author.origin == ORIGIN_DISK)
+        return;
+    append(history, &(struct history_event){.time = change->time,
+                                            .last_heartbeat = change->served.renewed_at,
+                                            .app = change->key->app,
+                                            .id = change->key->id,
+                                            .address = change->author.address,
+                                            .user = change->author.user,
+                                            .type = change->type,
+                                            .cause = change->cause,
+                                            .status = change->served.status,
+                                            .origin = change->author.origin});
+}
+
+void history_follow(struct history *history)
+{
+    uint64_t head = registry_head(history->registry);
+    pthread_mutex_lock(&history->lock);
+    while (history->followed < head) {
+        struct change changes[32];
+        size_t count;
+        if (registry_read_changes(history->registry, history->followed, changes, COUNT_OF(changes), &count) != ERR_OK)
+            history->followed = head;
+        for (size_t i = 0; i < count; i++) {
+            note_change(history, &changes[i]);
+            change_release(&changes[i]);
+        }
+        history->followed += count;
+    }
+    pthread_mutex_unlock(&history->lock);
+}
+
+static bool matches(const struct history_query *query, const struct history_event *event)
+{
+    return (query->app == NULL || strcmp(query->app, event->app) == 0) &&
+           (query->id == NULL || strcmp(query->id, event->id) == 0);
+}
+
+size_t history_search(struct history *history, struct history_query query, struct history_event **events, size_t max)
+{
+    size_t count = 0;
+    for (bool more = true; more && count < max;) {
+        pthread_mutex_lock(&history->lock);
+        query.before = MIN(query.before, history->end);
+        for (size_t steps = 0; steps < SEARCH_SLICE && count < max && query.before > history->first; steps++) {
+            struct history_event *event = *slot_of(history, --query.before);
+            if (matches(&query, event))
+                events[count++] = event_ref(event);
+        }
+        more = query.before > history->first;
+        pthread_mutex_unlock(&history->lock);
+    }
+    return count;
+}
