@@ -47,6 +47,11 @@ def write_records(path: Path) -> None:
             file.write(f"{each['app']}\t{each['instanceId']}\t{body}\n")
 
 
+def lists_exactly(server: Server, count: int) -> bool:
+    """By the hash at the head of the listing that clients fetch."""
+    return f"UP_{count}_".encode() in server.client.get("/eureka/apps", headers={"Accept-Encoding": "gzip"}).body[:200]
+
+
 def cpu_seconds(processes: Sequence[Process]) -> float:
     """From each process's own clock, which is finer than the ticks in /proc."""
     return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)

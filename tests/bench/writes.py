@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from harness import Server
-from rig import Loop, Rig
+from rig import Loop, Rig, lists_exactly
 from table import Row
 
 ROUNDS = 5
@@ -25,7 +25,7 @@ def interleaved(
 def filled(rig: Rig, servers: Sequence[Server], count: int) -> tuple[Sequence[Server], int]:
     rig.prepare(servers[0], fill=count)
     for server in servers:
-        server.wait_until(lambda each=server: f"UP_{count}_" in each.client.get("/eureka/apps").text[:200], 120)
+        server.wait_until(lambda each=server: lists_exactly(each, count), 120)
     return servers, count
 
 
