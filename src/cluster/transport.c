@@ -10,7 +10,8 @@
 #define LONGEST_CALL MINUTES(5)
 
 struct transport {
-    char *url;
+    struct buf url;
+    struct curl_slist *connect_to; /* NULL: the URL's host */
     struct transport_options options;
     struct trust_version *trusted;
     CURLM *multi; /* holds the connection; NULL until the first call */
@@ -25,15 +26,32 @@ struct transfer {
     mono_ms quiet_since; /* MONO_NEVER until the connection stands */
 };
 
+/* libcurl is given the URL with the name, and told to connect to the address instead. */
+static bool aim_by_name(struct transport *transport, const char *url, const char *name)
+{
+    struct buf rule = {0};
+    buf_add_text(&rule, "::");
+    transport_add_host(&rule, url);
+    buf_add_char(&rule, ':');
+    transport->connect_to = rule.failed ? NULL : curl_slist_append(NULL, rule.data);
+    buf_free(&rule);
+    transport_add_url_with_host(&transport->url, url, name);
+    return transport->connect_to != NULL;
+}
+
 struct transport *transport_new(const char *url, const struct transport_options *options)
 {
     struct transport *transport = calloc(1, sizeof *transport);
-    if (transport == NULL || (transport->url = strdup(url)) == NULL) {
-        free(transport);
+    if (transport == NULL)
         return NULL;
-    }
     transport->options = *options;
-    return transport;
+    const char *mark = strchr(url, '#');
+    if (mark == NULL)
+        buf_add_text(&transport->url, url);
+    if ((mark == NULL || aim_by_name(transport, url, mark + 1)) && !transport->url.failed)
+        return transport;
+    transport_free(transport);
+    return NULL;
 }
 
 static void disconnect(struct transport *transport)
@@ -49,26 +67,9 @@ void transport_free(struct transport *transport)
         return;
     disconnect(transport);
     trust_version_unref(transport->trusted);
-    free(transport->url);
+    buf_free(&transport->url);
+    curl_slist_free_all(transport->connect_to);
     free(transport);
-}
-
-void transport_add_escaped(struct buf *out, const char *text)
-{
-    char *escaped = curl_easy_escape(NULL, text, 0);
-    out->failed |= escaped == NULL;
-    buf_add_text(out, escaped != NULL ? escaped : "");
-    curl_free(escaped);
-}
-
-char *transport_shown_url(const char *url)
-{
-    const char *scheme_end = strstr(url, "://"), *host = scheme_end != NULL ? scheme_end + 3 : url;
-    /* The last @ of all, so that even a password with a stray slash stays hidden. */
-    const char *at = strrchr(host, '@');
-    struct buf shown = {0};
-    buf_printf(&shown, "%.*s%s", (int)(host - url), url, at != NULL ? at + 1 : host);
-    return shown.data;
 }
 
 /* libcurl's own size limit does not count what it has unzipped. */
@@ -110,6 +111,7 @@ static bool connect_handles(struct transport *transport)
            !curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L) && /* a restarted pod has a new address */
            !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)transport->options.connect_timeout) &&
            !curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)LONGEST_CALL) &&
+           !curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transport->connect_to) &&
            !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transport->error) &&
            !curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply) &&
            !curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, note_connected) &&
@@ -151,7 +153,7 @@ static bool set_request(struct transport *transport, struct transfer *transfer, 
     const struct call *call = transfer->call;
     CURL *easy = transport->easy;
     struct buf url = {0};
-    buf_printf(&url, "%s%s", transport->url, call->path);
+    buf_printf(&url, "%s%s", transport->url.data, call->path);
     bool set = !url.failed && !curl_easy_setopt(easy, CURLOPT_URL, url.data) &&
                !curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers) &&
                !curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len) &&

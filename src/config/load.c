@@ -49,6 +49,7 @@ static void run_steps(struct load *load)
         users_derive(load);
         tls_derive(load);
         peers_derive(load);
+        remotes_derive(load);
     }
     keys_judge(load);
 }

@@ -92,6 +92,7 @@ void rows_bind(struct load *load);
 void users_derive(struct load *load);
 void tls_derive(struct load *load);
 void peers_derive(struct load *load);
+void remotes_derive(struct load *load);
 void keys_judge(struct load *load);
 
 /* What gave a row that is no map its value, or NULL. */

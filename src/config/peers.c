@@ -27,7 +27,9 @@ static void zone_review(struct load *load, const struct setting_entry *zone, boo
 {
     const struct binding *binding = entry_binding(load->settings, ROW_service_urls, zone);
     bool misspelt = strcmp(zone->key, DEFAULT_ZONE) == 0 && strstr(binding->spelling->name, DEFAULT_ZONE) == NULL;
-    if (!in_use && zone->list.count > 0)
+    if (load->settings->use_dns)
+        load_warning(load, binding->property, "names no peers, since %s is set", rows[ROW_use_dns].name);
+    else if (!in_use && zone->list.count > 0)
         load_warning(load, binding->property, "names no peers: the zone %s is not among those in use (%s)", zone->key,
                      list_join(load->arena, region_zones(load->settings)));
     else if (binding->property->is_list || misspelt)
@@ -52,6 +54,4 @@ void peers_derive(struct load *load)
     }
     for (size_t i = 0; i < urls->count; i++)
         zone_review(load, &urls->entries[i], in_use[i]);
-    if (settings->use_dns && settings->dns_name == NULL)
-        load_problem(load, row_property(settings, ROW_use_dns), "needs %s", rows[ROW_dns_name].name);
 }

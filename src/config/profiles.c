@@ -58,7 +58,7 @@ struct expression {
     bool malformed;
 };
 
-static bool accept(struct expression *expression, char token)
+static bool take_token(struct expression *expression, char token)
 {
     expression->at += strspn(expression->at, " \t");
     bool found = *expression->at == token;
@@ -74,11 +74,11 @@ static bool operand_holds(struct expression *expression, unsigned depth)
         expression->malformed = true;
         return false;
     }
-    if (accept(expression, '!'))
+    if (take_token(expression, '!'))
         return !operand_holds(expression, depth + 1);
-    if (accept(expression, '(')) {
+    if (take_token(expression, '(')) {
         bool holds = chain_holds(expression, depth + 1);
-        expression->malformed |= !accept(expression, ')');
+        expression->malformed |= !take_token(expression, ')');
         return holds;
     }
     size_t len = strcspn(expression->at, "!&|() \t");
@@ -92,9 +92,9 @@ static bool operand_holds(struct expression *expression, unsigned depth)
 static bool chain_holds(struct expression *expression, unsigned depth)
 {
     bool holds = operand_holds(expression, depth), joined_by_and = false;
-    for (; accept(expression, '&'); joined_by_and = true)
+    for (; take_token(expression, '&'); joined_by_and = true)
         holds &= operand_holds(expression, depth);
-    while (!joined_by_and && accept(expression, '|'))
+    while (!joined_by_and && take_token(expression, '|'))
         holds |= operand_holds(expression, depth);
     return holds;
 }

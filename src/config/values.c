@@ -173,6 +173,13 @@ static const char *url_parse(struct arena *arena, const char **url)
     return NULL;
 }
 
+static const char *single_url_parse(struct arena *arena, const char **url)
+{
+    const char *login_end = strrchr(*url, '@');
+    return strchr(login_end != NULL ? login_end : *url, ',') != NULL ? "takes one URL, not a list"
+                                                                     : url_parse(arena, url);
+}
+
 static const char *list_parse(struct arena *arena, const struct row *row, const char *text, struct value *value)
 {
     value->as.list = list_split(arena, text, ",");
@@ -201,7 +208,7 @@ const char *value_parse(struct arena *arena, const struct row *row, const char *
     case TYPE_URL:
         text = row->secret ? text : trimmed; /* a space may be part of a password */
         value->as.text = *text != '\0' ? text : NULL;
-        return row->type == TYPE_URL && value->as.text != NULL ? url_parse(arena, &value->as.text) : NULL;
+        return row->type == TYPE_URL && value->as.text != NULL ? single_url_parse(arena, &value->as.text) : NULL;
     default:
         return number_parse(arena, row, trimmed, value);
     }

@@ -1,33 +1,80 @@
 /* Where the peer list comes from. */
 #include "node.h"
 
+#include "muster/cluster/dns.h"
+
+#define LOOKUP_TIME SECONDS(9) /* within the task's time-out */
+#define RETRY_WHILE_STARTING SECONDS(1)
+#define RETRY_WHILE_SERVING SECONDS(5)
+
+/* Only the task touches it, and its runs never overlap. Kept until the process ends. */
+static struct settings *last_valid;
+
 bool peers_are_configured(const struct settings *settings)
 {
-    return settings_peer_urls(settings).count > 0;
+    return settings_peer_urls(settings).count > 0 || settings->use_dns || settings->dns_url != NULL;
 }
 
-static enum err set_peers(struct node *node, const struct settings *settings, struct errmsg *why)
+/* Appends every URL, each ended by a NUL. As in Eureka, TXT records take the place of the listed ones. */
+static enum err find_urls(const struct settings *settings, struct cancel *cancel, struct buf *urls, struct errmsg *why)
 {
+    struct dns_options dns = {&settings->dns_server_address, clock_now().mono + LOOKUP_TIME, cancel};
+    struct dns_txt_scheme txt = {settings->region, settings->dns_name, (int)settings->dns_port, settings->dns_context};
     struct text_list listed = settings_peer_urls(settings);
-    struct buf urls = {0};
-    for (size_t i = 0; i < listed.count; i++)
-        if (settings->my_url == NULL || strcmp(listed.items[i], settings->my_url) != 0)
-            buf_add(&urls, &listed.items[i], sizeof listed.items[i]);
-    enum err rc = urls.failed
+    for (size_t i = 0; !settings->use_dns && i < listed.count; i++)
+        buf_add(urls, listed.items[i], strlen(listed.items[i]) + 1);
+    enum err rc = settings->use_dns ? dns_find_by_txt(&dns, &txt, urls, why) : ERR_OK;
+    if (rc == ERR_OK && settings->dns_url != NULL)
+        rc = dns_find_by_address(&dns, settings->dns_url, urls, why);
+    return urls->failed ? err_nomem(why) : rc;
+}
+
+static enum err set_peers(struct node *node, const struct buf *urls, const char *my_url, struct errmsg *why)
+{
+    struct buf others = {0};
+    for (size_t at = 0; at < urls->len; at += strlen(urls->data + at) + 1) {
+        const char *url = urls->data + at;
+        if (my_url == NULL || !transport_same_server(url, my_url))
+            buf_add(&others, &url, sizeof url);
+    }
+    enum err rc = others.failed
                       ? err_nomem(why)
-                      : cluster_set_peers(node->cluster, (const char **)urls.data, urls.len / sizeof(char *), why);
+                      : cluster_set_peers(node->cluster, (const char **)others.data, others.len / sizeof(char *), why);
+    buf_free(&others);
+    return rc;
+}
+
+/* The records of a new service appear a moment after its nodes have started. */
+static void pace(struct node *node, bool found)
+{
+    mono_ms interval = node->settings->peer_refresh_interval;
+    mono_ms retry = cluster_is_ready(node->cluster) ? RETRY_WHILE_SERVING : RETRY_WHILE_STARTING;
+    supervisor_set_interval(node->supervisor, TASK_PEER_REFRESH, found || interval < retry ? interval : retry);
+}
+
+static enum err refresh_from(struct node *node, const struct settings *settings, struct cancel *cancel,
+                             struct errmsg *why)
+{
+    struct buf urls = {0};
+    enum err rc = find_urls(settings, cancel, &urls, why);
+    pace(node, rc == ERR_OK);
+    if (rc == ERR_OK)
+        rc = set_peers(node, &urls, settings->my_url, why);
     buf_free(&urls);
     return rc;
 }
 
+/* A broken file is reported, but must not keep the list from following DNS. */
 enum err peers_refresh(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
-    (void)cancel;
     struct node *node = ctx;
     struct settings *fresh = NULL;
-    enum err rc = settings_load(&node->input, &fresh, why);
-    if (rc == ERR_OK)
-        rc = set_peers(node, fresh, why);
-    settings_free(fresh);
-    return rc;
+    struct errmsg problem;
+    enum err loaded = settings_load(&node->input, &fresh, &problem);
+    if (loaded == ERR_OK) {
+        settings_free(last_valid);
+        last_valid = fresh;
+    }
+    enum err rc = refresh_from(node, last_valid != NULL ? last_valid : node->settings, cancel, why);
+    return loaded == ERR_OK ? rc : err_set(why, loaded, "%s", problem.text);
 }

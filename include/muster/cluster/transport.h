@@ -21,7 +21,8 @@ struct transport_options {
 
 struct transport;
 
-/* `url` ends in a slash, and may hold credentials. NULL means out of memory. */
+/* `url` ends in a slash, and may hold credentials. "#NAME" may follow: the server at that URL is then asked for, and
+ * its certificate checked against, that name. NULL means out of memory. */
 struct transport *transport_new(const char *url, const struct transport_options *options);
 void transport_free(struct transport *transport); /* accepts NULL */
 
@@ -31,5 +32,12 @@ enum err transport_call(struct transport *transport, struct call *call, struct c
 /* Appends `text` as one path segment or query value. */
 void transport_add_escaped(struct buf *out, const char *text);
 
-/* `url` without its credentials, for people to read. The caller frees it; NULL means out of memory. */
+/* These append the URL's host; and the URL with another host, and without a #NAME. An IPv6 host is in brackets. */
+void transport_add_host(struct buf *out, const char *url);
+void transport_add_url_with_host(struct buf *out, const char *url, const char *host);
+
+/* Whether two URLs differ at most in their credentials, their #NAME and the case of letters. */
+bool transport_same_server(const char *a, const char *b);
+
+/* `url` without its credentials or #NAME, for people to read. The caller frees it; NULL means out of memory. */
 char *transport_shown_url(const char *url);

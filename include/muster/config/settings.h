@@ -5,9 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "muster/base/clock.h"
 #include "muster/base/err.h"
+
+#define SETTINGS_MAX_REGIONS 32
+#define SETTINGS_EVERY_OTHER_REGION "global" /* among the allow-lists */
 
 struct text_list {
     size_t count;
@@ -58,7 +62,8 @@ struct settings {
     /* What follows from the rows. */
     struct user_settings *users; /* those of muster.users, and spring.security.user as an admin */
     size_t user_count;
-    bool serves_tls; /* server.ssl is enabled and names a certificate or a key store */
+    bool serves_tls;                            /* server.ssl is enabled and names a certificate or a key store */
+    struct sockaddr_storage dns_server_address; /* AF_UNSPEC if dns_server is not set */
 
     /* What the load found. */
     const char *detected_hostname, *detected_ip; /* never NULL */

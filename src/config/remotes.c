@@ -1,0 +1,92 @@
+/* Checks the settings that name DNS records and other regions. */
+#include <arpa/inet.h>
+
+#include "load.h"
+#include "muster/base/text.h"
+
+#define DNS_PORT 53
+#define REGION_NAME_MAX 64
+
+/* `text` is ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT. Gives the address; the port is 0 if it is no number. */
+static const char *endpoint_split(struct arena *arena, const char *text, int64_t *port)
+{
+    bool bracketed = *text == '[' && strchr(text, ']') != NULL;
+    bool bare_ipv6 = !bracketed && strchr(text, ':') != strrchr(text, ':');
+    size_t len = strcspn(text + bracketed, bracketed ? "]" : bare_ipv6 ? "" : ":");
+    const char *rest = text + len + (bracketed ? 2 : 0);
+    *port = DNS_PORT;
+    if (*rest != '\0' && (*rest != ':' || !text_to_int(rest + 1, port)))
+        *port = 0;
+    return arena_printf(arena, "%.*s", (int)len, text + bracketed);
+}
+
+static bool endpoint_parse(struct arena *arena, const char *text, struct sockaddr_storage *endpoint)
+{
+    int64_t port;
+    const char *address = endpoint_split(arena, text, &port);
+    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)};
+    if (inet_pton(AF_INET, address, &v4.sin_addr) == 1)
+        memcpy(endpoint, &v4, sizeof v4);
+    else if (inet_pton(AF_INET6, address, &v6.sin6_addr) == 1)
+        memcpy(endpoint, &v6, sizeof v6);
+    return endpoint->ss_family != AF_UNSPEC && port > 0 && port <= UINT16_MAX;
+}
+
+static bool host_is_address(struct arena *arena, const char *url)
+{
+    const char *login_end = strrchr(url, '@'), *host = login_end != NULL ? login_end + 1 : strstr(url, "://") + 3;
+    struct sockaddr_storage endpoint = {0};
+    return endpoint_parse(arena, arena_copy(arena, host, strcspn(host, "/")), &endpoint);
+}
+
+static void dns_derive(struct load *load)
+{
+    struct settings *settings = load->settings;
+    if (settings->use_dns && (settings->dns_name == NULL || settings->region == NULL))
+        load_problem(load, row_property(settings, ROW_use_dns), "needs %s",
+                     rows[settings->dns_name == NULL ? ROW_dns_name : ROW_region].name);
+    if (load->problems.count == 0 && settings->dns_url != NULL && host_is_address(load->arena, settings->dns_url))
+        load_problem(load, row_property(settings, ROW_dns_url), "needs a host name; list addresses in " DEFAULT_ZONE);
+    if (settings->dns_server != NULL &&
+        !endpoint_parse(load->arena, settings->dns_server, &settings->dns_server_address))
+        load_problem(load, row_property(settings, ROW_dns_server),
+                     "is not an IP address with an optional port, such as 10.0.0.10:53 or [fd00::a]:53");
+}
+
+static void regions_review(struct load *load)
+{
+    const struct settings *settings = load->settings;
+    const struct setting_map *regions = &settings->remote_regions;
+    if (regions->count > SETTINGS_MAX_REGIONS)
+        load_problem(load, NULL, "%s names over %d regions", rows[ROW_remote_regions].name, SETTINGS_MAX_REGIONS);
+    for (const struct setting_entry *each = regions->entries; each < regions->entries + regions->count; each++) {
+        const struct property *property = entry_binding(settings, ROW_remote_regions, each)->property;
+        if (*each->text == '\0')
+            load_problem(load, property, "a region needs a service URL");
+        else if (strlen(each->key) > REGION_NAME_MAX)
+            load_problem(load, property, "a region's name has at most %d bytes", REGION_NAME_MAX);
+    }
+}
+
+/* A misspelt name would let every application through. */
+static void allow_lists_review(struct load *load)
+{
+    const struct settings *settings = load->settings;
+    const struct setting_map *lists = &settings->remote_region_apps;
+    for (size_t i = 0; i < lists->count; i++) {
+        const struct setting_entry *list = &lists->entries[i];
+        if (list != setting_map_find(lists, SETTINGS_EVERY_OTHER_REGION) &&
+            setting_map_find(&settings->remote_regions, list->key) == NULL)
+            load_warning(load, entry_binding(settings, ROW_remote_region_apps, list)->property,
+                         "limits nothing, since there is no such remote region");
+    }
+}
+
+void remotes_derive(struct load *load)
+{
+    dns_derive(load);
+    if (load->settings->remote_regions.count > 0)
+        regions_review(load);
+    allow_lists_review(load);
+}
