@@ -1,10 +1,13 @@
 /* The node lists itself as a Spring server does, since Java peers judge their replicas by that. */
 #include "node.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "muster/base/text.h"
 #include "muster/wire/registration.h"
+
+#define MANAGEMENT_PORT "management.port"
 
 static const char *or_else(const char *text, const char *fallback)
 {
@@ -69,28 +72,53 @@ static struct instance_fields describe(const struct node *node, int32_t listenin
 
 enum { URL_HOME, URL_STATUS, URL_HEALTH, URLS };
 
-static void write_urls(struct buf urls[URLS], const struct settings *settings, int32_t listening)
+/* 0: the actuator has no fixed port of its own. */
+static int32_t management_port(const struct settings *settings)
 {
-    const char *scheme = settings->serves_tls ? "https" : "http", *host = own_host(settings);
     bool apart = settings->management_port > 0 && settings->management_port != settings->port;
-    buf_printf(&urls[URL_HOME], "%s://%s:%d%s/", scheme, host, listening, settings->context_path);
-    for (size_t i = URL_STATUS; i <= URL_HEALTH; i++)
-        buf_printf(&urls[i], "%s://%s:%d%s%s/%s", scheme, host, apart ? (int)settings->management_port : listening,
-                   apart ? "" : settings->context_path, settings->management_base_path,
+    return apart ? (int32_t)settings->management_port : 0;
+}
+
+static void add_origin(struct buf *url, const struct settings *settings, int32_t port)
+{
+    const char *host = own_host(settings);
+    bool ipv6 = strchr(host, ':') != NULL && *host != '[';
+    buf_printf(url, ipv6 ? "%s://[%s]:%d" : "%s://%s:%d", settings->serves_tls ? "https" : "http", host, port);
+}
+
+static void write_urls(struct buf urls[URLS], const struct settings *settings, int32_t listening, int32_t management)
+{
+    add_origin(&urls[URL_HOME], settings, listening);
+    buf_printf(&urls[URL_HOME], "%s/", settings->context_path);
+    for (size_t i = URL_STATUS; i <= URL_HEALTH; i++) {
+        add_origin(&urls[i], settings, management != 0 ? management : listening);
+        buf_printf(&urls[i], "%s%s/%s", management != 0 ? "" : settings->context_path, settings->management_base_path,
                    i == URL_STATUS ? "info" : "health");
+    }
+}
+
+/* Monitors that discover services through the registry look for the actuator at `management.port`. */
+static struct pairs gather_metadata(struct buf *pairs, const struct setting_map *given, const char *management)
+{
+    if (setting_map_find(given, MANAGEMENT_PORT) == NULL)
+        buf_add(pairs, &(struct pair){MANAGEMENT_PORT, management}, sizeof(struct pair));
+    return node_add_pairs(pairs, given);
 }
 
 static struct instance *make_document(const struct node *node)
 {
     const struct settings *settings = node->settings;
     int32_t listening = settings->port != 0 ? (int32_t)settings->port : http_server_port(node->server, HTTP_MAIN);
+    int32_t management = management_port(settings);
+    char actuator_port[16];
+    snprintf(actuator_port, sizeof actuator_port, "%d", management != 0 ? management : listening);
     struct buf urls[URLS] = {0}, metadata = {0};
-    write_urls(urls, settings, listening);
+    write_urls(urls, settings, listening, management);
     struct instance_fields fields = describe(node, listening);
     fields.text[INSTANCE_HOME_PAGE_URL] = urls[URL_HOME].data;
     fields.text[INSTANCE_STATUS_PAGE_URL] = urls[URL_STATUS].data;
     fields.text[INSTANCE_HEALTH_CHECK_URL] = urls[URL_HEALTH].data;
-    fields.metadata = node_add_pairs(&metadata, &settings->instance_metadata);
+    fields.metadata = gather_metadata(&metadata, &settings->instance_metadata, actuator_port);
 
     bool failed = metadata.failed || urls[URL_HOME].failed || urls[URL_STATUS].failed || urls[URL_HEALTH].failed;
     struct instance *instance = failed ? NULL : instance_new(node->self, &fields);
