@@ -107,7 +107,7 @@ def test_my_url_is_never_called(lab):
     own = f"http://127.0.0.1:{lab.port()}/eureka"
     node = lab.node(f"--eureka.server.my-url={own}", peers=[own.replace("//", "//user:word@") + "/"])
     assert peer_states(node) == {}
-    assert "there are no peers" in node.log()
+    node.wait_for_log("there are no peers")
 
 
 def test_a_named_node_lists_itself_on_its_peers_until_it_stops(lab):

@@ -187,5 +187,6 @@ def test_a_certificate_is_checked_against_the_name_and_not_the_address(lab, dns,
     first.client.register(orders).expect(204)
     eventually(lambda: second.client.lists(orders))
     first.wait_for_log(f"{C}.*certificate")
-    assert peer_states(first) == {f"https://{B}:{port}/eureka/": "up", f"https://{C}:{port}/eureka/": "down"}
+    expected = {f"https://{B}:{port}/eureka/": "up", f"https://{C}:{port}/eureka/": "down"}
+    eventually(lambda: peer_states(first) == expected)
     assert "hush" not in first.log()

@@ -16,6 +16,8 @@ ADDRESSES = ("127.0.0.2", "127.0.0.3", "127.0.0.4")
 class Dnsmasq(Process):
     """Under `.test` a name without records does not exist; any other name is refused."""
 
+    clean_exits = (0, 5)  # 5 if it listens already, but has not finished starting
+
     def __init__(self, lab: Lab, address: str = LOOPBACK) -> None:
         program = shutil.which("dnsmasq", path=f"{os.environ['PATH']}:/usr/sbin")
         assert program, "dnsmasq is not installed (Debian: dnsmasq-base)"
