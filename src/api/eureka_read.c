@@ -141,6 +141,9 @@ static void find_instance(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
     struct key *key;
+    enum wire_format format;
+    if (!api_negotiate(request, &format))
+        return;
     enum err rc = view_find_key(api->options.view, http_param(request, "id"), clock_now(), &key);
     if (rc != ERR_OK) {
         api_reply_failure(request, rc, NULL);

@@ -50,7 +50,9 @@ static void refuse_registration(struct http_request *request, enum wire_format f
     log_limited(&limit, LOG_LEVEL_WARN, "refused a registration of %s from %s: %s", http_param(request, "app"),
                 http_client_address(request), why->text);
     struct buf body = {0};
-    wire_render_refusal(&body, format, why);
+    const char *const labels[] = {api_media_type(WIRE_XML), api_media_type(WIRE_JSON)};
+    if (!wire_render_refusal(&body, format, why))
+        format = http_negotiate(request, labels, COUNT_OF(labels)) == 1 ? WIRE_JSON : WIRE_XML;
     http_reply_buf(request, 400, api_media_type(format), &body);
 }
 

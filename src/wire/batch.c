@@ -19,7 +19,7 @@ static const char *const action_names[] = {
 
 static struct writer open_item(struct buf *out)
 {
-    static const struct wire_style style = {.format = WIRE_JSON};
+    static const struct wire_style style = {.format = WIRE_JSON, .for_java = true};
     if (out->len > 0 && out->data[out->len - 1] != '[')
         buf_add_char(out, ',');
     struct writer writer = writer_start(out, &style, 0);

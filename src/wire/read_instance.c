@@ -52,6 +52,8 @@ static struct port read_port(struct loose_object root, const char *name, struct 
     if (json_object_size(given) >
         (size_t)(json_object_get(given, "$") != NULL) + (json_object_get(given, "@enabled") != NULL))
         loose_fail(root.reader, ERR_INVALID, "%s may hold only '$' (the number) and '@enabled'", name);
+    if (json_is_null(json_object_get(given, "$")))
+        port.number = 0;
     read_port_number(parts, "$", &port);
     loose_flag(parts, "@enabled", &port.enabled);
     return port;
@@ -270,6 +272,8 @@ enum err read_instance(const json_t *json, const struct wire_registration *reque
     *served = (struct served){0};
     read_draft(loose_root(&reader, json, "instance"), &draft);
     settle_id(&reader, &draft, request->format);
+    /* Java's XML reader makes nothing of a data centre without a name. */
+    draft.has_data_center &= request->format == WIRE_JSON || draft.has_data_center_name;
     const char *path_app = loose_upper(&reader, request->app);
     *undecodable = reader.rc != ERR_OK;
     if (reader.rc == ERR_OK)

@@ -58,11 +58,13 @@ enum err wire_read_registration(const struct wire_registration *request, struct 
     return rc;
 }
 
-void wire_render_refusal(struct buf *out, enum wire_format format, const struct errmsg *why)
+bool wire_render_refusal(struct buf *out, enum wire_format format, const struct errmsg *why)
 {
     if (!text_starts_with(why->text, CANNOT_PARSE)) {
         buf_add_text(out, why->text);
-    } else if (format == WIRE_JSON) {
+        return false;
+    }
+    if (format == WIRE_JSON) {
         buf_add_text(out, "{\"error\": ");
         buf_add_json_string(out, why->text);
         buf_add_char(out, '}');
@@ -71,4 +73,5 @@ void wire_render_refusal(struct buf *out, enum wire_format format, const struct 
         xml_add_text(out, why->text);
         buf_add_text(out, "</message></error>");
     }
+    return true;
 }

@@ -60,8 +60,6 @@ static void write_application_stats(struct writer *writer, const struct wire_ser
 void wire_render_server_status(struct buf *out, enum wire_format format, const struct wire_server_status *status)
 {
     struct wire_style style = {.format = format};
-    if (status->self != NULL)
-        style.own_id = status->self->instance->key->id;
     struct writer writer = writer_start(out, &style, 0);
     struct buf text = {0};
     writer_open_item(&writer, ROOT);

@@ -35,21 +35,33 @@ static bool is_compact_amazon_entry(const struct pair *pair)
     return false;
 }
 
-static void write_map(struct writer *writer, struct pairs pairs, bool (*wanted)(const struct pair *))
+static void write_pairs(struct writer *writer, struct pairs pairs, bool (*wanted)(const struct pair *))
 {
-    writer_open(writer, "metadata");
     for (size_t i = 0; i < pairs.count; i++)
         if (wanted(&pairs.items[i]))
             writer_pair(writer, &pairs.items[i]);
-    writer_close(writer, "metadata");
 }
 
 static void write_metadata(struct writer *writer, struct pairs metadata)
 {
-    if (metadata.count == 0 || (metadata.count == 1 && !is_entry(&metadata.items[0])))
+    if (metadata.count == 0 || (metadata.count == 1 && !is_entry(&metadata.items[0]))) {
         writer_empty_typed(writer, "metadata", "java.util.Collections$EmptyMap");
-    else
-        write_map(writer, metadata, is_entry);
+        return;
+    }
+    writer_open(writer, "metadata");
+    write_pairs(writer, metadata, is_entry);
+    writer_close(writer, "metadata");
+}
+
+static void write_amazon_metadata(struct writer *writer, struct pairs metadata)
+{
+    static const struct pair needed_by_dashboard[] = {{"ami-id", ""}, {"availability-zone", ""}};
+    writer_open(writer, "metadata");
+    write_pairs(writer, metadata, writer->style->compact ? is_compact_amazon_entry : is_entry);
+    for (size_t i = 0; writer->style->for_java && i < COUNT_OF(needed_by_dashboard); i++)
+        if (pairs_find(metadata, needed_by_dashboard[i].name) == NULL)
+            writer_pair(writer, &needed_by_dashboard[i]);
+    writer_close(writer, "metadata");
 }
 
 /* Java's decoders need the metadata present and last for Amazon, and absent otherwise. */
@@ -61,7 +73,7 @@ static void write_data_center(struct writer *writer, const struct instance_field
                              : "com.netflix.appinfo.InstanceInfo$DefaultDataCenterInfo");
     writer_text(writer, "name", data_center_name(fields->data_center));
     if (amazon)
-        write_map(writer, fields->data_center_metadata, writer->style->compact ? is_compact_amazon_entry : is_entry);
+        write_amazon_metadata(writer, fields->data_center_metadata);
     writer_close(writer, "dataCenterInfo");
 }
 

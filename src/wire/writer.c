@@ -131,15 +131,34 @@ void writer_close_list(struct writer *writer)
     writer->follows = true;
 }
 
+static void add_json_string(struct writer *writer, const char *text, bool is_name)
+{
+    struct buf fit = {0};
+    if (writer->style->for_java && !xml_is_fit_for_java(text, is_name)) {
+        xml_add_fit_for_java(&fit, text, is_name);
+        writer->out->failed |= fit.failed;
+        text = fit.failed ? "" : buf_text(&fit);
+    }
+    buf_add_json_string(writer->out, text);
+    buf_free(&fit);
+}
+
+static void add_text(struct writer *writer, const char *text)
+{
+    if (!writer->xml)
+        add_json_string(writer, text, false);
+    else if (writer->style->compact)
+        xml_add_compact_text(writer->out, text);
+    else
+        xml_add_text(writer->out, text);
+}
+
 void writer_text(struct writer *writer, const char *name, const char *text)
 {
     if (text == NULL)
         return;
     begin_value(writer, name);
-    if (writer->xml)
-        xml_add_text(writer->out, text);
-    else
-        buf_add_json_string(writer->out, text);
+    add_text(writer, text);
     end_value(writer, name);
 }
 
@@ -155,12 +174,12 @@ void writer_pair(struct writer *writer, const struct pair *pair)
     separate(writer);
     if (writer->xml) {
         add_escaped_tag(writer->out, "<", pair->name);
-        xml_add_text(writer->out, pair->value);
+        add_text(writer, pair->value);
         add_escaped_tag(writer->out, "</", pair->name);
     } else {
-        buf_add_json_string(writer->out, pair->name);
+        add_json_string(writer, pair->name, true);
         buf_add_char(writer->out, ':');
-        buf_add_json_string(writer->out, pair->value);
+        add_text(writer, pair->value);
     }
 }
 

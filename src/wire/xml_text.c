@@ -13,6 +13,8 @@
 #define EMPTY_NAME "_.0000"
 #define UNIT_ESCAPE_LEN 6
 #define BMP_SIZE 0x10000
+#define REPLACEMENT 0xFFFD
+#define LAST_CONTROL 0x9F
 
 static void add_hex(struct buf *out, ucs4_t value, int min_digits)
 {
@@ -36,12 +38,17 @@ static const char *const entities[128] = {
     ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&apos;", ['\n'] = "\n", ['\t'] = "\t",
 };
 
+static bool is_xml_character(ucs4_t c)
+{
+    return c >= ' ' ? c != 0xFFFE && c != 0xFFFF : c == '\t' || c == '\n' || c == '\r';
+}
+
 static void add_special_character(struct buf *out, ucs4_t c)
 {
     if (c < COUNT_OF(entities) && entities[c] != NULL) {
         buf_add_text(out, entities[c]);
-    } else if ((c < ' ' && c != '\r') || c == 0xFFFE || c == 0xFFFF) {
-        add_character(out, 0xFFFD);
+    } else if (!is_xml_character(c)) {
+        add_character(out, REPLACEMENT);
     } else if (c < BMP_SIZE && uc_is_general_category_withtable(c, UC_CATEGORY_MASK_Cc | UC_CATEGORY_MASK_Cn)) {
         buf_add_text(out, "&#x");
         add_hex(out, c, 1);
@@ -68,6 +75,43 @@ void xml_add_text(struct buf *out, const char *text)
         ucs4_t c;
         text = next_character(text + plain, &c);
         add_special_character(out, c);
+    }
+}
+
+void xml_add_compact_text(struct buf *out, const char *text)
+{
+    for (const char *at = text, *next; *at != '\0'; at = next) {
+        ucs4_t c;
+        next = next_character(at, &c);
+        bool may_end_cdata = c == '>' && (at == text || at[-1] == ']');
+        if (c == '&' || c == '<' || may_end_cdata || !is_xml_character(c) || c < ' ' || (c > '~' && c <= LAST_CONTROL))
+            add_special_character(out, c);
+        else
+            buf_add(out, at, (size_t)(next - at));
+    }
+}
+
+static bool is_fit_for_java(ucs4_t c, bool is_name)
+{
+    return is_name ? c != ':' : is_xml_character(c);
+}
+
+bool xml_is_fit_for_java(const char *text, bool is_name)
+{
+    bool fit = !is_name || *text != '\0';
+    for (ucs4_t c; fit && *text != '\0'; fit = is_fit_for_java(c, is_name))
+        text = next_character(text, &c);
+    return fit;
+}
+
+void xml_add_fit_for_java(struct buf *out, const char *text, bool is_name)
+{
+    if (is_name && *text == '\0')
+        add_character(out, REPLACEMENT);
+    while (*text != '\0') {
+        ucs4_t c;
+        text = next_character(text, &c);
+        add_character(out, is_fit_for_java(c, is_name) ? c : REPLACEMENT);
     }
 }
 

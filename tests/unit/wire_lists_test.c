@@ -210,6 +210,18 @@ TEST(javas_replies_are_read_and_written_byte_for_byte)
 #define ITEM(action, rest) "{\"appName\":\"a\",\"id\":\"x\",\"action\":\"" action "\"" rest "}"
 #define CANCEL "{\"appName\":\"A\",\"id\":\"x\",\"action\":\"Cancel\"}"
 
+TEST(java_is_sent_nothing_that_would_spoil_its_xml_or_its_dashboard)
+{
+    const char *body = "{\"replicationList\":[" ITEM(
+        "Register", ",\"instanceInfo\":{\"app\":\"a\",\"hostName\":\"h\\u0001\",\"ipAddr\":\"i\","
+                    "\"dataCenterInfo\":{\"name\":\"Amazon\",\"metadata\":{\"ami-id\":\"7\"}},"
+                    "\"metadata\":{\"\":\"1\",\"a:b\":\"c:\\t\\uffff\"}}") "]}";
+    assert_int_equal(echo_batch(body, NULL), ERR_OK);
+    assert_contains(seen.data, "\"id\":\"h\uFFFD\"");
+    assert_contains(seen.data, "{\"ami-id\":\"7\",\"instance-id\":\"h\uFFFD\",\"availability-zone\":\"\"}");
+    assert_contains(seen.data, "{\"\uFFFD\":\"1\",\"a\uFFFDb\":\"c:\\t\uFFFD\"}");
+}
+
 TEST(a_bad_item_does_not_fail_the_others)
 {
     static const char *const examples[][2] = {
@@ -305,6 +317,7 @@ int main(void)
         cmocka_unit_test(limits_apply_to_each_piece_and_not_to_the_list),
         cmocka_unit_test(javas_batches_are_read_and_written_byte_for_byte),
         cmocka_unit_test(javas_replies_are_read_and_written_byte_for_byte),
+        cmocka_unit_test(java_is_sent_nothing_that_would_spoil_its_xml_or_its_dashboard),
         cmocka_unit_test(a_bad_item_does_not_fail_the_others),
         cmocka_unit_test(a_bad_envelope_gives_no_item),
         cmocka_unit_test(replies_keep_their_places),

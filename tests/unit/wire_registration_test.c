@@ -175,7 +175,7 @@ TEST(failed_checks_have_javas_words_and_order)
         {"{'instance':{'app':'b'," HOST "}}", "Mismatched appName, expecting A but was B"},
         {"{'instance':{'app':'a'," HOST "}}", "Missing dataCenterInfo"},
         {JSON("'dataCenterInfo':{}"), "Missing dataCenterInfo Name"},
-        {XML("<dataCenterInfo/>"), "Missing dataCenterInfo Name"},
+        {XML("<dataCenterInfo/>"), "Missing dataCenterInfo"},
         {JSON("'dataCenterInfo':{'name':'Amazon'}"),
          "DataCenterInfo of type class com.netflix.appinfo.AmazonInfo must contain a valid id"},
         {"{'instance':{}}",

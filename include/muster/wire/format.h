@@ -8,6 +8,7 @@ enum wire_format { WIRE_JSON, WIRE_XML };
 struct wire_style {
     enum wire_format format;
     bool compact;       /* X-Eureka-Accept: compact */
+    bool for_java;      /* JSON for a Java server to store, without what would spoil its XML or its dashboard */
     const char *own_id; /* the one id that isCoordinatingDiscoveryServer is true for, or NULL */
 };
 

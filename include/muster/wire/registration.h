@@ -28,8 +28,8 @@ struct wire_registration {
 enum err wire_read_registration(const struct wire_registration *request, struct served *served, struct errmsg *why);
 
 /* The body of the 400 for a message from wire_read_registration, in the format of the request. As from Java, an
- * undecodable request gets an error document, and a failed check gets bare text. */
-void wire_render_refusal(struct buf *out, enum wire_format format, const struct errmsg *why);
+ * undecodable request gets an error document, and a failed check gets bare text. Returns true for a document. */
+bool wire_render_refusal(struct buf *out, enum wire_format format, const struct errmsg *why);
 
 /* A bare instance, as wire_render_instance writes it in full JSON. */
 enum err wire_read_instance(const json_t *object, struct served *served, struct errmsg *why);
