@@ -1,15 +1,26 @@
-/* A first copy from a Java peer's listing. */
+/* A first copy from a Java peer's delta and listing. */
 #include "peer.h"
 
+#include <stdio.h>
+
+#include "muster/base/numbers.h"
 #include "muster/wire/listing.h"
 
 #define MAX_LISTING ((size_t)1 << 30)
 #define LISTING_PATIENCE SECONDS(30) /* Java renders all of it before the first byte */
 
+#define FRESH_DELTA_PATH "apps/delta?regions=muster-"
+
+struct copy {
+    struct talk *talk;
+    struct numbers changed; /* key digests of the instances that the delta named */
+    size_t instances;
+};
+
 /* The lowest stamps let every real change win, and the lease counts as restored, since its age is unknown. */
-static enum err take_instance(void *ctx, const struct served *served, struct errmsg *why)
+static enum err take_instance(struct copy *copy, const struct served *served, struct errmsg *why)
 {
-    struct talk *talk = ctx;
+    struct talk *talk = copy->talk;
     struct stamp lowest = {STAMP_TIME_LOWEST, talk->peer->cluster->options.node_id};
     int64_t dirty = served->dirty != DIRTY_ABSENT ? served->dirty : 0;
     bool report_missing = served->status == STATUS_UNKNOWN || served->status == served->override;
@@ -27,25 +38,70 @@ static enum err take_instance(void *ctx, const struct served *served, struct err
         replica.record.override =
             (struct override){lowest, served->override, report_missing || dirty == 0 ? dirty : dirty - 1};
     struct write write = talk_write(talk, ORIGIN_JAVA_PEER);
+    copy->instances++;
     return registry_merge(talk->registry, &replica, write.now.mono, &write, why);
+}
+
+static enum err take_changed(void *ctx, const struct served *served, struct errmsg *why)
+{
+    struct copy *copy = ctx;
+    numbers_add(&copy->changed, served->instance->key->digest);
+    if (copy->changed.bytes.failed)
+        return err_nomem(why);
+    return served->action == ACTION_DELETED ? ERR_OK : take_instance(copy, served, why);
+}
+
+static enum err take_unchanged(void *ctx, const struct served *served, struct errmsg *why)
+{
+    struct copy *copy = ctx;
+    return numbers_contain(&copy->changed, served->instance->key->digest) ? ERR_OK : take_instance(copy, served, why);
 }
 
 static void note_skipped(void *ctx, const char *reason)
 {
-    const struct talk *talk = ctx;
+    const struct talk *talk = ((const struct copy *)ctx)->talk;
     log_limited(&talk->peer->cluster->item_problems, LOG_LEVEL_WARN, "an instance from %s was left out: %s",
                 talk->peer->shown_url, reason);
 }
 
-enum err java_first_copy(struct talk *talk, size_t *instances)
+static enum err fetch(struct copy *copy, const char *path, struct wire_listing_reader reader, long *status)
 {
-    struct call call = {.method = "GET", .path = "apps/", .max_reply = MAX_LISTING, .patience = LISTING_PATIENCE};
-    struct wire_listing_reader reader = {take_instance, note_skipped, talk, &talk->peer->cluster->options.limits};
-    struct wire_listing listing = {0};
+    struct talk *talk = copy->talk;
+    struct call call = {.method = "GET", .path = path, .max_reply = MAX_LISTING, .patience = LISTING_PATIENCE};
+    struct wire_listing listing;
+    reader.skipped = note_skipped;
+    reader.context = copy;
+    reader.limits = &talk->peer->cluster->options.limits;
     enum err rc = talk_call(talk, &call);
     if (rc == ERR_OK && (rc = wire_read_listing(buf_text(&call.reply), call.reply.len, &reader, &listing, &talk->why)))
         err_write(&talk->why, "its listing cannot be copied: %s", talk->why.text);
-    *instances = listing.instances;
+    *status = call.status;
     call_free(&call);
+    return rc;
+}
+
+/* Java's listing comes from a cache that may be 30 s old, and nothing would ever correct an override that was removed
+ * in that time. A region that nobody has asked for misses the cache. Java keeps each such answer for good, so the name
+ * goes with the small delta, and is one for this whole run. */
+static enum err copy_changes(struct copy *copy)
+{
+    char id[PEER_ID_SIZE], path[sizeof FRESH_DELTA_PATH + PEER_ID_SIZE];
+    peer_format_id(id, copy->talk->peer->cluster->options.node_id);
+    snprintf(path, sizeof path, FRESH_DELTA_PATH "%s", id);
+    long status;
+    enum err rc = fetch(copy, path, (struct wire_listing_reader){.instance = take_changed}, &status);
+    numbers_sort(&copy->changed);
+    return status / 100 == 4 ? ERR_OK : rc; /* deltas can be switched off */
+}
+
+enum err java_first_copy(struct talk *talk, size_t *instances)
+{
+    struct copy copy = {.talk = talk};
+    long status;
+    enum err rc = copy_changes(&copy);
+    if (rc == ERR_OK)
+        rc = fetch(&copy, "apps/", (struct wire_listing_reader){.instance = take_unchanged}, &status);
+    *instances = copy.instances;
+    numbers_free(&copy.changed);
     return rc;
 }

@@ -1,6 +1,7 @@
 /* Answers a Java peer's batch. Its changes carry no time, so they are stamped on arrival. */
 #include "peer.h"
 
+#include "muster/base/numbers.h"
 #include "muster/wire/batch.h"
 
 struct intake {
@@ -9,8 +10,30 @@ struct intake {
     struct write write;
     struct buf *out;
     bool out_of_memory;
+    bool scanned;
+    struct numbers cancelled; /* key digests of the batch's Cancel items, once scanned */
     struct errmsg why;
 };
+
+static void note_cancel(void *ctx, const struct wire_batch_item *item, const char *problem)
+{
+    (void)problem;
+    if (item != NULL && item->action == WIRE_CANCEL)
+        numbers_add(ctx, item->key->digest);
+}
+
+static bool batch_cancels(struct intake *intake, const struct key *key)
+{
+    const struct inbound *request = intake->request;
+    if (!intake->scanned) {
+        enum err rc = wire_read_batch(request->body, request->len, &request->cluster->options.limits, note_cancel,
+                                      &intake->cancelled, NULL);
+        intake->out_of_memory |= rc != ERR_OK || intake->cancelled.bytes.failed;
+        intake->scanned = true;
+        numbers_sort(&intake->cancelled);
+    }
+    return numbers_contain(&intake->cancelled, key->digest);
+}
 
 static enum err take_heartbeat(struct intake *intake, const struct wire_batch_item *item)
 {
@@ -18,7 +41,9 @@ static enum err take_heartbeat(struct intake *intake, const struct wire_batch_it
     enum err rc = registry_renew(intake->registry, key->app, key->id, item->dirty, ORIGIN_JAVA_PEER, intake->write.now);
     if (rc == ERR_OK && item->override != STATUS_UNKNOWN)
         return registry_adopt_override(intake->registry, key->app, key->id, item->override, &intake->write);
-    return rc;
+    /* Java answers a 404 with a Register, even of an instance that it has cancelled since. A node that has just
+     * replaced another gets many such pairs. */
+    return rc == ERR_NOT_FOUND && batch_cancels(intake, key) ? ERR_OK : rc;
 }
 
 static enum err apply(struct intake *intake, const struct wire_batch_item *item)
@@ -83,6 +108,7 @@ enum err inbound_java_batch(const struct inbound *request, struct buf *out, stru
     wire_reply_open(out);
     enum err rc = wire_read_batch(request->body, request->len, &options->limits, take_item, &intake, why);
     wire_reply_close(out);
+    numbers_free(&intake.cancelled);
     /* Java never retries a failed item, but it does retry a batch that got 503. */
     return intake.out_of_memory || out->failed ? err_nomem(why) : rc;
 }
