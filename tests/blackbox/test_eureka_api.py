@@ -73,6 +73,13 @@ def test_every_prefix_that_clients_use_is_served(client, prefix):
     client.request("DELETE", f"{prefix}/apps/ORDERS/one").expect(200)
 
 
+def test_both_prefixes_work_under_a_context_path(lab):
+    client = lab.node(context_path="/registry").client
+    client.request("POST", "/eureka/v2/apps/orders", {"instance": instance("orders", "one")}).expect(204)
+    assert [list(client.instances(path=path)) for path in ("/eureka/apps", "/eureka/v2/apps")] == [["one"]] * 2
+    client.using(context_path="").get("/eureka/apps").expect(404)
+
+
 def test_format_and_compression_follow_only_what_was_asked(client):
     client.register(instance()).expect(204)
     plain = client.get("/eureka/apps", None, {"Content-Type": "application/json"})
@@ -109,8 +116,46 @@ def test_an_xml_registration_undoubles_underscores(client):
     assert client.get("/eureka/apps", XML).xml().findtext(".//metadata/build__id") == "42"
 
 
-def test_unknown_instances_get_404_with_no_body(client):
-    ghost = instance()
+def test_any_metadata_is_exact_in_json_and_well_formed_in_xml(client):
+    metadata = {"a/b": "1", "a b": "2", "1a": "3", "a:b": "4", "": "5", "control": "\x01\x1b\r"}
+    client.register(orders := instance(metadata=metadata)).expect(204)
+    assert client.lookup(orders)["metadata"] == metadata
+    assert {entry.tag: entry.text for entry in client.get("/eureka/apps", XML).xml().find(".//metadata")} == {
+        "a_.002fb": "1",
+        "a_.0020b": "2",
+        "_.0031a": "3",
+        "a_.003ab": "4",
+        "_.0000": "5",
+        "control": "\ufffd\ufffd\r",
+    }
+
+
+def test_class_names_are_only_text_and_entities_and_deep_nesting_are_refused(node):
+    def post(media_type, body):
+        return node.client.request("POST", "/eureka/apps/ORDERS", body, {"Content-Type": media_type})
+
+    fields = (
+        "<app>ORDERS</app><ipAddr>127.0.0.1</ipAddr><dataCenterInfo class='a.B'><name>MyOwn</name></dataCenterInfo>"
+    )
+    entity = f"<!DOCTYPE instance [<!ENTITY host SYSTEM '{node.write('host', 'one').as_uri()}'>]>"
+    assert "DOCTYPE" in post(XML, f"{entity}<instance><hostName>&host;</hostName>{fields}</instance>").expect(400).text
+    assert "nest" in post(XML, f"<instance>{'<a>' * 40}{'</a>' * 40}</instance>").expect(400).text
+    assert "nest" in post("application/json", f'{{"instance":{"[" * 40}{"]" * 40}}}').expect(400).text
+    assert node.client.instances() == {}
+
+    post(XML, f"<instance><hostName class='a.B'>java.io.File</hostName>{fields}</instance>").expect(204)
+    assert node.client.instances()["java.io.File"]["dataCenterInfo"] == instance()["dataCenterInfo"]
+
+
+def test_a_login_is_all_that_a_write_needs(lab):
+    client = lab.node(login=("admin", "secret")).client
+    assert client.using(login=None).register(instance()).expect(401).headers["WWW-Authenticate"].startswith("Basic ")
+    client.register(instance()).expect(204)
+
+
+@pytest.mark.parametrize("login", [None, ("admin", "secret")])
+def test_unknown_instances_get_404_with_no_body(lab, login):
+    client, ghost = lab.node(login=login).client, instance()
     for reply in (
         client.heartbeat(ghost),
         client.cancel(ghost),
@@ -146,6 +191,23 @@ def test_an_override_outlives_registrations_but_hides_no_failure(client):
     assert client.status_of(orders) == "UP"
 
 
+def test_after_an_override_is_removed_the_original_registration_counts(client):
+    orders = instance(lastDirtyTimestamp=1000)
+    client.register(orders)
+    client.set_override(orders, "OUT_OF_SERVICE", lastDirtyTimestamp=2000).expect(200)
+    client.delete_override(orders, value="DOWN", lastDirtyTimestamp=3000).expect(200)
+    assert client.status_of(orders) == "DOWN"
+    client.register(orders).expect(204)
+    assert client.status_of(orders) == "UP"
+
+
+def test_an_operator_sees_the_report_beside_the_override(client):
+    client.register(orders := instance(status="DOWN"))
+    client.set_override(orders, "UP").expect(200)
+    (shown,) = client.get_json("/muster/v1/instances")["instances"]
+    assert (shown["status"], shown["reportedStatus"], shown["override"]) == ("UP", "DOWN", "UP")
+
+
 def test_an_instance_that_registers_out_of_service_can_bring_itself_up(client):
     orders = instance(status="OUT_OF_SERVICE")
     client.register(orders)
@@ -168,6 +230,8 @@ def test_metadata_is_merged(client):
         ("http://orders-1.example.test", "http://orders-1.example.test"),
         ("http://orders-1.example.test/", "http://orders-1.example.test/"),
         ("orders-1/status", "orders-1/status"),
+        ("a:b:8080", "a%3Ab%3A8080"),
+        ("a:b:8080", "a:b:8080"),
         ("orders#v2", "orders%23v2"),
         ("orders 1", "orders%201"),
         ("orders 1", "orders+1"),
@@ -205,7 +269,8 @@ def test_bad_input_names_the_field_and_changes_nothing(lab):
     ]:
         assert cause in reply.expect(status).text
     assert client.listing() == before
-    assert "refused a registration of ORDERS from 127.0.0.1: Missing ip address" in node.log()
+    node.wait_for_log("refused a registration of ORDERS from 127.0.0.1: Missing ip address")
+    node.wait_for_log("got 400: lastDirtyTimestamp must be")
 
 
 @pytest.mark.threaded
