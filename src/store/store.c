@@ -1,7 +1,376 @@
+/* The store's thread, and how the disk's health follows from what that achieves. */
 #include "muster/store/store.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "muster/base/crew.h"
+#include "muster/base/log.h"
+#include "restore.h"
+#include "saver.h"
+
+#define RETRY_FIRST 250
+#define RETRY_MOST SECONDS(8)
+#define PULSE_LEAST 100
+#define PULSE_MOST SECONDS(30)
+
+/* While RECOVERING, writes wait again, but those that did not may still be unsaved. */
+enum health { HEALTHY, FAILING, RECOVERING };
+
+enum phase { LOADING, ABANDONED, RUNNING, ENDED };
+
+struct store {
+    struct store_options options;
+    struct crew thread;
+    struct saver saver; /* the thread's */
+    bool first_copy;
+
+    pthread_mutex_t lock; /* guards the rest; never held across I/O, and taken before the registry's */
+    pthread_cond_t work, progress;
+    struct restore restore; /* once loaded, its held records belong to store_notice_opening */
+    enum phase phase;
+    enum err fatal; /* why the start must stop, with the text in `status` */
+    _Atomic enum health health;
+    struct store_status status;
+    struct save next;
+    uint64_t settled;
+    mono_ms busy_since; /* MONO_NEVER while the thread is not at the disk */
+    mono_ms pulse_at, retry_at, retry_delay;
+    bool stopping;
+};
+
+static mono_ms now_of(const struct store *store)
+{
+    return store->options.clock->now(store->options.clock).mono;
+}
+
+static void wait_on(struct store *store, pthread_cond_t *cond, mono_ms deadline)
+{
+    store->options.clock->wait(store->options.clock, cond, &store->lock, deadline);
+}
+
+/* ---- Health. Callers hold the lock. ---- */
+
+static void publish(struct store *store, uint64_t sequence)
+{
+    store->settled = MAX(store->settled, sequence);
+    store->options.settled(store->options.ctx, store->settled);
+    pthread_cond_broadcast(&store->progress);
+}
+
+/* The health changes first, so a write either sees that or lies below the head that is published. */
+static void degrade(struct store *store, const char *reason)
+{
+    if (store->health == HEALTHY)
+        log_error("the state directory %s is degraded, so changes are kept in memory only: %s",
+                  store->options.directory, reason);
+    store->health = FAILING;
+    store->status.failures++;
+    err_write(&store->status.reason, "%s", reason);
+    publish(store, registry_head(store->options.registry));
+}
+
+static void note_hang(struct store *store)
+{
+    if (store->health != FAILING)
+        degrade(store, "the disk is too slow, or does not answer");
+}
+
+static void note_failure(struct store *store, const struct errmsg *why)
+{
+    degrade(store, why->text);
+    store->retry_delay = MIN(MAX(2 * store->retry_delay, RETRY_FIRST), RETRY_MOST);
+    store->retry_at = now_of(store) + store->retry_delay;
+}
+
+static void note_commit(struct store *store, mono_ms took)
+{
+    store->status.commits++;
+    if (store->health == RECOVERING) {
+        log_info("the state directory %s has recovered, and everything is saved", store->options.directory);
+        store->health = HEALTHY;
+        store->retry_delay = 0;
+    } else if (store->health == FAILING && took < STORE_PATIENCE) {
+        store->health = RECOVERING;
+    }
+    publish(store, store->saver.sequence);
+}
+
+/* ---- Loading ---- */
+
+struct load {
+    struct store *store;
+    bool whole_is_copy, damaged;
+};
+
+/* A load that was given up must not touch the registry when the disk wakes. */
+static bool enter_if_loading(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->busy_since = now_of(store);
+    if (store->phase != LOADING)
+        database_fail(store->saver.database, ERR_TIMEOUT, "it was not read in time");
+    return store->phase == LOADING;
+}
+
+static void load_row(void *ctx, const struct row *row)
+{
+    struct load *load = ctx;
+    struct store *store = load->store;
+    enum err rc = enter_if_loading(store) ? restore_row(&store->restore, row) : ERR_OK;
+    pthread_mutex_unlock(&store->lock);
+    load->damaged |= rc == ERR_INVALID;
+    if (rc == ERR_NOMEM)
+        database_fail(store->saver.database, rc, "out of memory");
+}
+
+static enum err read_file(struct load *load, struct errmsg *why)
+{
+    struct store *store = load->store;
+    struct database *database = store->saver.database;
+    wall_ms served_at = database_served_at(database);
+    load->whole_is_copy = enter_if_loading(store) && restore_begin(&store->restore, served_at);
+    pthread_mutex_unlock(&store->lock);
+    database_read_rows(database, load_row, load);
+    if (load->damaged)
+        database_fail(database, ERR_INVALID, "a record in it is damaged");
+    return database_result(database, why);
+}
+
+static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
+{
+    store->saver.sequence = registry_head(store->options.registry);
+    publish(store, store->saver.sequence);
+    store->next.keep_before = store->restore.held.len > 0 ? store->restore.hold_before : HOLDS_NOTHING;
+    restore_report(&store->restore);
+    if (rc == ERR_CONFLICT || rc == ERR_NOMEM) {
+        store->fatal = rc;
+        store->status.reason = *why;
+    } else if (rc == ERR_IO) {
+        note_failure(store, why);
+    }
+}
+
+/* A file that was not read to its end must not be overwritten. Returns with the lock held. */
+static void load(struct store *store)
+{
+    struct load load = {.store = store};
+    struct errmsg why;
+    enum err rc = saver_open(&store->saver, &why);
+    if (rc == ERR_OK)
+        rc = read_file(&load, &why);
+    if (rc != ERR_OK) {
+        store->saver.distrust = why;
+        saver_disconnect(&store->saver);
+    }
+    pthread_mutex_lock(&store->lock);
+    if (store->phase == LOADING) {
+        store->first_copy = rc == ERR_OK && load.whole_is_copy;
+        conclude_load(store, rc, &why);
+    } else {
+        store->next.everything = true;
+    }
+    store->phase = RUNNING;
+    store->busy_since = MONO_NEVER;
+    pthread_cond_broadcast(&store->progress);
+}
+
+/* ---- Saving. Callers hold the lock. ---- */
+
+static mono_ms save_due(const struct store *store)
+{
+    if (store->health != HEALTHY)
+        return store->retry_at;
+    bool behind = store->next.everything || store->saver.sequence < registry_head(store->options.registry);
+    return behind ? INT64_MIN : store->pulse_at;
+}
+
+/* The pulse lets the next start know how long the node was away, and finds a bad disk while nothing changes. */
+static struct save plan_save(struct store *store, mono_ms now)
+{
+    struct save save = store->next;
+    store->next.everything = false;
+    save.pulse = now >= store->pulse_at || store->health != HEALTHY || store->stopping;
+    if (save.pulse)
+        store->pulse_at = now + MIN(MAX(store->options.retention / 8, PULSE_LEAST), PULSE_MOST);
+    return save;
+}
+
+static void save_once(struct store *store)
+{
+    mono_ms began = store->busy_since = now_of(store);
+    struct save save = plan_save(store, began);
+    struct errmsg why;
+    pthread_mutex_unlock(&store->lock);
+    enum err rc = saver_save(&store->saver, save, &why);
+    restore_keys_free(save.keys);
+    pthread_mutex_lock(&store->lock);
+    store->busy_since = MONO_NEVER;
+    if (rc == ERR_OK)
+        note_commit(store, now_of(store) - began);
+    else
+        note_failure(store, &why);
+}
+
+static void save_until_stopped(struct store *store)
+{
+    while (!store->stopping) {
+        mono_ms due = save_due(store);
+        if (now_of(store) >= due)
+            save_once(store);
+        else
+            wait_on(store, &store->work, due);
+    }
+    save_once(store);
+}
+
+static void *run_store(void *ctx)
+{
+    struct store *store = ctx;
+    load(store);
+    if (store->fatal == ERR_OK)
+        save_until_stopped(store);
+    pthread_mutex_unlock(&store->lock);
+    saver_close(&store->saver);
+
+    pthread_mutex_lock(&store->lock);
+    store->phase = ENDED;
+    pthread_cond_broadcast(&store->progress);
+    pthread_mutex_unlock(&store->lock);
+    return NULL;
+}
+
+/* ---- What other threads call ---- */
+
+static struct store *store_new(const struct store_options *options)
+{
+    struct store *store = malloc(sizeof *store);
+    if (store == NULL)
+        return NULL;
+    *store = (struct store){
+        .options = *options,
+        .saver = {.options = &store->options, .directory = {options->directory, -1}},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .work = PTHREAD_COND_INITIALIZER,
+        .progress = PTHREAD_COND_INITIALIZER,
+        .restore.options = &store->options,
+        .next = {.keep_before = HOLDS_NOTHING, .keys = &store->restore.expired},
+        .busy_since = options->clock->now(options->clock).mono,
+    };
+    return store;
+}
+
+static void store_free(struct store *store)
+{
+    crew_join(&store->thread);
+    restore_free(&store->restore);
+    pthread_cond_destroy(&store->work);
+    pthread_cond_destroy(&store->progress);
+    pthread_mutex_destroy(&store->lock);
+    free(store);
+}
+
+static enum err await_load(struct store *store, struct errmsg *why)
+{
+    pthread_mutex_lock(&store->lock);
+    while (store->phase == LOADING && now_of(store) < store->busy_since + STORE_HANG_TIME)
+        wait_on(store, &store->progress, store->busy_since + STORE_HANG_TIME);
+    if (store->phase == LOADING) {
+        store->phase = ABANDONED;
+        note_hang(store);
+    }
+    enum err rc = store->fatal;
+    if (rc != ERR_OK)
+        err_write(why, "muster.state-dir %s: %s", store->options.directory, store->status.reason.text);
+    pthread_mutex_unlock(&store->lock);
+    return rc;
+}
+
+enum err store_open(const struct store_options *options, struct store **store, struct errmsg *why)
+{
+    struct store *opened = *store = store_new(options);
+    if (opened == NULL)
+        return err_nomem(why);
+    enum err rc = crew_start(&opened->thread, "store", 1, run_store, opened)
+                      ? await_load(opened, why)
+                      : err_set(why, ERR_NOMEM, "out of memory or threads");
+    if (rc != ERR_OK) {
+        store_free(opened);
+        *store = NULL;
+    }
+    return rc;
+}
+
+bool store_close(struct store *store)
+{
+    if (store == NULL)
+        return true;
+    pthread_mutex_lock(&store->lock);
+    store->stopping = true;
+    pthread_cond_signal(&store->work);
+    mono_ms deadline = MIN(store->busy_since, now_of(store)) + STORE_HANG_TIME;
+    while (store->phase != ENDED && now_of(store) < deadline)
+        wait_on(store, &store->progress, deadline);
+    bool ended = store->phase == ENDED;
+    pthread_mutex_unlock(&store->lock);
+    if (ended)
+        store_free(store);
+    return ended;
+}
+
+bool store_gave_first_copy(const struct store *store)
+{
+    return store->first_copy;
+}
+
+void store_notice_opening(struct store *store, bool copied)
+{
+    bool held = store->restore.held.len > 0;
+    restore_settle(&store->restore, copied);
+    pthread_mutex_lock(&store->lock);
+    store->next.everything |= held;
+    store->next.keep_before = HOLDS_NOTHING;
+    store->next.serving = true;
+    store->pulse_at = INT64_MIN;
+    pthread_cond_signal(&store->work);
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_notice_change(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    bool asleep = store->busy_since == MONO_NEVER && store->health == HEALTHY;
+    pthread_mutex_unlock(&store->lock);
+    if (asleep)
+        pthread_cond_signal(&store->work);
+}
+
+bool store_delays_writes(const struct store *store)
+{
+    return store != NULL && store->health != FAILING;
+}
+
+void store_settle(struct store *store, uint64_t sequence, mono_ms deadline)
+{
+    pthread_mutex_lock(&store->lock);
+    while (store->settled < sequence && store->health != FAILING && now_of(store) < deadline)
+        wait_on(store, &store->progress, deadline);
+    if (store->settled < sequence)
+        note_hang(store);
+    pthread_mutex_unlock(&store->lock);
+}
 
 struct store_status store_status(struct store *store)
 {
-    (void)store;
-    return (struct store_status){0};
+    if (store == NULL)
+        return (struct store_status){0};
+    pthread_mutex_lock(&store->lock);
+    if (store->busy_since <= now_of(store) - STORE_PATIENCE)
+        note_hang(store);
+    struct store_status status = store->status;
+    status.degraded = store->health != HEALTHY;
+    pthread_mutex_unlock(&store->lock);
+    if (!status.degraded)
+        *status.reason.text = '\0';
+    return status;
 }

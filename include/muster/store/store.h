@@ -5,7 +5,48 @@
 #pragma once
 #include "muster/registry/registry.h"
 
+/* A write that has waited this long for its commit degrades the store. Eureka's clients wait 8 s for an answer. */
+#define STORE_PATIENCE SECONDS(3)
+
+/* Opening gives up after this long without progress, and closing after this long in all. */
+#define STORE_HANG_TIME SECONDS(10)
+
+struct store_options {
+    const char *directory;
+    struct registry *registry;
+    struct clock *clock;
+    mono_ms retention;
+    bool has_peers;
+    /* Writes up to `sequence` need wait no longer: they are saved, or the store is degraded. It runs on any thread,
+     * with the store's lock held. */
+    void (*settled)(void *ctx, uint64_t sequence);
+    void *ctx;
+};
+
 struct store;
+
+/* Restores the registry, whose hooks are not set yet. Borrows what the options point to. It fails for what the operator
+ * has to mend, such as a newer format or a directory that is in use; a bad disk or a damaged file is no failure. */
+enum err store_open(const struct store_options *options, struct store **store, struct errmsg *why);
+
+/* Saves what is left. False means that the disk hangs: nothing is freed, and the thread may yet use what it borrowed.
+ * Accepts NULL. */
+bool store_close(struct store *store);
+
+/* Whether what was restored is as good as a copy from a peer. */
+bool store_gave_first_copy(const struct store *store);
+
+/* Call it once, just before the node serves listings: with a copy from a peer, or without. */
+void store_notice_opening(struct store *store, bool copied);
+
+/* For the registry's `changed` hook. */
+void store_notice_change(struct store *store);
+
+/* Whether a write should wait until it is settled. Takes no lock; false for NULL. */
+bool store_delays_writes(const struct store *store);
+
+/* Returns once `sequence` is settled, which it is at `deadline` at the latest, by degrading the store. */
+void store_settle(struct store *store, uint64_t sequence, mono_ms deadline);
 
 struct store_status {
     bool degraded;        /* changes are not being saved */

@@ -1,0 +1,298 @@
+#include "database.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "directory.h"
+#include "muster/base/text.h"
+
+#define APPLICATION_ID 0x4d757374 /* "Must" */
+
+/* Entry N makes version N + 1 from version N. One that has been released never changes. */
+static const char *const migrations[] = {
+    "CREATE TABLE node (written_at INTEGER NOT NULL, served_at INTEGER NOT NULL);"
+    "INSERT INTO node VALUES (0, 0);"
+    "CREATE TABLE records (app TEXT NOT NULL, id TEXT NOT NULL, saved_at INTEGER NOT NULL, checksum INTEGER NOT NULL,"
+    " record BLOB NOT NULL, PRIMARY KEY (app, id));",
+};
+
+#define FORMAT_VERSION ((int64_t)COUNT_OF(migrations))
+
+enum statement { BEGIN, COMMIT, PUT_TIMES, GET_ROWS, PUT_ROW, DROP_ROW, DROP_ROWS, STATEMENTS };
+
+static const char *const statement_texts[STATEMENTS] = {
+    [BEGIN] = "BEGIN IMMEDIATE",
+    [COMMIT] = "COMMIT",
+    [PUT_TIMES] = "UPDATE node SET written_at = ?1, served_at = iif(?2, ?1, served_at)",
+    [GET_ROWS] = "SELECT * FROM records WHERE app = '' UNION ALL SELECT * FROM records NOT INDEXED WHERE app IS NOT ''",
+    [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)"
+                 " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5"),
+    [DROP_ROW] = "DELETE FROM records WHERE app = ?1 AND id = ?2",
+    [DROP_ROWS] = "DELETE FROM records WHERE saved_at >= ?1",
+};
+
+struct database {
+    sqlite3 *sqlite;
+    sqlite3_stmt *statements[STATEMENTS]; /* each is prepared at its first use */
+    int64_t version;
+    bool has_begun;
+    enum err rc;
+    struct errmsg why;
+};
+
+bool database_failed(const struct database *database)
+{
+    return database->rc != ERR_OK;
+}
+
+enum err database_result(const struct database *database, struct errmsg *why)
+{
+    return database_failed(database) ? err_set(why, database->rc, "%s", database->why.text) : ERR_OK;
+}
+
+void database_fail(struct database *database, enum err rc, const char *reason)
+{
+    if (!database_failed(database))
+        database->rc = err_set(&database->why, rc, DATABASE_NAME ": %s", reason);
+}
+
+static enum err meaning_of(int code)
+{
+    switch (code) {
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR: /* such as a missing table */
+    case SQLITE_CONSTRAINT:
+        return ERR_INVALID;
+    case SQLITE_BUSY:
+        return ERR_CONFLICT;
+    case SQLITE_NOMEM:
+        return ERR_NOMEM;
+    default:
+        return ERR_IO;
+    }
+}
+
+/* Call it straight after SQLite: sqlite3_system_errno knows nothing of a commit that failed. */
+static void check(struct database *database, int code)
+{
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE || database_failed(database))
+        return;
+    int system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? errno : 0;
+    struct errmsg reason;
+    err_write(&reason, "%s%s%s", code == SQLITE_BUSY ? "another program has it open" : sqlite3_errmsg(database->sqlite),
+              system != 0 ? ": " : "", system != 0 ? strerror(system) : "");
+    database_fail(database, meaning_of(code), reason.text);
+}
+
+static void execute(struct database *database, const char *sql)
+{
+    if (!database_failed(database))
+        check(database, sqlite3_exec(database->sqlite, sql, NULL, NULL, NULL));
+}
+
+static sqlite3_stmt *prepare(struct database *database, const char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    if (!database_failed(database))
+        check(database, sqlite3_prepare_v2(database->sqlite, sql, -1, &statement, NULL));
+    return statement;
+}
+
+/* A value to bind: a text, else bytes, else a number. */
+struct value {
+    const char *text, *bytes;
+    int64_t number; /* the length, for bytes */
+};
+
+#define VALUES(...) (struct value[]){__VA_ARGS__}, COUNT_OF(((struct value[]){__VA_ARGS__}))
+
+static int bind(sqlite3_stmt *statement, int index, const struct value *value)
+{
+    if (value->text != NULL)
+        return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_STATIC);
+    if (value->bytes != NULL)
+        return sqlite3_bind_blob64(statement, index, value->bytes, value->number, SQLITE_STATIC);
+    return sqlite3_bind_int64(statement, index, value->number);
+}
+
+static sqlite3_stmt *start(struct database *database, enum statement which, const struct value *values, size_t count)
+{
+    if (database->statements[which] == NULL)
+        database->statements[which] = prepare(database, statement_texts[which]);
+    for (size_t i = 0; i < count && !database_failed(database); i++)
+        check(database, bind(database->statements[which], (int)i + 1, &values[i]));
+    return database->statements[which];
+}
+
+/* False leaves the statement ready for its next use. */
+static bool step(struct database *database, sqlite3_stmt *statement)
+{
+    int code = database_failed(database) ? SQLITE_DONE : sqlite3_step(statement);
+    check(database, code);
+    if (code != SQLITE_ROW)
+        sqlite3_reset(statement);
+    return code == SQLITE_ROW;
+}
+
+static void run(struct database *database, enum statement which, const struct value *values, size_t count)
+{
+    step(database, start(database, which, values, count));
+}
+
+static int64_t ask_number(struct database *database, const char *sql)
+{
+    sqlite3_stmt *statement = prepare(database, sql);
+    int64_t number = step(database, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_finalize(statement);
+    return number;
+}
+
+static const char *column_text(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text != NULL ? text : "";
+}
+
+/* ---- Opening and closing ---- */
+
+static void connect_to(struct database *database, const char *directory, const char *path)
+{
+    int flags = SQLITE_OPEN_NOMUTEX;
+    int code = sqlite3_open_v2(path, &database->sqlite, flags | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
+    /* A file that cannot be written gives no exclusive lock, and needs none. */
+    if (code == SQLITE_OK && sqlite3_db_readonly(database->sqlite, "main") == 1) {
+        sqlite3_close(database->sqlite);
+        code = sqlite3_open_v2(path, &database->sqlite, flags | SQLITE_OPEN_READONLY, "unix-none");
+    }
+    /* SQLite's last try was to read the file, so it would say only that there is none. */
+    if (code == SQLITE_CANTOPEN && eaccess(directory, W_OK) != 0)
+        database->rc = err_errno(&database->why, "cannot create " DATABASE_NAME);
+    check(database, code);
+    if (code == SQLITE_OK)
+        check(database, sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL));
+    /* Otherwise the log's index is a mapped file, through which a failing disk would kill the process. */
+    execute(database, "PRAGMA locking_mode = EXCLUSIVE");
+}
+
+static void identify(struct database *database)
+{
+    database->version = ask_number(database, "PRAGMA user_version");
+    bool ours = ask_number(database, "PRAGMA application_id") == APPLICATION_ID && database->version > 0;
+    if (ours && database->version > FORMAT_VERSION) {
+        struct errmsg reason;
+        err_write(&reason,
+                  "its format %lld is from a newer release; this one reads up to %lld. "
+                  "Run that release, or move the directory away",
+                  (long long)database->version, (long long)FORMAT_VERSION);
+        database_fail(database, ERR_CONFLICT, reason.text);
+    } else if (!ours && (database->version != 0 || ask_number(database, "SELECT count(*) FROM sqlite_schema") > 0)) {
+        database_fail(database, ERR_INVALID, "it is not a database of Muster's");
+    }
+}
+
+struct database *database_open(const char *directory)
+{
+    struct database *database = calloc(1, sizeof *database);
+    char *path;
+    if (database == NULL || asprintf(&path, "%s/" DATABASE_NAME, directory) < 0) {
+        free(database);
+        return NULL;
+    }
+    connect_to(database, directory, path);
+    free(path);
+    identify(database);
+    return database;
+}
+
+void database_close(struct database *database)
+{
+    if (database == NULL)
+        return;
+    for (size_t i = 0; i < STATEMENTS; i++)
+        sqlite3_finalize(database->statements[i]);
+    if (database->has_begun)
+        execute(database, "PRAGMA wal_checkpoint(TRUNCATE)");
+    sqlite3_close(database->sqlite);
+    free(database);
+}
+
+/* ---- Reading ---- */
+
+wall_ms database_served_at(struct database *database)
+{
+    return database->version >= 1 ? ask_number(database, "SELECT served_at FROM node") : 0;
+}
+
+void database_read_rows(struct database *database, row_visit_fn *visit, void *ctx)
+{
+    if (database->version < 1)
+        return;
+    for (sqlite3_stmt *rows = start(database, GET_ROWS, NULL, 0); step(database, rows);) {
+        struct row row = {column_text(rows, 0), column_text(rows, 1), sqlite3_column_int64(rows, 2),
+                          sqlite3_column_int64(rows, 3), .bytes = column_text(rows, 4)};
+        row.len = (size_t)sqlite3_column_bytes(rows, 4);
+        visit(ctx, &row);
+    }
+}
+
+/* ---- Writing ---- */
+
+static void migrate(struct database *database)
+{
+    if (database_failed(database) || database->version == FORMAT_VERSION)
+        return;
+    for (; database->version < FORMAT_VERSION; database->version++)
+        execute(database, migrations[database->version]);
+    char sql[96];
+    snprintf(sql, sizeof sql, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID,
+             (int)FORMAT_VERSION);
+    execute(database, sql);
+}
+
+void database_begin(struct database *database)
+{
+    if (!database->has_begun)
+        execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+                          "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4096;"
+                          "PRAGMA journal_size_limit = 33554432");
+    database->has_begun = true;
+    run(database, BEGIN, NULL, 0);
+    migrate(database);
+}
+
+/* SQLite would go on writing to a file that has lost its name. */
+void database_commit(struct database *database)
+{
+    int moved = 0;
+    if (!database_failed(database))
+        sqlite3_file_control(database->sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved)
+        database_fail(database, ERR_INVALID, "it was removed or replaced while in use");
+    run(database, COMMIT, NULL, 0);
+}
+
+void database_put_row(struct database *database, const struct row *row)
+{
+    run(database, PUT_ROW,
+        VALUES({.text = row->app}, {.text = row->id}, {.number = row->saved_at}, {.number = row->checksum},
+               {.bytes = row->bytes, .number = (int64_t)row->len}));
+}
+
+void database_drop_row(struct database *database, const struct key *key)
+{
+    run(database, DROP_ROW, VALUES({.text = key->app}, {.text = key->id}));
+}
+
+void database_drop_rows_since(struct database *database, wall_ms saved_at)
+{
+    run(database, DROP_ROWS, VALUES({.number = saved_at}));
+}
+
+void database_put_times(struct database *database, wall_ms now, bool serving)
+{
+    run(database, PUT_TIMES, VALUES({.number = now}, {.number = serving}));
+}

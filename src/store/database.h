@@ -1,0 +1,39 @@
+/* database.h: the SQLite file, its format and its statements. Every call may wait for the disk. Not thread-safe.
+ *
+ * It remembers its first error and does nothing more after it, so callers check once, with database_result. */
+#pragma once
+#include "row.h"
+
+struct database;
+
+/* Changes nothing in the file, and can read one that cannot be written. NULL means out of memory. */
+struct database *database_open(const char *directory);
+
+/* ERR_INVALID: the file is damaged, or is not the one that was opened. ERR_CONFLICT: its format is newer, or another
+ * program has it open. Otherwise ERR_IO, ERR_NOMEM, or what database_fail was given. */
+enum err database_result(const struct database *database, struct errmsg *why);
+bool database_failed(const struct database *database);
+void database_fail(struct database *database, enum err rc, const char *reason);
+
+/* One that has failed is left as it is. Accepts NULL. */
+void database_close(struct database *database);
+
+/* ---- Reading ---- */
+
+/* When the node was last known to serve listings; 0 if it never has. */
+wall_ms database_served_at(struct database *database);
+
+/* Visits the groups, and then the instances. */
+typedef void row_visit_fn(void *ctx, const struct row *row);
+void database_read_rows(struct database *database, row_visit_fn *visit, void *ctx);
+
+/* ---- Writing, between begin and commit ---- */
+
+/* The first one creates the format, or brings it up to date. */
+void database_begin(struct database *database);
+void database_commit(struct database *database);
+
+void database_put_row(struct database *database, const struct row *row);
+void database_drop_row(struct database *database, const struct key *key);
+void database_drop_rows_since(struct database *database, wall_ms saved_at);
+void database_put_times(struct database *database, wall_ms now, bool serving);

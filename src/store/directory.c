@@ -1,0 +1,102 @@
+#include "directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "muster/base/clock.h"
+#include "muster/base/log.h"
+#include "muster/base/text.h"
+
+static enum err refuse(struct errmsg *why, const char *what)
+{
+    bool mistake = errno == EACCES || errno == EPERM || errno == ENOTDIR || errno == ENOENT || errno == ELOOP ||
+                   errno == ENAMETOOLONG;
+    err_write_errno(why, "%s", what);
+    return mistake ? ERR_CONFLICT : ERR_IO;
+}
+
+static enum err make_with_parents(const char *wanted, struct errmsg *why)
+{
+    char *path = strdup(wanted);
+    if (path == NULL)
+        return err_nomem(why);
+    enum err rc = ERR_OK;
+    for (char *end = path; rc == ERR_OK && *end != '\0';) {
+        end = strchrnul(end + 1, '/');
+        char kept = *end;
+        *end = '\0';
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            rc = refuse(why, "cannot make it");
+        *end = kept;
+    }
+    free(path);
+    return rc;
+}
+
+static bool same_file(int a, int b)
+{
+    struct stat x, y;
+    return fstat(a, &x) == 0 && fstat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+/* The lock is on the directory, not on a file in it, so a full or read-only disk can give it. */
+static enum err lock(int fd, struct errmsg *why)
+{
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK
+                   ? err_set(why, ERR_CONFLICT, "it is in use by another process; each node needs its own")
+                   : err_errno(why, "cannot lock it");
+    if (faccessat(fd, DATABASE_NAME, R_OK, AT_EACCESS) != 0 && errno == EACCES)
+        return refuse(why, "cannot read " DATABASE_NAME);
+    return ERR_OK;
+}
+
+enum err directory_take(struct directory *directory, struct errmsg *why)
+{
+    enum err rc = make_with_parents(directory->path, why);
+    if (rc != ERR_OK)
+        return rc;
+    int fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return refuse(why, "cannot open it");
+    if (same_file(fd, directory->fd) || (rc = lock(fd, why)) != ERR_OK) {
+        close(fd);
+        return rc;
+    }
+    directory_release(directory);
+    directory->fd = fd;
+    return ERR_OK;
+}
+
+void directory_release(struct directory *directory)
+{
+    if (directory->fd >= 0)
+        close(directory->fd);
+    directory->fd = -1;
+}
+
+/* The log goes first: SQLite deletes one that it finds without its database. */
+enum err directory_set_aside(const struct directory *directory, const char *reason, struct errmsg *why)
+{
+    static const char *const suffixes[] = {"-wal", ""};
+    wall_ms now = clock_now().wall;
+    char from[64], to[64], moved[64] = "";
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        snprintf(from, sizeof from, DATABASE_NAME "%s", suffixes[i]);
+        snprintf(to, sizeof to, "damaged-%" PRId64 ".db%s", now, suffixes[i]);
+        if (renameat(directory->fd, from, directory->fd, to) == 0)
+            text_copy(moved, sizeof moved, to);
+        else if (errno != ENOENT)
+            return err_errno(why, "%s; cannot set %s aside", reason, from);
+    }
+    if (*moved != '\0')
+        log_warn("set %s/%s aside: %s", directory->path, moved, reason);
+    return ERR_OK;
+}

@@ -1,0 +1,32 @@
+/* saver.h: brings the file up to date with the registry, one transaction at a time. Every call may wait for the disk.
+ * Not thread-safe. */
+#pragma once
+#include "database.h"
+#include "directory.h"
+#include "muster/store/store.h"
+
+struct saver {
+    const struct store_options *options;
+    struct directory directory;
+    struct database *database; /* NULL after a failure */
+    struct errmsg distrust;    /* unless "", why the file has to be set aside before anything is written */
+    uint64_t sequence;         /* the open database has every change up to this one */
+    struct buf scratch;
+};
+
+struct save {
+    bool everything;
+    wall_ms keep_before; /* rows that were saved earlier are not in the registry yet, and stay */
+    struct buf *keys;    /* of `struct key *`: records to look at, though the change log does not name them */
+    bool pulse;          /* note the time */
+    bool serving;
+};
+
+/* Fails as directory_take and database_result do. */
+enum err saver_open(struct saver *saver, struct errmsg *why);
+
+/* Commits all up to the head of the change log. After a failure, the next call starts again with everything. */
+enum err saver_save(struct saver *saver, struct save save, struct errmsg *why);
+
+void saver_disconnect(struct saver *saver);
+void saver_close(struct saver *saver);

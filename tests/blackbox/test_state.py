@@ -1,0 +1,266 @@
+"""The state directory: what a restart keeps, and what becomes of a file that cannot be used."""
+
+import json
+import shutil
+import socket
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from harness import ROOT, eventually, instance, throughout
+
+STATE = "--muster.state-dir=var/my state"
+KEPT = ROOT / "tests/data/state"
+NO_WAIT = "--muster.startup.max-wait=1h"
+SHORT_MEMORY = ("--muster.retention=1s", "--muster.peers.probe-interval=200ms")
+
+
+def database(node):
+    return node.directory / "var/my state/muster.db"
+
+
+def sql(node, statement):
+    with closing(sqlite3.connect(database(node), isolation_level=None)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def crash_and_start(node, **options):
+    node.kill()
+    node.start(**options)
+
+
+def without_local_times(instances):
+    for each in instances.values():
+        del each["leaseInfo"]["lastRenewalTimestamp"], each["leaseInfo"]["serviceUpTimestamp"], each["actionType"]
+    return instances
+
+
+def refusal(lab, directory):
+    result = lab.run("musterd", f"--server.port={lab.port()}", f"--muster.state-dir={directory}")
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert f"muster.state-dir {directory}: " in line
+    return line
+
+
+@pytest.mark.threaded
+def test_the_first_answer_after_a_crash_has_every_kind_of_write(lab):
+    node = lab.node(STATE)
+    client = node.client
+    for sample in ("spring.json", "amazon.json", "odd-keys.json", "minimal.json", "fargo.json"):
+        client.register(json.loads((ROOT / "tests/data/traffic/registrations" / sample).read_text())["instance"])
+    drained, restored, edited, gone = (instance("O'RDERS", f"ö/{name}") for name in "abcd")
+    grouped = instance(asgName="blue")
+    for each in (drained, restored, edited, gone, grouped):
+        client.register(each).expect(204)
+    client.set_override(drained, "OUT_OF_SERVICE").expect(200)
+    client.set_override(restored, "OUT_OF_SERVICE").expect(200)
+    client.delete_override(restored, value="DOWN").expect(200)
+    client.set_metadata(edited, {"note": "'; DROP TABLE records; --", "long": "x" * 9000}).expect(200)
+    client.cancel(gone).expect(200)
+    client.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
+    before = without_local_times(client.instances())
+    assert len(before) == 9
+
+    node.kill()
+    node.launch()
+    first = node.wait_until(lambda: client.get("/eureka/apps"))
+    assert first.expect(200).json()["applications"]["apps__hashcode"] == client.listing()["apps__hashcode"]
+    assert without_local_times(client.instances()) == before
+    client.heartbeat(drained).expect(200)
+    client.delete_override(drained).expect(200)
+    assert (client.status_of(drained), client.status_of(grouped)) == ("UP", "OUT_OF_SERVICE")
+    assert database(node).parent.stat().st_mode & 0o777 == 0o700
+
+
+def test_the_dead_leave_after_one_lease_and_the_evicted_stay_hidden(lab):
+    node = lab.node(STATE)
+    evicted, dead, alive = instance(lease=3), instance(lease=3), instance(lease=3)
+    node.client.register(evicted).expect(204)
+    node.client.set_override(evicted, "OUT_OF_SERVICE").expect(200)
+    eventually(lambda: not node.client.lists(evicted))
+    for each in (dead, alive):
+        node.client.register(each).expect(204)
+
+    started = time.monotonic()
+    node.flags.append("--muster.guard.min-late=1")  # which a restored lease must not trip
+    crash_and_start(node)
+    assert not node.client.lists(evicted)
+    eventually(lambda: node.client.heartbeat(alive).status == 200 and not node.client.lists(dead))
+    assert time.monotonic() - started >= 3
+    node.client.heartbeat(evicted).expect(404)
+    node.client.register(evicted).expect(204)
+    assert node.client.status_of(evicted) == "OUT_OF_SERVICE"
+
+
+def test_heartbeats_and_reads_write_nothing(lab):
+    node = lab.node(STATE)
+    orders = instance()
+    node.client.register(orders).expect(204)
+    node.client.set_override(orders, "DOWN").expect(200)
+    log = database(node).with_name("muster.db-wal")
+    size = log.stat().st_size
+    for _ in range(100):
+        node.client.heartbeat(orders).expect(200)
+        assert node.client.lists(orders)
+    assert log.stat().st_size == size
+    node.client.cancel(orders).expect(200)
+    assert log.stat().st_size > size
+
+
+def test_a_client_that_closes_its_half_is_still_answered(lab):
+    node = lab.node(STATE)
+    orders = instance("ORDERS", "one")
+    node.client.register(orders).expect(204)
+    with node.client.connect() as connection:
+        connection.sendall(b"DELETE /eureka/apps/ORDERS/one HTTP/1.0\r\n\r\n")
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(100).split()[1] == b"200"
+    crash_and_start(node)
+    assert not node.client.lists(orders)
+
+
+def test_a_directory_that_is_in_use_or_no_directory_stops_the_start(lab):
+    node = lab.node(STATE)
+    (lab.directory / "alias").symlink_to(database(node).parent)
+    assert "in use by another process" in refusal(lab, "alias/")
+    assert "Not a directory" in refusal(lab, database(node))
+    node.client.register(instance()).expect(204)
+    node.stop()
+    with closing(sqlite3.connect(database(node))) as shell:
+        shell.execute("SELECT * FROM records").fetchall()
+        assert "another program has it open" in refusal(lab, "alias")
+    node.start()
+    assert len(node.client.instances()) == 1
+
+
+def test_a_newer_format_stops_the_start_and_is_left_alone(lab):
+    node = lab.node(STATE)
+    node.stop()
+    sql(node, "PRAGMA user_version = 99")
+    before = database(node).read_bytes()
+    assert "format 99 is from a newer release" in refusal(lab, database(node).parent)
+    assert database(node).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("damage", "survivors"),
+    [
+        pytest.param(lambda data: b"not a database\n" * 500, [], id="text"),
+        pytest.param(lambda data: data[:5000], [], id="cut"),
+        pytest.param(lambda data: data[:68] + b"else" + data[72:], [], id="foreign"),
+        pytest.param(lambda data: data.replace(b"second.test", b"secomd.test"), ["first"], id="one-letter"),
+    ],
+)
+def test_a_damaged_file_is_set_aside(lab, damage, survivors):
+    node = lab.node(STATE)
+    for name in ("first", "second"):
+        node.client.register(instance("ORDERS", name, hostName=f"{name}.test")).expect(204)
+    node.stop()
+    damaged = damage(database(node).read_bytes())
+    database(node).write_bytes(damaged)
+
+    node.start()
+    node.client.register(instance("ORDERS", "third")).expect(204)
+    (aside,) = database(node).parent.glob("damaged-*.db")
+    assert aside.read_bytes() == damaged
+    assert f"{aside.name} aside" in node.log()
+    crash_and_start(node)
+    assert sorted(node.client.instances()) == [*survivors, "third"]
+
+
+def test_what_a_damaged_file_gives_is_no_first_copy(lab):
+    node = lab.node(STATE, NO_WAIT)
+    node.client.register(instance(hostName="second.test")).expect(204)
+    node.stop()
+    database(node).write_bytes(database(node).read_bytes().replace(b"second.test", b"secomd.test"))
+    node.peers = [lab.node(start=False).service_url]
+    node.start(ready=False)
+    node.client.get("/eureka/apps").expect(503)
+
+
+@pytest.mark.parametrize("kept", sorted(path.name for path in KEPT.glob("version-*")))
+def test_a_file_of_each_released_format_opens(lab, kept):
+    node = lab.node(STATE, start=False)
+    shutil.copytree(KEPT / kept, database(node).parent)
+    expected = json.loads((KEPT / "instances.json").read_text())
+    node.start()
+    assert without_local_times(node.client.instances()) == expected
+    node.client.register(instance("NEW", "new")).expect(204)
+    crash_and_start(node)
+    assert without_local_times(node.client.instances()).keys() == {*expected, "new"}
+    assert not list(database(node).parent.glob("damaged-*"))
+
+
+def test_a_restored_node_opens_without_its_peers_only_if_it_had_opened(lab):
+    peer = lab.node(start=False)
+    node = lab.node(STATE, NO_WAIT, peers=[peer.service_url], start=False)
+    node.start(ready=False)
+    early = instance()
+    node.client.register(early).expect(204)
+    crash_and_start(node, ready=False)
+    node.client.get("/eureka/apps").expect(503)
+
+    peer.start()
+    node.wait_ready()
+    node.client.register(late := instance()).expect(204)
+    peer.kill()
+    crash_and_start(node, ready=False)
+    assert node.client.instances().keys() == {early["instanceId"], late["instanceId"]}
+
+
+def node_away_for_too_long(lab, peer):
+    node = lab.node(STATE, NO_WAIT, *SHORT_MEMORY)
+    node.client.register(instance("ORDERS", "old")).expect(204)
+    node.kill()
+    node.peers = [peer.service_url]
+    left = time.monotonic()
+    eventually(lambda: time.monotonic() > left + 1.1)
+    node.start(ready=False)
+    node.client.get("/eureka/apps").expect(503)
+    node.client.register(instance("ORDERS", "meanwhile")).expect(204)
+    return node
+
+
+@pytest.mark.threaded
+def test_old_state_is_discarded_for_the_copy_of_a_ready_peer(lab):
+    peer = lab.node(start=False)
+    node = node_away_for_too_long(lab, peer)
+    peer.start()
+    node.wait_ready()
+    assert "1 records of the state directory are older than muster.retention, and are discarded" in node.log()
+    eventually(lambda: peer.client.instances().keys() == {"meanwhile"})
+    node.stop()
+    node.peers = []
+    node.start()
+    assert node.client.instances().keys() == {"meanwhile"}
+
+
+def test_old_state_is_used_when_no_peer_has_a_copy(lab):
+    node = node_away_for_too_long(lab, lab.node(start=False))
+    node.flags.append("--muster.startup.max-wait=100ms")
+    crash_and_start(node)
+    assert node.client.instances().keys() == {"old", "meanwhile"}
+
+
+def test_state_does_not_grow_old_while_the_node_runs_without_changes(lab):
+    node = lab.node(STATE, NO_WAIT, "--muster.retention=4s")
+    node.client.register(orders := instance()).expect(204)
+    throughout(lambda: node.client.lists(orders), 4.2, interval=0.5)
+    node.peers = [lab.node(start=False).service_url]
+    crash_and_start(node, ready=False)
+    assert node.client.lists(orders)
+
+
+def test_a_lowered_limit_is_told_and_loses_nothing(lab):
+    node = lab.node(STATE)
+    for _ in range(3):
+        node.client.register(instance()).expect(204)
+    node.flags.append("--muster.limits.instances=1")
+    node.restart()
+    assert "2 records of the state directory were left out: the registry is full: muster.limits.instances" in node.log()
+    node.flags.pop()
+    node.restart()
+    assert len(node.client.instances()) == 3

@@ -1,0 +1,186 @@
+"""A bad disk degrades a node's health, and nothing else."""
+
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import eventually, instance
+from harness.disks import FaultyDisk, SmallDisk
+
+STATE = "--muster.state-dir=state"
+
+
+def store_health(node):
+    health = node.client.get_json("/actuator/health")
+    assert health["status"] == "UP"
+    return health["components"]["store"]
+
+
+def faulty_node(lab):
+    node = lab.node(STATE, start=False)
+    disk = FaultyDisk(lab, node)
+    node.start()
+    return node, disk
+
+
+def register(node, *names):
+    for name in names:
+        node.client.register(instance("ORDERS", name)).expect(204)
+
+
+def carries_on_and_recovers(node, mend, cause):
+    """For a node that has saved `kept` and `gone`, and whose disk has gone bad since."""
+    register(node, "new")
+    node.client.cancel(instance("ORDERS", "gone")).expect(200)
+    node.client.heartbeat(instance("ORDERS", "kept")).expect(200)
+    assert node.client.instances().keys() == {"kept", "new"}
+    assert store_health(node)["status"] == "DEGRADED"
+    assert cause in node.log()
+    assert store_health(node)["details"]["error"]
+    node.client.get("/actuator/health/readiness").expect(200)
+
+    mend()
+    eventually(lambda: store_health(node) == {"status": "UP"})
+    assert (node.log().count("is degraded"), node.log().count("has recovered")) == (1, 1)
+    node.kill()
+    node.start()
+    assert node.client.instances().keys() == {"kept", "new"}
+
+
+def test_a_node_without_a_state_directory_shows_no_store(client):
+    assert client.get_json("/actuator/health")["components"].keys() == {"registry"}
+
+
+@pytest.mark.parametrize("at_the_start", [False, True])
+def test_a_full_disk(lab, at_the_start):
+    disk = SmallDisk(lab)
+    node = disk.node()
+    node.start()
+    register(node, "kept", "gone")
+    if at_the_start:
+        node.stop()
+    disk.fill()
+    if at_the_start:
+        node.start()
+    carries_on_and_recovers(node, disk.free, "disk is full")
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_disk_that_is_read_only_at_the_start(lab, end):
+    disk = SmallDisk(lab)
+    node = disk.node()
+    node.start()
+    register(node, "kept", "gone")
+    getattr(node, end)()
+    disk.remount("ro")
+    node.start()
+    carries_on_and_recovers(node, lambda: disk.remount("rw"), "readonly")
+
+
+def test_a_read_only_disk_with_no_state_yet(lab):
+    disk = SmallDisk(lab)
+    disk.remount("ro")
+    node = disk.node()
+    node.start()
+    register(node, "kept", "gone")
+    carries_on_and_recovers(node, lambda: disk.remount("rw"), "Read-only file system")
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("write-error", "Input/output error"),
+        ("sync-error", "Input/output error"),
+        ("read-only", "Read-only file system"),
+    ],
+)
+def test_a_failing_disk(lab, fault, cause):
+    node, disk = faulty_node(lab)
+    register(node, "kept", "gone")
+    disk.fail(fault)
+    carries_on_and_recovers(node, disk.mend, cause)
+
+
+@pytest.mark.threaded
+def test_a_hung_disk_delays_only_the_first_writes(lab):
+    node, disk = faulty_node(lab)
+    register(node, "kept", "gone")
+    disk.fail("hang")
+    started = time.monotonic()
+    register(node, "new")
+    assert time.monotonic() - started > 2.9
+    carries_on_and_recovers(node, disk.mend, "does not answer")
+
+
+def test_only_the_writes_of_clients_wait_for_the_disk(lab):
+    node, disk = faulty_node(lab)
+    register(node, "kept")
+    disk.fail("hang")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(register, node, "waiting")
+        eventually(lambda: "waiting" in node.client.instances(), interval=0.005)
+        node.client.heartbeat(instance("ORDERS", "kept")).expect(200)
+        node.client.get("/muster/v1/history").expect(200)
+        task = {"appName": "ORDERS", "id": "kept", "action": "Cancel"}
+        node.client.request("POST", "/eureka/peerreplication/batch/", {"replicationList": [task]}).expect(200)
+        assert not waiting.done()
+        disk.mend()
+        waiting.result()
+    assert "degraded" not in node.log()
+
+
+def test_a_write_that_waits_when_the_node_stops_is_saved_and_answered(lab):
+    node, disk = faulty_node(lab)
+    register(node, "kept")
+    disk.fail("hang")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(register, node, "waiting")
+        eventually(lambda: "waiting" in node.client.instances(), interval=0.005)
+        stopped = pool.submit(node.stop)
+        eventually(lambda: "stopping" in node.log(), interval=0.005)
+        assert not waiting.done()
+        disk.mend()
+        waiting.result()
+        stopped.result()
+    node.start()
+    assert node.client.instances().keys() == {"kept", "waiting"}
+
+
+def test_a_disk_that_hangs_keeps_a_node_from_neither_starting_nor_stopping(lab):
+    node, disk = faulty_node(lab)
+    node.stop()
+    disk.fail("hang")
+    node.start()
+    register(node, "new")
+    assert store_health(node)["status"] == "DEGRADED"
+    node.clean_exits = (1,)
+    node.stop()
+    assert "the last changes may be unsaved" in node.log()
+
+
+def test_a_file_that_could_not_be_read_is_not_overwritten(lab):
+    node, disk = faulty_node(lab)
+    register(node, "unread")
+    node.stop()
+    before = (node.directory / "state/muster.db").read_bytes()
+    disk.fail("read-error")
+    node.start()
+    register(node, "kept", "gone")
+    disk.mend()
+    eventually(lambda: store_health(node) == {"status": "UP"})
+    assert before in [path.read_bytes() for path in node.directory.glob("state/damaged-*.db")]
+    node.restart()
+    assert node.client.instances().keys() == {"kept", "gone"}
+
+
+def test_a_directory_that_is_removed_is_made_again(lab):
+    node = lab.node(STATE)
+    register(node, "kept")
+    shutil.rmtree(node.directory / "state")
+    register(node, "new")
+    node.wait_for_log("removed or replaced while in use(?s:.*)has recovered")
+    node.kill()
+    node.start()
+    assert node.client.instances().keys() == {"kept", "new"}
