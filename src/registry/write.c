@@ -102,10 +102,17 @@ static enum err set_override(const struct update *update, struct record *record,
     return ERR_OK;
 }
 
+/* Java's batches come late and twice. The next instance with this id must not inherit a drain from them. */
+static enum err set_override_unless_cancelled(const struct update *update, struct record *record, struct stamp stamp)
+{
+    bool cancelled = record->registration.instance == NULL && stamp_exists(record->cancellation.stamp);
+    return cancelled ? ERR_OK : set_override(update, record, stamp);
+}
+
 enum err registry_set_override(struct registry *registry, const char *app, const char *id, enum status status,
                                int64_t dirty, struct write *write)
 {
-    struct update update = {.apply = set_override, .status = status, .dirty = dirty};
+    struct update update = {.apply = set_override_unless_cancelled, .status = status, .dirty = dirty};
     update.unlisted_too = write->author.origin == ORIGIN_JAVA_PEER;
     return run_update(registry, app, id, &update, write, NULL);
 }

@@ -61,7 +61,7 @@ enum err registry_cancel(struct registry *registry, const char *app, const char 
 /* These four answer ERR_NOT_FOUND unless the instance is listed, and renew nothing. */
 
 /* `status` is not STATUS_UNKNOWN. `dirty` may be DIRTY_ABSENT. A Java peer's override is recorded even for an instance
- * that is not listed, since it may have overtaken the first copy. */
+ * that is not listed, since it may have overtaken the first copy; but not for one that was cancelled. */
 enum err registry_set_override(struct registry *registry, const char *app, const char *id, enum status status,
                                int64_t dirty, struct write *write);
 
