@@ -1,0 +1,44 @@
+/* history.h: what was acknowledged, when and by whom, and which nodes must know it by now.
+ * It is kept from the outside, in true time, and uses none of the registry's stamps. */
+#pragma once
+#include "request.h"
+
+#define MAX_DEEDS 512
+
+enum deed_kind { DEED_REGISTER, DEED_RENEW, DEED_CANCEL, DEED_OVERRIDE };
+
+struct deed {
+    enum deed_kind kind;
+    mono_ms time;
+    const struct node *node;
+    enum status override; /* what it leaves */
+    int64_t dirty;        /* of a registration, as the node took it */
+    int64_t serial;       /* of the document that was registered, or that the node listed when it cancelled */
+};
+
+struct history {
+    struct deed deeds[MAX_DEEDS]; /* in order */
+    size_t count;
+    /* The last time that each happened, or HISTORY_NEVER. */
+    mono_ms alive_at;     /* a Muster node took a registration or a heartbeat, from a client or from Java */
+    mono_ms revived_at;   /* as in struct hearsay */
+    mono_ms overruled_at; /* as in struct hearsay, or a registration took the place of one with a higher dirty time */
+};
+
+#define HISTORY_NEVER (INT64_MIN / 2)
+
+extern struct history histories[MAX_SUBJECTS];
+
+void history_begin(void);
+
+/* `before` is what the Muster node listed, and `given` the document of a registration. */
+void history_add(const struct node *node, const struct request *request, enum err rc, const struct served *before,
+                 const struct served *given);
+void history_add_java_renewal(const struct node *node, int number);
+
+/* Whether a write at `time` may win over `deed`, by clocks that are as far apart as the plan allows. */
+bool history_may_outrank(mono_ms time, const struct deed *deed);
+
+/* Whether the node is bound to know of the write, or of the renewal. */
+bool history_write_is_known(const struct deed *deed, const struct node *node);
+bool history_renewal_is_known(const struct deed *deed, const struct node *node);

@@ -1,0 +1,152 @@
+#include "network.h"
+
+#include <stdlib.h>
+
+#include "java.h"
+#include "node.h"
+#include "oracle.h"
+
+static struct {
+    enum link_state state;
+    mono_ms until;
+} links[MAX_NODES][MAX_NODES];
+
+static uint64_t tickets;
+
+/* A request, and then its reply. */
+struct exchange {
+    struct event event;
+    struct caller *caller;
+    uint64_t ticket;
+    char path[64];
+    struct call call; /* a status of 0 in the reply: the connection was refused */
+    struct hearsay hearsay;
+};
+
+void network_begin(void)
+{
+    memset(links, 0, sizeof links);
+}
+
+void network_set_link(const struct node *from, const struct node *to, enum link_state state, mono_ms until)
+{
+    links[from->index][to->index].state = state;
+    links[from->index][to->index].until = until;
+}
+
+static enum link_state state_of(const struct caller *caller)
+{
+    int from = caller->from->index, to = caller->to->index;
+    return world.now < links[from][to].until ? links[from][to].state : LINK_GOOD;
+}
+
+/* Nothing is still under way after the heal. */
+static mono_ms arrival_time(enum link_state state)
+{
+    mono_ms slow = state == LINK_SLOW ? world.now + pick(0, one_in(4) ? SECONDS(8) : SECONDS(2)) : world.now;
+    return (state == LINK_SLOW && slow > world.plan.heal ? world.plan.heal : slow) + pick(1, 4);
+}
+
+static bool is_lost(enum link_state state, enum link_state always_lost)
+{
+    return state == always_lost || (state == LINK_LOSSY && one_in(3));
+}
+
+static void exchange_free(struct exchange *exchange)
+{
+    call_free(&exchange->call);
+    free(exchange);
+}
+
+static void finish(struct caller *caller, enum err rc)
+{
+    network_hang_up(caller);
+    caller->rc = rc;
+    caller->done(caller);
+}
+
+static void deliver_reply(struct event *event)
+{
+    struct exchange *exchange = OWNER_OF(event, struct exchange, event);
+    struct caller *caller = exchange->caller;
+    if (!world.over && caller->ticket == exchange->ticket) {
+        const struct call *answered = &exchange->call;
+        caller->call->status = answered->status;
+        buf_add(&caller->call->reply, answered->reply.data, answered->reply.len);
+        oracle_note_hearsay(exchange->hearsay);
+        finish(caller, answered->status != 0 ? ERR_OK : ERR_IO);
+    }
+    exchange_free(exchange);
+}
+
+static void serve(struct exchange *exchange, struct node *server)
+{
+    struct call *call = &exchange->call;
+    oracle_note_hearsay(exchange->hearsay);
+    exchange->hearsay = (struct hearsay){0};
+    if (is_java(server))
+        java_serve(call, &exchange->hearsay);
+    else
+        node_serve(server, call);
+    trace("  %d > %d %s %.1500s => %ld %.1500s", exchange->caller->from->index, server->index, call->path,
+          buf_text(&call->body), call->status, buf_text(&call->reply));
+}
+
+static void deliver_request(struct event *event)
+{
+    struct exchange *exchange = OWNER_OF(event, struct exchange, event);
+    struct caller *caller = exchange->caller;
+    enum link_state state = state_of(caller);
+    if (world.over || is_lost(state, LINK_SILENT)) {
+        exchange_free(exchange);
+        return;
+    }
+    if (caller->to->running && state != LINK_REFUSING)
+        serve(exchange, caller->to);
+    if (is_lost(state, LINK_DEAF)) {
+        exchange_free(exchange);
+        return;
+    }
+    event->run = deliver_reply;
+    event->on = caller->from;
+    event_schedule(event, arrival_time(state));
+}
+
+static void send_request(struct caller *caller, struct hearsay hearsay)
+{
+    struct exchange *exchange = malloc(sizeof *exchange);
+    must(exchange != NULL);
+    *exchange = (struct exchange){.event = {.run = deliver_request, .on = caller->to, .allocated = true},
+                                  .caller = caller,
+                                  .ticket = caller->ticket,
+                                  .call.path = exchange->path,
+                                  .hearsay = hearsay};
+    must(memccpy(exchange->path, caller->call->path, '\0', sizeof exchange->path) != NULL);
+    buf_add(&exchange->call.body, caller->call->body.data, caller->call->body.len);
+    event_schedule(&exchange->event, arrival_time(state_of(caller)));
+}
+
+static void time_out(struct event *event)
+{
+    struct caller *caller = OWNER_OF(event, struct caller, timeout);
+    trace("  %d > %d %s timed out", caller->from->index, caller->to->index, caller->call->path);
+    finish(caller, ERR_TIMEOUT);
+}
+
+void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct hearsay hearsay)
+{
+    totals.calls++;
+    caller->call = call;
+    caller->ticket = ++tickets;
+    caller->timeout = (struct event){.run = time_out, .on = caller->from};
+    event_schedule(&caller->timeout, world.now + timeout);
+    send_request(caller, hearsay);
+    if (state_of(caller) == LINK_SLOW && one_in(3))
+        send_request(caller, hearsay);
+}
+
+void network_hang_up(struct caller *caller)
+{
+    caller->ticket = 0;
+    event_cancel(&caller->timeout);
+}

@@ -1,0 +1,34 @@
+/* network.h: HTTP calls between nodes, over links that fail. A link is one direction of calling, replies included. */
+#pragma once
+#include "world.h"
+
+enum link_state {
+    LINK_GOOD,
+    LINK_REFUSING,
+    LINK_SILENT, /* requests vanish */
+    LINK_DEAF,   /* requests arrive, and replies vanish */
+    LINK_LOSSY,
+    LINK_SLOW, /* messages take seconds, overtake each other and come twice */
+};
+#define LINK_STATES 6
+
+/* Which subjects a Java server's message speaks for, a bit for each. */
+struct hearsay {
+    unsigned revives;   /* by a registration, a heartbeat or a listing */
+    unsigned overrules; /* by a cancellation or a change of the override */
+};
+
+/* One call at a time. It must outlast the run, since a reply can come long after the time-out. */
+struct caller {
+    struct node *from, *to;
+    void (*done)(struct caller *caller);
+    enum err rc; /* the outcome, for `done` */
+    struct call *call;
+    struct event timeout;
+    uint64_t ticket; /* of the call under way; 0 if none is */
+};
+
+void network_begin(void);
+void network_set_link(const struct node *from, const struct node *to, enum link_state state, mono_ms until);
+void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct hearsay hearsay);
+void network_hang_up(struct caller *caller);

@@ -1,0 +1,15 @@
+/* reader.h: a client for each node that fetches the listing once and then only deltas, as Eureka's do. */
+#pragma once
+#include "world.h"
+
+/* Fails the run unless the client's copy then equals the registry. */
+void reader_poll(const struct node *node);
+
+/* Its next poll fetches the listing. */
+void reader_forget(const struct node *node);
+
+/* Whether a client would see no difference. No instance means not listed. */
+bool served_alike(const struct served *a, const struct served *b);
+
+/* What the node lists, or no instance. Release it. */
+struct served served_at(const struct node *node, int number, struct lease *lease);

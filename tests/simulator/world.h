@@ -1,0 +1,128 @@
+/* world.h: one run of the simulator: its plan, its time, and its nodes.
+ *
+ * A run is calm, then a storm of faults and writes, then calm again from `plan.heal`. Everything follows from the seed.
+ * The registry, the dispatcher's queue, the cluster, the view and the wire formats are the real ones. The network, the
+ * disk, the clients and the Java server are models. */
+#pragma once
+#include "muster/base/heap.h"
+#include "muster/base/random.h"
+#include "muster/cluster/inbound.h"
+#include "muster/registry/replica.h"
+#include "muster/view/view.h"
+
+#define MAX_NODES 4
+#define MAX_SUBJECTS 8 /* instances that clients and operators act on */
+#define BALLAST 400    /* instances that only make the registry large, numbered after the subjects */
+#define MAX_INSTANCES (MAX_SUBJECTS + BALLAST)
+
+#define PROBE_INTERVAL SECONDS(5)
+#define RENEWAL_INTERVAL SECONDS(5)
+#define RETENTION SECONDS(150)
+#define MAX_HOLD SECONDS(15)
+#define STORM_START SECONDS(4)
+#define REPAIR_TIME SECONDS(10) /* the promise: nodes agree this long after a heal */
+
+/* What the seed has chosen. */
+struct plan {
+    int nodes, musters; /* the node after the Muster ones, if any, is a Java server */
+    int subjects;
+    bool ballast, guard, tiny_queues;
+    int lease_multiplier;
+    mono_ms skew; /* no two wall clocks differ by more */
+    mono_ms heal, end;
+};
+
+struct event {
+    struct heap_node place;
+    void (*run)(struct event *event);
+    struct node *on; /* the event waits while this node is paused; may be NULL */
+    bool allocated;  /* `run` frees it, and is also called when the run is over */
+};
+
+struct node {
+    int index;
+    bool running;
+    wall_ms wall_offset;
+    mono_ms mono_offset;
+    mono_ms paused_until, paused_total;
+    mono_ms crashed_at, wiped_at; /* -1: never */
+
+    /* Muster only. */
+    struct clock clock;
+    struct driver driver;
+    struct registry *registry;
+    struct view *view;
+    struct cluster *cluster;
+    struct event tick;
+    unsigned ticks;
+    mono_ms ready_at;  /* MONO_NEVER until then */
+    uint64_t observed; /* the oracle's place in the change log */
+    unsigned omitted;  /* a bit for each node that is off this one's peer list */
+};
+
+struct world {
+    uint64_t seed;
+    struct plan plan;
+    struct random random;
+    mono_ms now;
+    struct heap events;
+    int64_t scheduled, serial; /* counts of events and of documents */
+    bool over, failed;
+    struct node nodes[MAX_NODES];
+};
+
+/* Over all seeds, to show that the runs did something. */
+struct totals {
+    uint64_t seconds, writes, calls, faults, crashes, evictions, idle_rounds, deltas;
+};
+
+extern struct world world;
+extern struct totals totals;
+extern bool tracing;
+
+void world_begin(uint64_t seed);
+void world_run(void); /* until the plan's end or the first failure */
+void world_end(void);
+
+/* Moves the event if it is already scheduled. */
+void event_schedule(struct event *event, mono_ms at);
+void event_cancel(struct event *event);
+
+int64_t pick(int64_t low, int64_t high);
+bool one_in(int n);
+struct node *pick_node(void);
+
+static inline bool is_java(const struct node *node)
+{
+    return node->index >= world.plan.musters;
+}
+
+static inline bool is_paused(const struct node *node)
+{
+    return world.now < node->paused_until;
+}
+
+static inline bool is_stormy(void)
+{
+    return world.now < world.plan.heal;
+}
+
+#define EACH_OF(each, count) for (struct node * (each) = world.nodes; (each) < world.nodes + (count); (each)++)
+#define EACH_MUSTER(each) EACH_OF(each, world.plan.musters)
+#define EACH_NODE(each) EACH_OF(each, world.plan.nodes)
+
+struct moment node_now(const struct node *node);
+
+/* Instance n has the id "n". The keys last for good. A group has no number, and gives -1. */
+struct key *instance_key(int number);
+int instance_number(const struct key *key);
+
+void world_trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define trace(...) (tracing ? world_trace(__VA_ARGS__) : (void)0)
+
+/* Ends the run as a failure. */
+void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* For what cannot go wrong in a simulation, such as memory running out. */
+#define must(condition) ((condition) ? (void)0 : world_abort(#condition))
+_Noreturn void world_abort(const char *condition);
