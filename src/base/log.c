@@ -15,6 +15,7 @@
 
 #define MESSAGE_SIZE 3072
 #define FIELD_SIZE 1025
+#define MAX_HELD (64 << 10)
 
 /* Event loops log too, so the reader of stderr is waited for only this long, and only this often. */
 #define PATIENCE 50
@@ -29,6 +30,9 @@ static struct {
     uint64_t dropped; /* lines, since the last that was written */
     bool mid_line;
 } output = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Thread_local bool holding;
+static _Thread_local struct buf held;
 
 static const char *const level_names[] = {"DEBUG", "INFO", "WARN", "ERROR"};
 
@@ -144,6 +148,19 @@ static void send_line(const struct buf *line)
 
 /* ---- The calls ---- */
 
+void log_hold(void)
+{
+    holding = true;
+}
+
+void log_release(bool write_them)
+{
+    if (write_them)
+        send_line(&held);
+    buf_free(&held);
+    holding = false;
+}
+
 void log_event(enum log_level level, const char *const *fields, const char *format, ...)
 {
     if (!log_enabled(level))
@@ -157,7 +174,10 @@ void log_event(enum log_level level, const char *const *fields, const char *form
 
     struct buf line = {0};
     add_line(&line, level, message, fields);
-    send_line(&line);
+    if (holding && level < LOG_LEVEL_WARN && held.len < MAX_HELD && !line.failed)
+        buf_add(&held, line.data, line.len);
+    else
+        send_line(&line);
     buf_free(&line);
 }
 

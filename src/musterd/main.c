@@ -109,7 +109,9 @@ static int serve(const struct settings_input *input, const sigset_t *signals)
 
     struct node node;
     struct errmsg why;
+    log_hold();
     enum err rc = node_start(&node, settings, *input, &why);
+    log_release(rc == ERR_OK);
     if (rc == ERR_OK) {
         sd_notify(0, "READY=1");
         attend(&node, signals);

@@ -40,10 +40,12 @@ def test_a_bad_setting_ends_the_start_with_one_line(lab):
     assert "muster.lease.multiplier" in line
 
 
-def test_a_busy_port_ends_the_start_with_one_line(lab, node):
-    result = lab.run("musterd", "--server.address=127.0.0.1", f"--server.port={node.port}")
+@pytest.mark.parametrize("flags", [[], ["--spring.application.name=registry", "--eureka.instance.hostname=127.0.0.1"]])
+def test_a_busy_port_ends_the_start_with_one_line(lab, node, flags):
+    eventually(lambda: "ready with 0 instances" in node.log())
+    result = lab.run("musterd", "--server.address=127.0.0.1", f"--server.port={node.port}", *flags)
     assert result.returncode == 1
-    (line,) = [line for line in result.stderr.splitlines() if " INFO " not in line]
+    (line,) = result.stderr.splitlines()
     assert str(node.port) in line
     assert "in use" in line
 

@@ -13,6 +13,11 @@ enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
 void log_configure(enum log_level lowest, enum log_format format);
 bool log_enabled(enum log_level level);
 
+/* Between these two, up to 64 KiB of this thread's lines below a warning are kept back, to be written or dropped. So a
+ * start that fails does not first tell of its progress. */
+void log_hold(void);
+void log_release(bool write_them);
+
 /* Constant names and their values in turn. Only JSON shows them, without the empty ones. */
 #define LOG_FIELDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
