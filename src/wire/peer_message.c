@@ -17,10 +17,22 @@ void peer_format_id(char text[PEER_ID_SIZE], uint64_t id)
     text[ID_DIGITS] = '\0';
 }
 
+/* Stops at the first byte that is no digit. */
+static bool read_id(const char *digits, uint64_t *id)
+{
+    *id = 0;
+    for (const char *at = digits; at < digits + ID_DIGITS; at++) {
+        bool letter = *at >= 'a' && *at <= 'f';
+        if (!letter && (*at < '0' || *at > '9'))
+            return false;
+        *id = *id << 4 | (uint64_t)(letter ? *at - 'a' + 10 : *at - '0');
+    }
+    return true;
+}
+
 bool peer_parse_id(const char *text, uint64_t *id)
 {
-    *id = strtoull(text, NULL, 16);
-    return strspn(text, hex_digits) == ID_DIGITS && text[ID_DIGITS] == '\0';
+    return read_id(text, id) && text[ID_DIGITS] == '\0';
 }
 
 void peer_draft_add_record(struct peer_draft *draft, const struct replica *replica)
@@ -144,9 +156,8 @@ static bool take_digests(json_t *value, void *digests)
 {
     size_t len = json_string_length(value);
     for (size_t at = 0; at + ID_DIGITS <= len; at += ID_DIGITS) {
-        char text[PEER_ID_SIZE] = {0};
         uint64_t digest;
-        if (!peer_parse_id(memcpy(text, json_string_value(value) + at, ID_DIGITS), &digest))
+        if (!read_id(json_string_value(value) + at, &digest))
             return false;
         numbers_add(digests, digest);
     }
