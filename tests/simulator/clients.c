@@ -185,9 +185,17 @@ static void check_forgotten(const struct client *client, const struct node *node
     record_release(&replica.record);
 }
 
+static void check_ballast(const struct node *node)
+{
+    for (int number = MAX_SUBJECTS; number < MAX_INSTANCES; number++)
+        check_running(&(struct client){.number = number}, node);
+}
+
 void clients_check_end(void)
 {
     EACH_MUSTER(node) {
+        if (world.plan.ballast)
+            check_ballast(node);
         for (const struct client *client = clients; client < clients + world.plan.subjects; client++) {
             if (client->running)
                 check_running(client, node);

@@ -90,8 +90,11 @@ static void close_channel(struct channel *channel)
 {
     for (size_t i = 0; i < LANES; i++)
         stop_worker(&channel->workers[i]);
-    for (size_t i = 0; i < LANES; i++)
-        dispatch_queue_free(channel->workers[i].queue);
+    for (const struct worker *worker = channel->workers; worker < channel->workers + LANES; worker++) {
+        struct dispatch_stats stats = dispatch_queue_stats(worker->queue, node_now(worker->caller.from).mono);
+        totals.overflows += stats.shed + stats.overflowed;
+        dispatch_queue_free(worker->queue);
+    }
 }
 
 static enum err submit(struct channel *channel, enum lane lane, const struct dispatch_task *task, mono_ms now)

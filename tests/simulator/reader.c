@@ -3,7 +3,7 @@
 #include "muster/wire/listing.h"
 
 static struct reader {
-    bool has_listing;
+    mono_ms delta_until; /* after that, a delta may lack changes that this reader has not seen */
     struct served copy[MAX_INSTANCES];
 } readers[MAX_NODES];
 
@@ -52,9 +52,12 @@ static struct wire_listing fetch(struct reader *reader, const struct node *node,
 void reader_poll(const struct node *node)
 {
     struct reader *reader = &readers[node->index];
-    struct wire_listing listing = fetch(reader, node, reader->has_listing ? VIEW_DELTA : VIEW_ALL);
-    totals.deltas += reader->has_listing;
-    reader->has_listing = true;
+    bool by_delta = world.now < reader->delta_until;
+    if (!by_delta)
+        reader_forget(node);
+    struct wire_listing listing = fetch(reader, node, by_delta ? VIEW_DELTA : VIEW_ALL);
+    totals.deltas += by_delta;
+    reader->delta_until = world.now + DELTA_RETENTION;
 
     size_t counts[STATUS_COUNT] = {0};
     for (int i = 0; i < (world.plan.ballast ? MAX_INSTANCES : MAX_SUBJECTS); i++) {
@@ -73,7 +76,7 @@ void reader_poll(const struct node *node)
 void reader_forget(const struct node *node)
 {
     struct reader *reader = &readers[node->index];
-    reader->has_listing = false;
+    reader->delta_until = 0;
     for (size_t i = 0; i < MAX_INSTANCES; i++)
         served_release(&reader->copy[i]);
 }

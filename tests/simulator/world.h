@@ -18,6 +18,7 @@
 #define PROBE_INTERVAL SECONDS(5)
 #define RENEWAL_INTERVAL SECONDS(5)
 #define RETENTION SECONDS(150)
+#define DELTA_RETENTION SECONDS(10)
 #define MAX_HOLD SECONDS(15)
 #define STORM_START SECONDS(4)
 #define REPAIR_TIME SECONDS(10) /* the promise: nodes agree this long after a heal */
@@ -73,7 +74,7 @@ struct world {
 
 /* Over all seeds, to show that the runs did something. */
 struct totals {
-    uint64_t seconds, writes, calls, faults, crashes, evictions, idle_rounds, deltas;
+    uint64_t seconds, writes, calls, faults, crashes, overflows, evictions, idle_rounds, deltas;
 };
 
 extern struct world world;
