@@ -40,8 +40,9 @@ void lease_renew(struct entry *entry, struct moment now)
 void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now)
 {
     mono_ms renewed = dated - smaller(ages.lease, AGE_MAX);
-    bool replaces = entry->record.registration.instance == NULL || (entry->restored && !ages.restored);
-    if (!replaces && (ages.restored || renewed <= entry->renewed))
+    bool replaces = entry->restored && !ages.restored;
+    bool registered = entry->record.registration.instance != NULL;
+    if (!replaces && ((ages.restored && registered) || renewed <= entry->renewed))
         return;
     entry->lease_from = replaces ? renewed : larger(entry->lease_from, renewed);
     entry->renewed = renewed;

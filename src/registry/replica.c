@@ -7,7 +7,9 @@
 static struct replica copy_replica(const struct entry *entry, mono_ms now)
 {
     struct replica replica = {.record = record_copy(&entry->record), .ages.idle = larger(0, now - entry->touched)};
-    if (entry->record.registration.instance != NULL) {
+    bool registered = entry->record.registration.instance != NULL;
+    replica.ages.kept = !registered && !entry->restored && entry->renewed != LEASE_NONE;
+    if (registered || replica.ages.kept) {
         replica.ages.lease = larger(0, now - entry->renewed);
         replica.ages.restored = entry->restored;
         replica.ages.listed = entry->listed;
@@ -46,7 +48,7 @@ static enum err merge_entry(struct registry *registry, struct entry *entry, cons
     bool changed = record_merge(&next, &replica->record);
 
     struct entry leased = *entry;
-    if (has_lease && next.registration.instance != NULL)
+    if (has_lease)
         lease_merge(&leased, replica->ages, dated, write->now);
     bool listed = should_list(registry, &leased, &next, replica->ages, write->now.mono);
 
@@ -71,7 +73,7 @@ enum err registry_merge(struct registry *registry, const struct replica *replica
     }
     table_lock(registry);
     struct entry *entry = table_open(registry, record->key);
-    bool has_lease = record->registration.instance != NULL;
+    bool has_lease = record->registration.instance != NULL || (replica->ages.kept && !replica->ages.restored);
     enum err rc = entry != NULL ? merge_entry(registry, entry, replica, has_lease, dated, write, why) : err_nomem(why);
     table_close(registry, entry);
     write->sequence = table_unlock(registry);

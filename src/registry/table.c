@@ -116,6 +116,7 @@ struct entry *table_open(struct registry *registry, struct key *key)
     }
     entry->record.key = key_ref(key);
     entry->touched = INT64_MIN;
+    entry->lease_from = entry->renewed = LEASE_NONE;
     entry->link.is_entry = true;
     link_before(&registry->buckets[bucket_of(key) + 1], &entry->link);
     return entry;

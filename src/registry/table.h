@@ -11,6 +11,9 @@ struct link {
     bool is_entry;
 };
 
+/* Before an entry's first renewal. */
+#define LEASE_NONE (INT64_MIN / 2)
+
 struct entry {
     struct link link;
     bool listed;
@@ -19,8 +22,8 @@ struct entry {
     bool group_disabled;
     enum action action;
     mono_ms lease_from; /* `renewed`, moved on by the time that this process was paused */
-    mono_ms renewed;
-    mono_ms touched; /* renewed or changed */
+    mono_ms renewed;    /* outlasts a cancellation */
+    mono_ms touched;    /* renewed or changed */
     mono_ms interval, duration;
     wall_ms renewed_at, registered_at, updated_at, up_since;
     struct record record;

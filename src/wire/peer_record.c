@@ -48,6 +48,8 @@ void peer_record_write(struct buf *out, const struct replica *replica)
     buf_add_text(out, ",\"id\":");
     buf_add_json_string(out, record->key->id);
     write_number(out, ",\"idle\":", replica->ages.idle);
+    if (replica->ages.kept)
+        write_number(out, ",\"age\":", replica->ages.lease);
     if (stamp_exists(record->cancellation.stamp)) {
         write_stamp(out, ",\"cancellation\":{\"stamp\":", record->cancellation.stamp);
         write_number(out, ",\"dirty\":", record->cancellation.dirty);
@@ -125,7 +127,13 @@ static enum err read_parts(const json_t *object, struct replica *replica, struct
     if ((part = json_object_get(object, "override")) != NULL && !read_override(part, &record->override))
         return err_set(why, ERR_INVALID, "override has a bad stamp, dirty or status");
     part = json_object_get(object, "registration");
-    return part != NULL ? read_registration(part, replica, why) : ERR_OK;
+    if (part != NULL)
+        return read_registration(part, replica, why);
+    const json_t *age = json_object_get(object, "age");
+    replica->ages.kept = age != NULL;
+    if (age != NULL && !read_number(age, PEER_TIME_MAX, &replica->ages.lease))
+        return err_set(why, ERR_INVALID, "age has a bad value");
+    return ERR_OK;
 }
 
 enum err peer_record_read(json_t *object, struct replica *replica, struct errmsg *why)

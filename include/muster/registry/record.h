@@ -45,6 +45,7 @@ struct ages {
     mono_ms idle;  /* since the last renewal or change */
     bool restored; /* `lease` counts from a restart, not from a renewal */
     bool listed;   /* the sender has not evicted it */
+    bool kept;     /* there is no registration, yet `lease` holds: a concurrent one may outrank the cancellation */
 };
 
 int stamp_compare(struct stamp a, struct stamp b);
