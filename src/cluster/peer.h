@@ -37,11 +37,11 @@ struct cluster {
     pthread_mutex_t lock;
     struct peer *peers[CLUSTER_MAX_PEERS];
     size_t peer_count;
-    bool listed;         /* cluster_set_peers has succeeded */
-    bool opening;        /* one thread has undertaken to set `ready` */
-    bool copied;         /* from a peer, in this run */
-    struct peer *copier; /* the one that a first copy is coming from */
-    uint64_t forwarded;  /* the sequence in the change log */
+    bool listed;        /* cluster_set_peers has succeeded */
+    bool opening;       /* one thread has undertaken to set `ready` */
+    bool copied;        /* from a peer, in this run */
+    unsigned copying;   /* a bit for each kind of peer that a first copy is coming from */
+    uint64_t forwarded; /* the sequence in the change log */
     mono_ms wake_period;
     unsigned wakes; /* by strangers' hellos, in that period */
 };
@@ -58,9 +58,9 @@ void peer_schedule_upkeep(struct peer *peer);
 /* A hello from a node that is new or was down means that a peer is back. */
 void cluster_notice_caller(struct cluster *cluster, uint64_t node);
 
-/* Whether a first copy may come from `peer` now. If so, follow with startup_end_copy. */
-bool startup_begin_copy(struct peer *peer);
-void startup_end_copy(struct peer *peer, bool copied);
+/* Whether a first copy may come from `peer`, greeted as `kind`, now. If so, follow with startup_end_copy. */
+bool startup_begin_copy(struct peer *peer, enum peer_kind kind);
+void startup_end_copy(struct peer *peer, enum peer_kind kind, bool copied);
 
 /* Opens the node if there is nothing to wait for, or else asks a peer that may have a copy. */
 void startup_review(struct cluster *cluster);

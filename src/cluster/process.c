@@ -10,13 +10,13 @@ static void set_has_copy(struct peer *peer, bool has_copy)
 
 static enum err copy_from_java(struct talk *talk)
 {
-    if (!startup_begin_copy(talk->peer))
+    if (!startup_begin_copy(talk->peer, talk->kind))
         return ERR_OK;
     size_t instances = 0;
     enum err rc = java_first_copy(talk, &instances);
     if (rc == ERR_OK && instances == 0)
         set_has_copy(talk->peer, false);
-    startup_end_copy(talk->peer, rc == ERR_OK && instances > 0);
+    startup_end_copy(talk->peer, talk->kind, rc == ERR_OK && instances > 0);
     return rc;
 }
 
@@ -25,10 +25,10 @@ static enum err compare_with_muster(struct talk *talk, const struct peer_header 
 {
     if (!hello->ready)
         return ERR_OK;
-    if (!startup_begin_copy(talk->peer))
+    if (!startup_begin_copy(talk->peer, talk->kind))
         return cluster_is_ready(talk->peer->cluster) ? repair(talk, hello) : ERR_OK;
     enum err rc = repair(talk, hello);
-    startup_end_copy(talk->peer, rc == ERR_OK);
+    startup_end_copy(talk->peer, talk->kind, rc == ERR_OK);
     return rc;
 }
 

@@ -6,11 +6,18 @@ bool cluster_is_ready(const struct cluster *cluster)
     return cluster->ready;
 }
 
-/* A Java listing has no stamps, ages or cancellations, so it is the last choice. */
+static bool is_copying(const struct cluster *cluster, enum peer_kind kind)
+{
+    return cluster->copying & 1U << kind;
+}
+
+/* A Java listing has no stamps, ages or cancellations, so it is the last choice. It may also hang for long, so a Muster
+ * peer does not wait for it. */
 static bool may_copy_from(const struct peer *peer)
 {
     const struct cluster *cluster = peer->cluster;
-    if (cluster->copied || cluster->copier != NULL || !peer->up || !peer->has_copy)
+    bool busy = is_copying(cluster, PEER_MUSTER) || is_copying(cluster, peer->kind);
+    if (cluster->copied || busy || !peer->up || !peer->has_copy)
         return false;
     for (size_t i = 0; peer->kind == PEER_EUREKA && i < cluster->peer_count; i++) {
         const struct peer *other = cluster->peers[i];
@@ -20,21 +27,21 @@ static bool may_copy_from(const struct peer *peer)
     return true;
 }
 
-bool startup_begin_copy(struct peer *peer)
+bool startup_begin_copy(struct peer *peer, enum peer_kind kind)
 {
     pthread_mutex_lock(&peer->cluster->lock);
-    bool may = may_copy_from(peer);
+    bool may = peer->kind == kind && may_copy_from(peer);
     if (may)
-        peer->cluster->copier = peer;
+        peer->cluster->copying |= 1U << kind;
     pthread_mutex_unlock(&peer->cluster->lock);
     return may;
 }
 
-void startup_end_copy(struct peer *peer, bool copied)
+void startup_end_copy(struct peer *peer, enum peer_kind kind, bool copied)
 {
     pthread_mutex_lock(&peer->cluster->lock);
-    peer->cluster->copier = NULL;
-    peer->cluster->copied = copied;
+    peer->cluster->copying &= ~(1U << kind);
+    peer->cluster->copied |= copied;
     pthread_mutex_unlock(&peer->cluster->lock);
 }
 
@@ -46,7 +53,7 @@ static bool nobody_has_a_copy(const struct cluster *cluster)
     return true;
 }
 
-/* NULL while the node has to wait. A copy that is under way is awaited, since half of it must not be served. */
+/* NULL while the node has to wait. A Muster peer's copy that is under way is awaited: its pages come soon or fail. */
 static const char *reason_to_open(const struct cluster *cluster)
 {
     if (cluster->copied)
@@ -55,7 +62,7 @@ static const char *reason_to_open(const struct cluster *cluster)
         return "restored from the state directory";
     if (cluster->listed && nobody_has_a_copy(cluster))
         return cluster->peer_count == 0 ? "there are no peers" : "no peer has a registry to copy";
-    if (cluster->copier == NULL && cluster_now(cluster).mono - cluster->started >= cluster->options.max_wait)
+    if (!is_copying(cluster, PEER_MUSTER) && cluster_now(cluster).mono - cluster->started >= cluster->options.max_wait)
         return "no peer gave a copy within muster.startup.max-wait";
     return NULL;
 }
