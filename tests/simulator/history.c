@@ -42,11 +42,13 @@ static void add_registration(const struct node *node, const struct request *requ
 {
     struct history *history = &histories[request->number];
     struct served after = served_at(node, request->number, NULL);
+    bool outranked = request->dirty != DIRTY_ABSENT && before->instance != NULL && before->dirty > request->dirty;
     if (before->instance == NULL && (request->backdated || after.dirty < highest_dirty(history)))
         history->overruled_at = world.now;
     add(request->number, node,
         (struct deed){DEED_REGISTER, .dirty = request->dirty != DIRTY_ABSENT ? request->dirty : after.dirty,
-                      .serial = document_serial(given->instance)});
+                      .serial = document_serial(given->instance),
+                      .outranked_by = outranked ? document_serial(after.instance) : 0});
     served_release(&after);
 }
 

@@ -14,6 +14,7 @@ struct deed {
     enum status override; /* what it leaves */
     int64_t dirty;        /* of a registration, as the node took it */
     int64_t serial;       /* of the document that was registered, or that the node listed when it cancelled */
+    int64_t outranked_by; /* the serial of a document with a higher dirty time, which the node kept instead; or 0 */
 };
 
 struct history {

@@ -42,10 +42,10 @@ static bool run_seed(uint64_t seed)
 static void print_totals(int64_t seeds, int failures)
 {
     printf("%" PRId64 " seeds, %d failed: %" PRIu64 " simulated seconds, %" PRIu64 " faults (%" PRIu64
-           " crashes), %" PRIu64 " writes, %" PRIu64 " calls between nodes, %" PRIu64 " tasks lost to full queues, %" PRIu64 " evictions, %" PRIu64
-           " deltas, %" PRIu64 " idle rounds\n",
-           seeds, failures, totals.seconds, totals.faults, totals.crashes, totals.writes, totals.calls, totals.overflows,
-           totals.evictions, totals.deltas, totals.idle_rounds);
+           " crashes), %" PRIu64 " writes, %" PRIu64 " calls between nodes, %" PRIu64
+           " tasks lost to full queues, %" PRIu64 " evictions, %" PRIu64 " deltas, %" PRIu64 " idle rounds\n",
+           seeds, failures, totals.seconds, totals.faults, totals.crashes, totals.writes, totals.calls,
+           totals.overflows, totals.evictions, totals.deltas, totals.idle_rounds);
     if (failures > 0 && !tracing)
         puts("To see what happened in one: make simulate-trace FROM=seed");
 }

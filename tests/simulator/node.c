@@ -111,7 +111,8 @@ static void start_muster(struct node *node)
     node->ticks = (unsigned)pick(0, 100);
     must((node->registry = make_registry(id)) != NULL);
     bool restored = disk_restore(node);
-    node->view = view_new(&(struct view_options){.registry = node->registry, .seed = id, .delta_retention = DELTA_RETENTION});
+    node->view =
+        view_new(&(struct view_options){.registry = node->registry, .seed = id, .delta_retention = DELTA_RETENTION});
     must(node->view != NULL);
     must((node->cluster = make_cluster(node, id, restored)) != NULL);
     registry_set_hooks(node->registry, (struct registry_hooks){changed, renewed, node});

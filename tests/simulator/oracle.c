@@ -17,7 +17,7 @@ static struct {
     /* What a client has cancelled at a node, while that is the last that the node knows. */
     struct {
         int64_t dirty;
-        mono_ms until;
+        mono_ms at, until;
     } cancelled[MAX_NODES][MAX_SUBJECTS];
 } seen;
 
@@ -88,8 +88,18 @@ static bool explains_override(const struct history *history, const struct deed *
     return false;
 }
 
+/* A registration that lost to the listed one changed nothing, so it stands and falls with that one. */
+static const struct deed *standing_for(const struct history *history, const struct deed *registration)
+{
+    EACH_DEED(deed, history)
+        if (deed->kind == DEED_REGISTER && deed->serial == registration->outranked_by)
+            return deed;
+    return registration;
+}
+
 static bool may_be_cancelled(const struct history *history, const struct deed *registration)
 {
+    registration = standing_for(history, registration);
     EACH_DEED(deed, history)
         if (deed->kind == DEED_CANCEL && history_may_outrank(deed->time, registration))
             return true;
@@ -152,6 +162,7 @@ static void check_change(const struct node *node, int number, const struct chang
         check_not_cancelled(node, number, &change->served);
     bool echo = change->type == CHANGE_REGISTERED && change->author.origin == ORIGIN_JAVA_PEER &&
                 world.now < seen.cancelled[node->index][number].until &&
+                node->wiped_at < seen.cancelled[node->index][number].at &&
                 change->served.dirty <= seen.cancelled[node->index][number].dirty;
     if (echo)
         fail("Java has brought back a cancelled instance: instance %d on node %d", number, node->index);
@@ -205,6 +216,7 @@ void oracle_check_answer(const struct node *node, const struct request *request,
     served_release(&after);
     if (request->verb == VERB_CANCEL) {
         seen.cancelled[node->index][request->number].dirty = before->dirty;
+        seen.cancelled[node->index][request->number].at = world.now;
         seen.cancelled[node->index][request->number].until = world.now + JAVA_ECHO - world.plan.skew;
     }
 }
