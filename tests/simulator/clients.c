@@ -11,10 +11,10 @@ static struct client {
     struct event beat;
     int number;
     enum habit habit;
-    bool running, must_register, backdated;
     int64_t dirty;
-    enum status status;
     struct node *node;
+    enum status status;
+    bool running, must_register, backdated;
 } clients[MAX_SUBJECTS];
 
 static struct event next_act, ballast_beat;

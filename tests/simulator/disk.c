@@ -38,6 +38,7 @@ static void save(struct disk *disk, const struct node *node, const struct key *k
     must((row = malloc(sizeof *row)) != NULL);
     *row = (struct row){.replica = replica, .written_at = world.now};
     HASH_ADD_KEYPTR(hh, disk->rows, replica.record.key->app, key->size, row);
+    must(HASH_ADDED(hh, row));
 }
 
 void disk_commit(struct node *node)
