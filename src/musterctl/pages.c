@@ -1,0 +1,81 @@
+#include "pages.h"
+
+#include "muster/base/text.h"
+#include "output.h"
+
+#define PAGE_ITEMS 1000
+
+const char *ctl_text_of(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text != NULL ? text : "";
+}
+
+int64_t ctl_number_of(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+enum err ctl_parse_reply(const struct server *server, const struct request *request, const char *member, json_t **reply,
+                         struct errmsg *why)
+{
+    *reply = json_loadb(buf_text(&request->call.reply), request->call.reply.len, 0, NULL);
+    if (json_object_get(*reply, member) != NULL)
+        return ERR_OK;
+    json_decref(*reply);
+    *reply = NULL;
+    return err_set(why, ERR_CONFLICT, "%s does not answer as a Muster node does; check the service URL", server->url);
+}
+
+static enum err ask_json(struct servers *servers, struct request *request, const char *member, json_t **reply,
+                         struct errmsg *why)
+{
+    *reply = NULL;
+    enum err rc = ctl_ask(servers, request, why);
+    return rc == ERR_OK ? ctl_parse_reply(ctl_current(servers), request, member, reply, why) : rc;
+}
+
+enum err ctl_get(struct servers *servers, const char *path, const char *member, json_t **reply, struct errmsg *why)
+{
+    struct request request = {.method = "GET", .routes = ROUTES_MUSTER};
+    ctl_request_path(&request, path, NULL);
+    enum err rc = ask_json(servers, &request, member, reply, why);
+    ctl_request_free(&request);
+    return rc;
+}
+
+static void take_page(struct pages *pages, const json_t *page)
+{
+    const json_t *items = json_object_get(page, pages->member);
+    if (*pages->cursor == '\0')
+        text_copy(pages->cursor, sizeof pages->cursor, ctl_text_of(page, "cursor"));
+    for (size_t i = 0; pages->visit != NULL && i < json_array_size(items); i++)
+        pages->visit(pages->ctx, json_array_get(items, i));
+    pages->count += json_array_size(items);
+    pages->more = *ctl_text_of(page, "next") != '\0';
+}
+
+static size_t room_left(const struct pages *pages)
+{
+    if (pages->limit == 0 || pages->count + PAGE_ITEMS < pages->limit)
+        return PAGE_ITEMS;
+    return pages->count < pages->limit ? pages->limit - pages->count : 0;
+}
+
+enum err ctl_read_pages(struct servers *servers, struct request *request, struct pages *pages, struct errmsg *why)
+{
+    size_t common_len = request->path.len;
+    json_t *page = NULL;
+    enum err rc;
+    do {
+        ctl_cut(&request->path, common_len);
+        ctl_request_number(request, "limit", (int64_t)room_left(pages));
+        ctl_request_query(request, "after", json_string_value(json_object_get(page, "next")));
+        json_decref(page);
+        rc = ask_json(servers, request, pages->member, &page, why);
+        take_page(pages, page);
+        request->pinned = true;
+    } while (rc == ERR_OK && pages->more && room_left(pages) > 0);
+    json_decref(page);
+    return rc;
+}

@@ -1,0 +1,33 @@
+/* pages.h: reads the JSON of Muster's own routes. No state. */
+#pragma once
+#include <jansson.h>
+
+#include "servers.h"
+
+/* The reply must be an object that has `member`. The caller releases `*reply`, which is NULL on failure. */
+enum err ctl_parse_reply(const struct server *server, const struct request *request, const char *member, json_t **reply,
+                         struct errmsg *why);
+/* The same for a GET under muster/v1/ that needs no escaping. */
+enum err ctl_get(struct servers *servers, const char *path, const char *member, json_t **reply, struct errmsg *why);
+
+#define CURSOR_SIZE 64
+
+/* Set the first four fields, and leave the rest zero. */
+struct pages {
+    const char *member;                           /* the list in each page */
+    size_t limit;                                 /* 0: all */
+    void (*visit)(void *ctx, const json_t *item); /* may be NULL */
+    void *ctx;
+
+    size_t count;
+    bool more;                /* the limit left items out */
+    char cursor[CURSOR_SIZE]; /* the first page's, to watch from */
+};
+
+/* Follows `next`, on the node that gave the first page. */
+enum err ctl_read_pages(struct servers *servers, struct request *request, struct pages *pages, struct errmsg *why);
+
+/* A member that is a string; else "". */
+const char *ctl_text_of(const json_t *object, const char *name);
+/* A member that is an integer; else 0. */
+int64_t ctl_number_of(const json_t *object, const char *name);

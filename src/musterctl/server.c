@@ -1,0 +1,145 @@
+#include "server.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "muster/base/text.h"
+
+#define REASON_SIZE 200
+
+static const char *authority_of(const char *url)
+{
+    return strstr(url, "://") + strlen("://");
+}
+
+/* Leaves out the last segment, and the version that may follow it. */
+static size_t root_length(const char *url)
+{
+    const char *path = strchr(authority_of(url), '/'), *last_slash = strrchr(url, '/');
+    if (last_slash - path > 3 && strcmp(last_slash - 3, "/v2/") == 0)
+        last_slash -= 3;
+    return (size_t)((const char *)memrchr(path, '/', (size_t)(last_slash - path)) + 1 - url);
+}
+
+static enum err split_url(struct server *server, const char *url, const char *userinfo, struct errmsg *why)
+{
+    const char *authority = authority_of(url), *at = strrchr(authority, '@'), *host = at != NULL ? at + 1 : authority;
+    struct buf shown = {0};
+    buf_printf(&shown, "%.*s%s%s", (int)(authority - url), url, host, strchr(host, '/')[1] == '\0' ? "eureka/" : "");
+    server->url = shown.data;
+    if (at != NULL)
+        buf_add(&server->userinfo, authority, (size_t)(host - authority));
+    else
+        buf_add_text(&server->userinfo, userinfo);
+    return shown.failed || server->userinfo.failed ? err_nomem(why) : ERR_OK;
+}
+
+enum err ctl_server_open(struct server *server, const char *url, const char *userinfo,
+                         const struct transport_options *options, struct errmsg *why)
+{
+    *server = (struct server){0};
+    if (split_url(server, url, userinfo, why) != ERR_OK)
+        return ERR_NOMEM;
+    server->root_len = root_length(server->url);
+    const char *host = authority_of(server->url);
+    struct buf root = {0};
+    buf_printf(&root, "%.*s%s%.*s", (int)(host - server->url), server->url, buf_text(&server->userinfo),
+               (int)(server->url + server->root_len - host), host);
+    server->transport = root.failed ? NULL : transport_new(root.data, options);
+    buf_free(&root);
+    return server->transport != NULL ? ERR_OK : err_nomem(why);
+}
+
+void ctl_server_close(struct server *server)
+{
+    transport_free(server->transport);
+    buf_free(&server->userinfo);
+    free(server->url);
+}
+
+bool ctl_url_is_secure(const char *url)
+{
+    return strncasecmp(url, "https://", strlen("https://")) == 0;
+}
+
+/* The transport passes on libcurl's words alone. */
+static const char *advise_on_silence(const struct server *server, enum err rc, const char *cause)
+{
+    if (rc == ERR_TIMEOUT)
+        return "--request-timeout allows it longer";
+    if (strstr(cause, "connect to") != NULL || strstr(cause, "resolve") != NULL)
+        return "check that it runs, or name another with --server";
+    if (!ctl_url_is_secure(server->url))
+        return "if it serves TLS, begin its URL with https://";
+    if (strstr(cause, "subject name") != NULL)
+        return "use a name that its certificate holds";
+    if (strstr(cause, "verification failed") != NULL)
+        return "--cacert names the authority to trust";
+    return "if it asks for a client certificate, give --cert and --key; if it serves no TLS, use http://";
+}
+
+static const char *advise_on_status(const struct server *server, const struct request *request)
+{
+    long status = request->call.status;
+    if (status == 401 && server->userinfo.len > 0)
+        return "; check the user's name and password";
+    if (status == 401 || (status == 403 && server->userinfo.len == 0))
+        return "; log in with --user, and " PASSWORD_SOURCES;
+    if (status == 403)
+        return "; log in as a user whose role allows this";
+    if (status == 404 && request->routes == ROUTES_MUSTER)
+        return "; this command needs a Muster node, and its service URL, which usually ends in /eureka/";
+    if (status == 404)
+        return "; check the service URL, which usually ends in /eureka/";
+    return status / 100 == 3 ? "; redirects are not followed, so give the final URL" : "";
+}
+
+/* Muster and Spring explain themselves in a JSON member, and Eureka's own checks in bare text. */
+static void copy_reason(char reason[REASON_SIZE], const struct call *call)
+{
+    const char *body = buf_text(&call->reply);
+    json_t *document = json_loads(body, 0, NULL);
+    bool bare = document == NULL && call->status == 400 && *body != '<';
+    text_copy(reason, REASON_SIZE, bare ? body : json_string_value(json_object_get(document, "error")));
+    json_decref(document);
+}
+
+static enum err judge(const struct server *server, const struct request *request, struct errmsg *why)
+{
+    long status = request->call.status;
+    if (status / 100 == 2 || status == request->expected[0] || status == request->expected[1])
+        return ERR_OK;
+    char reason[REASON_SIZE];
+    copy_reason(reason, &request->call);
+    err_write(why, "%s answered %ld%s%s%s", server->url, status, *reason != '\0' ? ": " : "", reason,
+              advise_on_status(server, request));
+    return status == 404 ? ERR_NOT_FOUND : status == 507 ? ERR_FULL : status >= 500 ? ERR_IO : ERR_CONFLICT;
+}
+
+static enum err send_request(struct server *server, struct request *request, struct errmsg *why)
+{
+    struct buf path = {.failed = request->path.failed || request->call.body.failed};
+    buf_printf(&path, "%s%s", request->routes == ROUTES_MUSTER ? "muster/v1/" : server->url + server->root_len,
+               buf_text(&request->path));
+    request->call.method = request->method;
+    request->call.path = path.data;
+    request->call.max_reply = REPLY_MAX;
+    enum err rc =
+        path.failed ? err_nomem(why) : transport_call(server->transport, &request->call, request->cancel, why);
+    request->call.path = NULL;
+    buf_free(&path);
+    return rc;
+}
+
+enum err ctl_server_ask(struct server *server, struct request *request, struct errmsg *why)
+{
+    enum err rc = send_request(server, request, why);
+    if (rc == ERR_OK)
+        rc = judge(server, request, why);
+    else if (rc == ERR_IO || rc == ERR_TIMEOUT)
+        rc = err_set(why, ERR_IO, "cannot reach %s (%s); %s", server->url, why->text,
+                     advise_on_silence(server, rc, why->text));
+    server->failing = rc != ERR_OK;
+    return rc;
+}

@@ -1,0 +1,145 @@
+#include "table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <uniwidth.h>
+
+#include "muster/base/text.h"
+
+#define GAP 2
+#define MAX_WIDTH 120 /* a longer cell pushes its own row aside, and no other */
+
+#define BOLD "1"
+#define RED "31"
+#define GREEN "32"
+#define YELLOW "33"
+
+void ctl_cell_text(struct buf *out, const json_t *value)
+{
+    if (json_is_string(value))
+        buf_add_text(out, json_string_value(value));
+    else
+        ctl_add_json(out, value);
+}
+
+void ctl_cell_time(struct buf *out, const json_t *value)
+{
+    if (json_integer_value(value) > 0)
+        ctl_add_time(out, json_integer_value(value));
+}
+
+void ctl_cell_duration(struct buf *out, const json_t *value)
+{
+    buf_add_text(out, ctl_duration(json_integer_value(value)).text);
+}
+
+void ctl_column_write(struct buf *out, const struct column *column, const json_t *row)
+{
+    const json_t *value = column->member != NULL ? json_object_get(row, column->member) : row;
+    if (column->inner != NULL)
+        value = json_object_get(value, column->inner);
+    if (value != NULL && !json_is_null(value))
+        column->write(out, value);
+}
+
+static size_t display_width(const char *text)
+{
+    return (size_t)u8_strwidth((const uint8_t *)text, "UTF-8");
+}
+
+static void add_cell(struct table *table, size_t index, const char *text)
+{
+    size_t start = table->cells.len;
+    ctl_add_printable(&table->cells, *text != '\0' ? text : "-");
+    size_t width = table->cells.failed ? 0 : display_width(table->cells.data + start);
+    buf_add_char(&table->cells, '\0');
+    if (width < table->columns[index].min_width)
+        width = table->columns[index].min_width;
+    if (width > table->widths[index] && width <= MAX_WIDTH)
+        table->widths[index] = width;
+}
+
+void ctl_table_add_titles(struct table *table)
+{
+    table->title_next = true;
+    for (size_t i = 0; table->columns[i].title != NULL; i++)
+        add_cell(table, i, table->columns[i].title);
+}
+
+void ctl_table_add_texts(struct table *table, const char *const *texts)
+{
+    for (size_t i = 0; table->columns[i].title != NULL; i++)
+        add_cell(table, i, texts[i]);
+}
+
+void ctl_table_add(struct table *table, const json_t *row)
+{
+    struct buf text = {0};
+    for (size_t i = 0; table->columns[i].title != NULL; i++) {
+        buf_clear(&text);
+        ctl_column_write(&text, &table->columns[i], row);
+        table->cells.failed |= text.failed;
+        add_cell(table, i, buf_text(&text));
+    }
+    buf_free(&text);
+}
+
+static const char *colour_of_state(const char *state)
+{
+    static const char *const colours[][2] = {
+        {"UP", GREEN},    {"up", GREEN},        {"registered", GREEN},      {"DOWN", RED},         {"down", RED},
+        {"evicted", RED}, {"STARTING", YELLOW}, {"OUT_OF_SERVICE", YELLOW}, {"cancelled", YELLOW}, {"UNKNOWN", YELLOW}};
+    for (size_t i = 0; i < COUNT_OF(colours); i++)
+        if (strcmp(state, colours[i][0]) == 0)
+            return colours[i][1];
+    return NULL;
+}
+
+static const char *colour_of_cell(const struct column *column, const char *text)
+{
+    if (column->colour == COLOUR_BY_TITLE && strcmp(text, "-") != 0)
+        return colour_of_state(column->title);
+    return column->colour == COLOUR_BY_TEXT ? colour_of_state(text) : NULL;
+}
+
+static bool wants_colour(void)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && text_is_empty(getenv("NO_COLOR")) &&
+           (terminal == NULL || strcmp(terminal, "dumb") != 0);
+}
+
+static void print_cell(const struct table *table, size_t index, const char *text, bool coloured)
+{
+    const char *colour = table->title_next ? BOLD : colour_of_cell(&table->columns[index], text);
+    if (coloured && colour != NULL)
+        printf("\033[%sm%s\033[0m", colour, text);
+    else
+        fputs(text, stdout);
+    size_t width = display_width(text), padding = width < table->widths[index] ? table->widths[index] - width : 0;
+    if (table->columns[index + 1].title != NULL)
+        printf("%*s", (int)padding + GAP, "");
+}
+
+enum err ctl_table_print(struct table *table, struct errmsg *why)
+{
+    if (table->cells.failed)
+        return err_nomem(why);
+    ctl_progress_clear();
+    bool coloured = wants_colour();
+    for (size_t at = 0; at < table->cells.len; table->title_next = false) {
+        for (size_t i = 0; table->columns[i].title != NULL; i++) {
+            print_cell(table, i, table->cells.data + at, coloured);
+            at += strlen(table->cells.data + at) + 1;
+        }
+        putchar('\n');
+    }
+    buf_clear(&table->cells);
+    return ERR_OK;
+}
+
+void ctl_table_free(struct table *table)
+{
+    buf_free(&table->cells);
+}

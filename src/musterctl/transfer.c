@@ -1,0 +1,94 @@
+/* export and import: Eureka's own JSON listing, out of a registry and into one. */
+#include "ctl.h"
+
+#include "file.h"
+#include "output.h"
+#include "roster.h"
+
+enum err ctl_export(struct ctl *ctl, struct errmsg *why)
+{
+    struct request request = ctl_listing_request();
+    struct roster roster = {0};
+    enum err rc = ctl_ask(&ctl->servers, &request, why);
+    /* A proxy's login page must not pass for a backup. */
+    if (rc == ERR_OK)
+        rc = ctl_roster_read(&roster, &request.call.reply, ctl_current(&ctl->servers)->url, why);
+    if (rc == ERR_OK)
+        ctl_print_json_text(request.call.reply.data, request.call.reply.len);
+    ctl_roster_free(&roster);
+    ctl_request_free(&request);
+    return rc;
+}
+
+struct tally {
+    size_t imported, skipped;
+};
+
+static enum err import_instance(struct servers *servers, struct served served, struct tally *tally, struct errmsg *why)
+{
+    if (served.dirty == DIRTY_ABSENT)
+        served.dirty = clock_now().wall;
+    struct request request = ctl_registration_request(&served);
+    enum err rc = ctl_ask(servers, &request, why);
+    bool its_own_fault = rc == ERR_CONFLICT && (request.call.status == 400 || request.call.status == 413);
+    ctl_request_free(&request);
+    tally->imported += rc == ERR_OK;
+    if (!its_own_fault)
+        return rc;
+    tally->skipped++;
+    ctl_note("skipped instance '%s' of '%s': %s", served.instance->key->id, served.instance->key->app, why->text);
+    return ERR_OK;
+}
+
+static enum err import_all(struct servers *servers, const struct roster *roster, struct tally *tally,
+                           struct errmsg *why)
+{
+    size_t count = ctl_roster_count(roster);
+    for (size_t i = 0; i < count; i++) {
+        ctl_progress("[%zu%%] imported %zu of %zu", 100 * i / count, tally->imported, count);
+        enum err rc = import_instance(servers, *ctl_roster_at(roster, i), tally, why);
+        if (rc != ERR_OK)
+            return err_set(why, rc, "stopped after %zu of %zu (it is safe to import again): %s", tally->imported, count,
+                           why->text);
+    }
+    return ERR_OK;
+}
+
+static enum err read_export(const char *path, struct roster *roster, struct errmsg *why)
+{
+    struct buf text = {0};
+    enum err rc = ctl_read_file(path, REPLY_MAX, &text, why);
+    if (rc == ERR_OK && text.len == 0)
+        rc = err_set(why, ERR_CONFLICT, "%s is empty", ctl_file_name(path));
+    else if (rc == ERR_OK && *text.data == '<')
+        rc = err_set(why, ERR_CONFLICT, "%s is XML or HTML, not JSON", ctl_file_name(path));
+    else if (rc == ERR_OK)
+        rc = ctl_roster_read(roster, &text, ctl_file_name(path), why);
+    buf_free(&text);
+    return rc == ERR_CONFLICT ? err_set(why, rc, "%s (import takes what `musterctl export` writes)", why->text) : rc;
+}
+
+static enum err report_import(const struct ctl *ctl, struct tally tally, struct errmsg *why)
+{
+    enum err rc = ERR_OK;
+    if (ctl->json)
+        rc = ctl_print_json(
+            json_pack("{sI sI}", "imported", (json_int_t)tally.imported, "skipped", (json_int_t)tally.skipped), why);
+    else
+        ctl_say("Imported %zu instance%s into %s.", tally.imported, ctl_plural(tally.imported),
+                ctl_current(&ctl->servers)->url);
+    if (rc == ERR_OK && tally.skipped > 0)
+        rc = err_set(why, ERR_CONFLICT, "skipped %zu instance%s", tally.skipped, ctl_plural(tally.skipped));
+    return rc;
+}
+
+enum err ctl_import(struct ctl *ctl, struct errmsg *why)
+{
+    struct roster roster = {0};
+    enum err rc = read_export(ctl->call->operands[0], &roster, why);
+    struct tally tally = {.skipped = roster.unreadable};
+    if (rc == ERR_OK)
+        rc = import_all(&ctl->servers, &roster, &tally, why);
+    ctl_roster_free(&roster);
+    return rc == ERR_OK ? report_import(ctl, tally, why) : rc;
+}
