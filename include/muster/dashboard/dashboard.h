@@ -8,7 +8,7 @@ struct dashboard_options {
 
 struct dashboard;
 
-/* Borrows what the options point to. NULL means out of memory. */
+/* Keeps nothing of the options. NULL means out of memory. */
 struct dashboard *dashboard_new(const struct dashboard_options *options);
 void dashboard_free(struct dashboard *dashboard); /* accepts NULL */
 
