@@ -58,20 +58,32 @@ size_t peer_draft_size(const struct peer_draft *draft)
     return draft->records.len + draft->leases.len;
 }
 
-static void write_id(struct buf *out, const char *name, uint64_t id)
+static void add_id(struct buf *out, uint64_t id)
 {
-    if (id != 0)
-        buf_printf(out, ",\"%s\":\"%016" PRIx64 "\"", name, id);
+    char text[PEER_ID_SIZE];
+    peer_format_id(text, id);
+    buf_add(out, text, ID_DIGITS);
+}
+
+static void write_id(struct buf *out, const char *opening, uint64_t id)
+{
+    if (id == 0)
+        return;
+    buf_add_text(out, opening);
+    add_id(out, id);
+    buf_add_char(out, '"');
 }
 
 static void write_header(struct buf *out, const struct peer_header *header)
 {
-    buf_printf(out, "{\"protocol\":%d,\"ready\":%s,\"clock\":%" PRId64, PEER_PROTOCOL, header->ready ? "true" : "false",
-               header->clock);
-    write_id(out, "node", header->node);
-    write_id(out, "to", header->to);
-    write_id(out, "digest", header->digest);
-    write_id(out, "evicted", header->evicted);
+    buf_add_text(out, "{\"protocol\":");
+    buf_add_int(out, PEER_PROTOCOL);
+    buf_add_text(out, header->ready ? ",\"ready\":true,\"clock\":" : ",\"ready\":false,\"clock\":");
+    buf_add_int(out, header->clock);
+    write_id(out, ",\"node\":\"", header->node);
+    write_id(out, ",\"to\":\"", header->to);
+    write_id(out, ",\"digest\":\"", header->digest);
+    write_id(out, ",\"evicted\":\"", header->evicted);
     if (header->done != 0)
         buf_printf(out, ",\"done\":%" PRId64, header->done);
 }
@@ -80,11 +92,8 @@ static void write_header(struct buf *out, const struct peer_header *header)
 static void write_digests(struct buf *out, const struct numbers *digests)
 {
     buf_add_text(out, ",\"digests\":\"");
-    for (size_t i = 0; i < numbers_count(digests); i++) {
-        char text[PEER_ID_SIZE];
-        peer_format_id(text, numbers_at(digests, i));
-        buf_add(out, text, ID_DIGITS);
-    }
+    for (size_t i = 0; i < numbers_count(digests); i++)
+        add_id(out, numbers_at(digests, i));
     buf_add_char(out, '"');
 }
 
@@ -130,44 +139,53 @@ void peer_draft_free(struct peer_draft *draft)
     *draft = (struct peer_draft){0};
 }
 
-static bool is_time(const json_t *value, int64_t lowest)
+/* The plain members are read from the text. It has been checked, so a closing brace follows each of them. */
+static size_t word_len(const char *text)
 {
-    return json_is_integer(value) && json_integer_value(value) >= lowest && json_integer_value(value) <= PEER_TIME_MAX;
+    size_t len = 0;
+    while (text[len] > ' ' && text[len] != ',' && text[len] != '}')
+        len++;
+    return len;
 }
 
-static bool take_id(json_t *value, void *id)
+static bool take_id(const char *text, void *id)
 {
-    return json_is_string(value) && peer_parse_id(json_string_value(value), id);
+    return *text == '"' && read_id(text + 1, id) && text[1 + ID_DIGITS] == '"';
 }
 
-static bool take_number(json_t *value, void *number)
+static bool take_number(const char *text, void *field)
 {
-    *(int64_t *)number = json_integer_value(value);
-    return is_time(value, -PEER_TIME_MAX);
+    char word[24] = {0};
+    int64_t *number = field;
+    size_t len = word_len(text);
+    return len < sizeof word && text_to_int(memcpy(word, text, len), number) && *number >= -PEER_TIME_MAX &&
+           *number <= PEER_TIME_MAX;
 }
 
-static bool take_flag(json_t *value, void *flag)
+static bool take_flag(const char *text, void *flag)
 {
-    *(bool *)flag = json_is_true(value);
-    return json_is_boolean(value);
+    const char *word = (*(bool *)flag = *text == 't') ? "true" : "false";
+    return word_len(text) == strlen(word) && memcmp(text, word, strlen(word)) == 0;
 }
 
-static bool take_digests(json_t *value, void *digests)
+static bool take_digests(const char *text, void *digests)
 {
-    size_t len = json_string_length(value);
-    for (size_t at = 0; at + ID_DIGITS <= len; at += ID_DIGITS) {
-        uint64_t digest;
-        if (!read_id(json_string_value(value) + at, &digest))
-            return false;
+    if (*text++ != '"')
+        return false;
+    for (uint64_t digest; read_id(text, &digest); text += ID_DIGITS)
         numbers_add(digests, digest);
-    }
-    return json_is_string(value) && len % ID_DIGITS == 0;
+    return *text == '"';
+}
+
+static bool is_count(const json_t *value)
+{
+    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= PEER_TIME_MAX;
 }
 
 static bool take_indexes(json_t *value, void *indexes)
 {
     for (size_t i = 0; i < json_array_size(value); i++) {
-        if (!is_time(json_array_get(value, i), 0))
+        if (!is_count(json_array_get(value, i)))
             return false;
         numbers_add(indexes, (uint64_t)json_integer_value(json_array_get(value, i)));
     }
@@ -179,7 +197,7 @@ static bool take_leases(json_t *value, void *leases)
     for (size_t i = 0; i < json_array_size(value); i++) {
         const json_t *lease = json_array_get(value, i);
         if (!json_is_string(json_array_get(lease, 0)) || !json_is_string(json_array_get(lease, 1)) ||
-            !is_time(json_array_get(lease, 2), 0))
+            !is_count(json_array_get(lease, 2)))
             return false;
     }
     json_decref(*(json_t **)leases);
@@ -189,20 +207,21 @@ static bool take_leases(json_t *value, void *leases)
 
 static const struct member {
     const char *name;
-    bool (*take)(json_t *value, void *field);
     size_t offset;
+    bool (*from_text)(const char *text, void *field);
+    bool (*from_tree)(json_t *value, void *field);
 } members[] = {
-    {"protocol", take_number, offsetof(struct peer_message, header.protocol)},
-    {"ready", take_flag, offsetof(struct peer_message, header.ready)},
-    {"clock", take_number, offsetof(struct peer_message, header.clock)},
-    {"node", take_id, offsetof(struct peer_message, header.node)},
-    {"to", take_id, offsetof(struct peer_message, header.to)},
-    {"digest", take_id, offsetof(struct peer_message, header.digest)},
-    {"evicted", take_id, offsetof(struct peer_message, header.evicted)},
-    {"done", take_number, offsetof(struct peer_message, header.done)},
-    {"digests", take_digests, offsetof(struct peer_message, digests)},
-    {"indexes", take_indexes, offsetof(struct peer_message, indexes)},
-    {"leases", take_leases, offsetof(struct peer_message, leases)},
+    {"protocol", offsetof(struct peer_message, header.protocol), .from_text = take_number},
+    {"ready", offsetof(struct peer_message, header.ready), .from_text = take_flag},
+    {"clock", offsetof(struct peer_message, header.clock), .from_text = take_number},
+    {"node", offsetof(struct peer_message, header.node), .from_text = take_id},
+    {"to", offsetof(struct peer_message, header.to), .from_text = take_id},
+    {"digest", offsetof(struct peer_message, header.digest), .from_text = take_id},
+    {"evicted", offsetof(struct peer_message, header.evicted), .from_text = take_id},
+    {"done", offsetof(struct peer_message, header.done), .from_text = take_number},
+    {"digests", offsetof(struct peer_message, digests), .from_text = take_digests},
+    {"indexes", offsetof(struct peer_message, indexes), .from_tree = take_indexes},
+    {"leases", offsetof(struct peer_message, leases), .from_tree = take_leases},
 };
 
 static enum err read_member(struct peer_message *message, const char *name, struct wire_json value, struct errmsg *why)
@@ -214,9 +233,11 @@ static enum err read_member(struct peer_message *message, const char *name, stru
     for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
         if (strcmp(name, member->name) != 0)
             continue;
-        json_t *tree;
-        enum err rc = wire_json_load(value, message->limits, &tree, why);
-        if (rc == ERR_OK && !member->take(tree, (char *)message + member->offset))
+        void *field = (char *)message + member->offset;
+        json_t *tree = NULL;
+        enum err rc = member->from_tree != NULL ? wire_json_load(value, message->limits, &tree, why) : ERR_OK;
+        if (rc == ERR_OK &&
+            !(member->from_tree != NULL ? member->from_tree(tree, field) : member->from_text(value.at, field)))
             rc = err_set(why, ERR_INVALID, "%s has a bad value", name);
         json_decref(tree);
         return rc;
