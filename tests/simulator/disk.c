@@ -4,8 +4,6 @@
 
 #include "muster/base/hash.h"
 
-#define LONG_AGO (INT64_C(1) << 40)
-
 struct row {
     struct replica replica;
     mono_ms written_at;
@@ -54,15 +52,20 @@ void disk_commit(struct node *node)
     disk->whole |= cluster_is_ready(node->cluster);
 }
 
+/* As src/store/restore.c has them. */
+static struct ages restored_ages(const struct row *row)
+{
+    struct ages ages = row->replica.ages;
+    mono_ms away = world.now - row->written_at;
+    return ages.listed ? (struct ages){.restored = true, .listed = true}
+                       : (struct ages){.lease = ages.lease + away, .idle = ages.idle + away, .restored = true};
+}
+
 bool disk_restore(struct node *node)
 {
     struct disk *disk = &disks[node->index];
     for (const struct row *row = disk->rows; row != NULL; row = row->hh.next) {
-        struct replica replica = row->replica;
-        struct ages *ages = &replica.ages;
-        ages->restored = true;
-        ages->lease = ages->listed ? 0 : LONG_AGO;
-        ages->idle = ages->listed ? 0 : ages->idle + world.now - row->written_at;
+        struct replica replica = {row->replica.record, restored_ages(row)};
         struct write write = {.now = node_now(node), .author.origin = ORIGIN_DISK};
         must(registry_merge(node->registry, &replica, write.now.mono, &write, NULL) == ERR_OK);
     }
