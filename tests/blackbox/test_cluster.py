@@ -85,7 +85,7 @@ def test_a_url_that_is_no_registry_is_down_with_the_reason(lab):
     other = lab.node()
     wrong = other.client.url("/not-eureka/")
     node = lab.node("--muster.startup.max-wait=0", peers=[wrong])
-    peer = eventually(lambda: peers(node)[wrong]["lastError"] and peers(node)[wrong])
+    peer = eventually(lambda: peers(node).get(wrong, {}).get("lastError") and peers(node)[wrong])
     assert (peer["kind"], peer["state"], peer["lastSuccess"]) == ("unknown", "down", None)
     assert "404" in peer["lastError"]
 

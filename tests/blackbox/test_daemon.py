@@ -61,7 +61,7 @@ def test_an_unconfigured_node_listens_on_loopback_only(lab):
     node = lab.node(f"--server.port={port}", port=port, bare=True)
     sockets = [line.split() for name in ("tcp", "tcp6") for line in Path(f"/proc/net/{name}").read_text().splitlines()]
     assert {row[1] for row in sockets if row[3] == "0A" and row[1].endswith(f":{port:04X}")} == {f"0100007F:{port:04X}"}
-    assert "loopback" in node.log()
+    eventually(lambda: "loopback" in node.log())
 
 
 def test_a_lone_node_is_ready_in_its_first_answer(lab):
