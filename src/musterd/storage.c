@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "muster/http/wait.h"
-#include "muster/store/history.h"
 #include "muster/store/store.h"
 
 static void on_settled(void *committed, uint64_t sequence)
@@ -18,6 +17,7 @@ static enum err open_store(struct node *node, struct errmsg *why)
     struct store_options options = {
         .directory = node->settings->state_dir,
         .registry = node->registry,
+        .history = node->history,
         .clock = &system_clock,
         .retention = node->settings->retention,
         .has_peers = peers_are_configured(node->settings),

@@ -17,11 +17,27 @@ static const char *const migrations[] = {
     "INSERT INTO node VALUES (0, 0);"
     "CREATE TABLE records (app TEXT NOT NULL, id TEXT NOT NULL, saved_at INTEGER NOT NULL, checksum INTEGER NOT NULL,"
     " record BLOB NOT NULL, PRIMARY KEY (app, id));",
+
+    "CREATE TABLE history (number INTEGER PRIMARY KEY, time INTEGER NOT NULL, last_heartbeat INTEGER NOT NULL,"
+    " app TEXT NOT NULL, id TEXT NOT NULL, address TEXT NOT NULL, user TEXT NOT NULL, type TEXT NOT NULL,"
+    " cause TEXT NOT NULL, status TEXT NOT NULL, origin TEXT NOT NULL);",
 };
 
 #define FORMAT_VERSION ((int64_t)COUNT_OF(migrations))
 
-enum statement { BEGIN, COMMIT, PUT_TIMES, GET_ROWS, PUT_ROW, DROP_ROW, DROP_ROWS, STATEMENTS };
+enum statement {
+    BEGIN,
+    COMMIT,
+    PUT_TIMES,
+    GET_ROWS,
+    PUT_ROW,
+    DROP_ROW,
+    DROP_ROWS,
+    GET_EVENTS,
+    PUT_EVENT,
+    DROP_EVENTS,
+    STATEMENTS
+};
 
 static const char *const statement_texts[STATEMENTS] = {
     [BEGIN] = "BEGIN IMMEDIATE",
@@ -32,6 +48,9 @@ static const char *const statement_texts[STATEMENTS] = {
                  " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5"),
     [DROP_ROW] = "DELETE FROM records WHERE app = ?1 AND id = ?2",
     [DROP_ROWS] = "DELETE FROM records WHERE saved_at >= ?1",
+    [GET_EVENTS] = "SELECT * FROM history ORDER BY number",
+    [PUT_EVENT] = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [DROP_EVENTS] = "DELETE FROM history WHERE number < ?1",
 };
 
 struct database {
@@ -239,6 +258,32 @@ void database_read_rows(struct database *database, row_visit_fn *visit, void *ct
     }
 }
 
+static bool is_text(const char *text)
+{
+    return text_is_utf8(text, strlen(text));
+}
+
+static bool read_event(sqlite3_stmt *row, struct history_event *event)
+{
+    event->number = (uint64_t)sqlite3_column_int64(row, 0);
+    event->time = sqlite3_column_int64(row, 1);
+    event->last_heartbeat = sqlite3_column_int64(row, 2);
+    return is_text(event->app = column_text(row, 3)) && is_text(event->id = column_text(row, 4)) &&
+           is_text(event->address = column_text(row, 5)) && is_text(event->user = column_text(row, 6)) &&
+           history_parse_names(event, column_text(row, 7), column_text(row, 8), column_text(row, 10)) &&
+           status_parse(column_text(row, 9), &event->status) && event->number > 0 && event->number < INT64_MAX / 2;
+}
+
+void database_read_events(struct database *database, event_visit_fn *visit, void *ctx)
+{
+    if (database->version < 2)
+        return;
+    for (sqlite3_stmt *rows = start(database, GET_EVENTS, NULL, 0); step(database, rows);) {
+        struct history_event event = {0};
+        visit(ctx, read_event(rows, &event) ? &event : NULL);
+    }
+}
+
 /* ---- Writing ---- */
 
 static void migrate(struct database *database)
@@ -290,6 +335,20 @@ void database_drop_row(struct database *database, const struct key *key)
 void database_drop_rows_since(struct database *database, wall_ms saved_at)
 {
     run(database, DROP_ROWS, VALUES({.number = saved_at}));
+}
+
+void database_put_event(struct database *database, const struct history_event *event)
+{
+    run(database, PUT_EVENT,
+        VALUES({.number = (int64_t)event->number}, {.number = event->time}, {.number = event->last_heartbeat},
+               {.text = event->app}, {.text = event->id}, {.text = event->address}, {.text = event->user},
+               {.text = history_type_name(event->type)}, {.text = history_cause_name(event->cause)},
+               {.text = status_name(event->status)}, {.text = history_origin_name(event->origin)}));
+}
+
+void database_drop_events_before(struct database *database, uint64_t number)
+{
+    run(database, DROP_EVENTS, VALUES({.number = (int64_t)number}));
 }
 
 void database_put_times(struct database *database, wall_ms now, bool serving)

@@ -2,6 +2,7 @@
  *
  * It remembers its first error and does nothing more after it, so callers check once, with database_result. */
 #pragma once
+#include "muster/store/history.h"
 #include "row.h"
 
 struct database;
@@ -27,6 +28,10 @@ wall_ms database_served_at(struct database *database);
 typedef void row_visit_fn(void *ctx, const struct row *row);
 void database_read_rows(struct database *database, row_visit_fn *visit, void *ctx);
 
+/* Oldest first. The event is borrowed; NULL stands for one that is damaged. */
+typedef void event_visit_fn(void *ctx, const struct history_event *event);
+void database_read_events(struct database *database, event_visit_fn *visit, void *ctx);
+
 /* ---- Writing, between begin and commit ---- */
 
 /* The first one creates the format, or brings it up to date. */
@@ -36,4 +41,6 @@ void database_commit(struct database *database);
 void database_put_row(struct database *database, const struct row *row);
 void database_drop_row(struct database *database, const struct key *key);
 void database_drop_rows_since(struct database *database, wall_ms saved_at);
+void database_put_event(struct database *database, const struct history_event *event);
+void database_drop_events_before(struct database *database, uint64_t number);
 void database_put_times(struct database *database, wall_ms now, bool serving);

@@ -23,38 +23,6 @@ struct history {
     uint64_t first, end; /* the numbers that are held, without `end` */
 };
 
-const char *history_type_name(enum change_type type)
-{
-    static const char *const names[] = {[CHANGE_REGISTERED] = "registered",
-                                        [CHANGE_UPDATED] = "updated",
-                                        [CHANGE_CANCELLED] = "cancelled",
-                                        [CHANGE_EVICTED] = "evicted"};
-    return names[type];
-}
-
-const char *history_cause_name(enum change_cause cause)
-{
-    static const char *const names[] = {[CAUSE_REGISTRATION] = "registration",
-                                        [CAUSE_OVERRIDE] = "override",
-                                        [CAUSE_OVERRIDE_REMOVAL] = "override-removal",
-                                        [CAUSE_EDIT] = "edit",
-                                        [CAUSE_CANCELLATION] = "cancellation",
-                                        [CAUSE_LEASE] = "lease",
-                                        [CAUSE_RETENTION] = "retention",
-                                        [CAUSE_GROUP] = "group"};
-    return names[cause];
-}
-
-const char *history_origin_name(enum origin origin)
-{
-    static const char *const names[] = {[ORIGIN_CLIENT] = "client",
-                                        [ORIGIN_MUSTER_PEER] = "muster-peer",
-                                        [ORIGIN_JAVA_PEER] = "eureka-peer",
-                                        [ORIGIN_DISK] = "disk",
-                                        [ORIGIN_SWEEP] = "sweep"};
-    return names[origin];
-}
-
 /* One allocation, with the texts behind the event. */
 static struct history_event *event_copy(const struct history_event *given)
 {
@@ -114,12 +82,17 @@ static void drop_oldest(struct history *history)
     history_events_release(slot, 1);
 }
 
+static void drop_all(struct history *history)
+{
+    while (history->first < history->end)
+        drop_oldest(history);
+}
+
 void history_free(struct history *history)
 {
     if (history == NULL)
         return;
-    while (history->first < history->end)
-        drop_oldest(history);
+    drop_all(history);
     pthread_mutex_destroy(&history->lock);
     free(history->ring);
     free(history);
@@ -209,4 +182,40 @@ size_t history_search(struct history *history, struct history_query query, struc
         pthread_mutex_unlock(&history->lock);
     }
     return count;
+}
+
+size_t history_read(struct history *history, uint64_t after, struct history_event **events, size_t max)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&history->lock);
+    for (uint64_t number = MAX(after + 1, history->first); count < max && number < history->end; number++)
+        events[count++] = event_ref(*slot_of(history, number));
+    pthread_mutex_unlock(&history->lock);
+    return count;
+}
+
+struct history_span history_span(struct history *history)
+{
+    pthread_mutex_lock(&history->lock);
+    struct history_span span = {history->first, history->end};
+    pthread_mutex_unlock(&history->lock);
+    return span;
+}
+
+static void restart_at(struct history *history, uint64_t number)
+{
+    if (history->end == number)
+        return;
+    drop_all(history);
+    history->first = history->end = number;
+}
+
+void history_restore(struct history *history, const struct history_event *event)
+{
+    pthread_mutex_lock(&history->lock);
+    restart_at(history, event->number);
+    append(history, event);
+    /* Even if it was not kept, its number is used up. */
+    restart_at(history, event->number + 1);
+    pthread_mutex_unlock(&history->lock);
 }

@@ -2,6 +2,9 @@
 
 #include "muster/base/text.h"
 
+/* The file's history is trimmed in steps of this many events, so that most commits leave its first page alone. */
+#define TRIM_STEP 256
+
 struct pass {
     struct saver *saver;
     struct registry *registry;
@@ -50,9 +53,32 @@ static bool save_changes(struct pass *pass, uint64_t head)
 static void save_everything(struct pass *pass, wall_ms keep_before)
 {
     struct database *database = pass->saver->database;
+    database_drop_events_before(database, INT64_MAX);
+    pass->saver->last_event = 0;
     database_drop_rows_since(database, keep_before);
     for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS && !database_failed(database); bucket++)
         registry_visit_bucket(pass->registry, bucket, pass->now, put_record, pass);
+}
+
+/* The events of all changes so far go into the same commit. Those that come meanwhile must not prolong it for ever. */
+static void save_history(struct saver *saver, bool trim)
+{
+    struct history *history = saver->options->history;
+    history_follow(history);
+    struct history_span span = history_span(history);
+    if (trim || span.first >= saver->first_event + TRIM_STEP) {
+        database_drop_events_before(saver->database, span.first);
+        saver->first_event = span.first;
+    }
+    for (size_t count = 1; count > 0 && saver->last_event + 1 < span.end;) {
+        struct history_event *events[64];
+        count = history_read(history, saver->last_event, events, COUNT_OF(events));
+        for (size_t i = 0; i < count; i++) {
+            database_put_event(saver->database, events[i]);
+            saver->last_event = events[i]->number;
+        }
+        history_events_release(events, count);
+    }
 }
 
 static enum err transact(struct saver *saver, const struct save *save, struct errmsg *why)
@@ -66,6 +92,7 @@ static enum err transact(struct saver *saver, const struct save *save, struct er
         head = registry_head(pass.registry);
         save_everything(&pass, save->keep_before);
     }
+    save_history(saver, save->pulse);
     if (save->pulse)
         database_put_times(saver->database, pass.now.wall, save->serving);
     database_commit(saver->database);

@@ -8,9 +8,10 @@
 struct saver {
     const struct store_options *options;
     struct directory directory;
-    struct database *database; /* NULL after a failure */
-    struct errmsg distrust;    /* unless "", why the file has to be set aside before anything is written */
-    uint64_t sequence;         /* the open database has every change up to this one */
+    struct database *database;        /* NULL after a failure */
+    struct errmsg distrust;           /* unless "", why the file has to be set aside before anything is written */
+    uint64_t sequence;                /* the open database has every change up to this one */
+    uint64_t last_event, first_event; /* it has the history up to the one, and none before the other */
     struct buf scratch;
 };
 

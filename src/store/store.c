@@ -124,6 +124,15 @@ static void load_row(void *ctx, const struct row *row)
         database_fail(store->saver.database, rc, "out of memory");
 }
 
+static void load_event(void *ctx, const struct history_event *event)
+{
+    struct load *load = ctx;
+    if (enter_if_loading(load->store) && event != NULL)
+        history_restore(load->store->options.history, event);
+    pthread_mutex_unlock(&load->store->lock);
+    load->damaged |= event == NULL;
+}
+
 static enum err read_file(struct load *load, struct errmsg *why)
 {
     struct store *store = load->store;
@@ -132,6 +141,7 @@ static enum err read_file(struct load *load, struct errmsg *why)
     load->whole_is_copy = enter_if_loading(store) && restore_begin(&store->restore, served_at);
     pthread_mutex_unlock(&store->lock);
     database_read_rows(database, load_row, load);
+    database_read_events(database, load_event, load);
     if (load->damaged)
         database_fail(database, ERR_INVALID, "a record in it is damaged");
     return database_result(database, why);
@@ -140,6 +150,7 @@ static enum err read_file(struct load *load, struct errmsg *why)
 static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
 {
     store->saver.sequence = registry_head(store->options.registry);
+    store->saver.last_event = history_span(store->options.history).end - 1;
     publish(store, store->saver.sequence);
     store->next.keep_before = store->restore.held.len > 0 ? store->restore.hold_before : HOLDS_NOTHING;
     restore_report(&store->restore);

@@ -1,12 +1,15 @@
 """Who changed what, and why an instance left."""
 
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import pytest
 
-from harness import eventually, instance
+from harness import ROOT, eventually, instance
+
+STATE = "--muster.state-dir=state"
 
 
 def page(client, **query):
@@ -117,3 +120,42 @@ def test_concurrent_writes_are_each_told_once(client):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(write_and_read, range(6)))
     assert sorted(ids(client)) == sorted(client.instances())
+
+
+def test_the_history_and_its_pages_survive_a_crash(lab):
+    node = lab.node(STATE, login=("deploy", "made-up-word"))
+    register(node.client, "a", "b", "ö'")
+    node.client.set_override(instance("ORDERS", "a"), "DOWN").expect(200)
+    node.client.cancel(instance("ORDERS", "b")).expect(200)
+    before, cursor = events(node.client), page(node.client, limit=3)["next"]
+    node.kill()
+    node.start()
+    assert events(node.client) == before
+    register(node.client, "later")
+    node.restart()
+    assert ids(node.client) == ["later", "b", "a", "ö'", "b", "a"]
+    assert events(node.client, after=cursor) == before[3:]
+
+
+def test_a_shorter_history_takes_effect_on_disk_too(lab):
+    node = lab.node(STATE)
+    register(node.client, *"abcde")
+    for size, added, kept in [(2, "f", ["f", "e"]), (9, "g", ["g", "f", "e"]), (0, "h", []), (9, "i", ["i"])]:
+        node.flags.append(f"--muster.history.size={size}")
+        node.restart()
+        register(node.client, added)
+        assert ids(node.client) == kept
+
+
+@pytest.mark.parametrize(
+    ("version", "kept"),
+    [(1, []), (2, [("cancelled", "cancellation"), ("updated", "override"), ("registered", "registration")])],
+)
+def test_the_history_of_each_released_format_goes_on(lab, version, kept):
+    node = lab.node(STATE, start=False)
+    shutil.copytree(ROOT / f"tests/data/state/version-{version}", node.directory / "state")
+    node.start()
+    register(node.client, "new")
+    node.kill()
+    node.start()
+    assert [(e["type"], e["cause"]) for e in events(node.client)] == [("registered", "registration"), *kept]

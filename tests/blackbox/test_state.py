@@ -151,6 +151,7 @@ def test_a_newer_format_stops_the_start_and_is_left_alone(lab):
         pytest.param(lambda data: b"not a database\n" * 500, [], id="text"),
         pytest.param(lambda data: data[:5000], [], id="cut"),
         pytest.param(lambda data: data[:68] + b"else" + data[72:], [], id="foreign"),
+        pytest.param(lambda data: data.replace(b"registered", b"registerex"), ["first", "second"], id="history"),
         pytest.param(lambda data: data.replace(b"second.test", b"secomd.test"), ["first"], id="one-letter"),
     ],
 )

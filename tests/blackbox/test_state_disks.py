@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import eventually, instance
+from harness import ROOT, eventually, instance
 from harness.disks import FaultyDisk, SmallDisk
 
 STATE = "--muster.state-dir=state"
@@ -47,6 +47,8 @@ def carries_on_and_recovers(node, mend, cause):
     node.kill()
     node.start()
     assert node.client.instances().keys() == {"kept", "new"}
+    history = node.client.get_json("/muster/v1/history")["events"]
+    assert list(dict.fromkeys(event["id"] for event in history)) == ["gone", "new", "kept"]
 
 
 def test_a_node_without_a_state_directory_shows_no_store(client):
@@ -158,6 +160,22 @@ def test_a_disk_that_hangs_keeps_a_node_from_neither_starting_nor_stopping(lab):
     node.clean_exits = (1,)
     node.stop()
     assert "the last changes may be unsaved" in node.log()
+
+
+def test_a_migration_that_fails_leaves_the_old_format_whole(lab):
+    node = lab.node(STATE, start=False)
+    disk = FaultyDisk(lab, node)
+    shutil.copytree(ROOT / "tests/data/state/version-1", node.directory / "state")
+    disk.fail("write-error")
+    node.start()
+    eventually(lambda: store_health(node)["status"] == "DEGRADED")
+    served = node.client.instances().keys()
+    assert "drained" in served
+    node.kill()
+    disk.mend()
+    node.start()
+    register(node, "new")
+    assert (node.client.instances().keys(), store_health(node)) == ({*served, "new"}, {"status": "UP"})
 
 
 def test_a_file_that_could_not_be_read_is_not_overwritten(lab):

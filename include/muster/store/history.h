@@ -26,6 +26,7 @@ void history_events_release(struct history_event **events, size_t count);
 const char *history_type_name(enum change_type type);
 const char *history_cause_name(enum change_cause cause);
 const char *history_origin_name(enum origin origin);
+bool history_parse_names(struct history_event *event, const char *type, const char *cause, const char *origin);
 
 struct history;
 
@@ -43,3 +44,18 @@ struct history_query {
 
 /* Gives up to `max` events, newest first, for the caller to release. */
 size_t history_search(struct history *history, struct history_query query, struct history_event **events, size_t max);
+
+/* ---- For the store ---- */
+
+/* Gives up to `max` events with a number above `after`, oldest first, for the caller to release. */
+size_t history_read(struct history *history, uint64_t after, struct history_event **events, size_t max);
+
+/* The numbers that are kept, without `end`. */
+struct history_span {
+    uint64_t first, end;
+};
+
+struct history_span history_span(struct history *history);
+
+/* Copies an event of an earlier run, before any of this run. They come oldest first; a gap drops those before it. */
+void history_restore(struct history *history, const struct history_event *event);

@@ -1,9 +1,9 @@
-/* store.h: the state directory, which keeps the registry across restarts.
+/* store.h: the state directory, which keeps the registry and the history across restarts.
  * A thread of its own does all the I/O: it follows the change log and commits in groups. A disk that fails or hangs
  * degrades the store, which then delays no write, and saves everything again once it can. Thread-safe. Only opening and
  * closing wait for the disk, and they give up on one that hangs. */
 #pragma once
-#include "muster/registry/registry.h"
+#include "muster/store/history.h"
 
 /* A write that has waited this long for its commit degrades the store. Eureka's clients wait 8 s for an answer. */
 #define STORE_PATIENCE SECONDS(3)
@@ -14,6 +14,7 @@
 struct store_options {
     const char *directory;
     struct registry *registry;
+    struct history *history;
     struct clock *clock;
     mono_ms retention;
     bool has_peers;
@@ -25,8 +26,9 @@ struct store_options {
 
 struct store;
 
-/* Restores the registry, whose hooks are not set yet. Borrows what the options point to. It fails for what the operator
- * has to mend, such as a newer format or a directory that is in use; a bad disk or a damaged file is no failure. */
+/* Restores the history and the registry, whose hooks are not set yet. Borrows what the options point to. It fails for
+ * what the operator has to mend, such as a newer format or a directory that is in use; a bad disk or a damaged file is
+ * no failure. */
 enum err store_open(const struct store_options *options, struct store **store, struct errmsg *why);
 
 /* Saves what is left. False means that the disk hangs: nothing is freed, and the thread may yet use what it borrowed.
