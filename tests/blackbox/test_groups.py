@@ -55,3 +55,13 @@ def test_switching_a_group_takes_the_right_to_operate(lab):
     assert switch(node.client.using(login=("app", "p")), "DISABLED").status == 403
     switch(node.client, "DISABLED", "orders-v2").expect(200)
     node.wait_for_log("the auto-scaling group orders-v2 was disabled from 127.0.0.1 as admin")
+
+
+def test_a_disabled_group_survives_a_crash(lab):
+    node = lab.node("--muster.state-dir=state")
+    switch(node.client, "DISABLED").expect(200)
+    node.kill()
+    node.start()
+    member = instance(asgName=GROUP)
+    node.client.register(member).expect(204)
+    assert node.client.status_of(member) == "OUT_OF_SERVICE"
