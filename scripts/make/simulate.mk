@@ -10,8 +10,8 @@ $(SIMULATOR): $(call objects,$(wildcard tests/simulator/*.c)) $(LIBRARY)
 simulate: $(SIMULATOR)
 	@$(SIMULATE) $(FROM) $(or $(SEEDS),100000)
 
-simulate-quick: $(SIMULATOR)
-	@$(SIMULATE) $(FROM) $(or $(SEEDS),500)
+simulate-quick:
+	@$(MAKE) --no-print-directory VARIANT=asan simulate SEEDS=$(or $(SEEDS),500)
 
 # Replays the seed FROM, and prints all that happens in it.
 simulate-trace: $(SIMULATOR)
