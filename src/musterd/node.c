@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "muster/base/memory.h"
 #include "muster/base/random.h"
 #include "muster/dashboard/dashboard.h"
 #include "muster/http/wait.h"
@@ -121,6 +122,7 @@ enum err node_start(struct node *node, struct settings *settings, struct setting
     };
     *node = (struct node){.input = input, .settings = settings, .journal.lock = PTHREAD_MUTEX_INITIALIZER};
     node->input.first = settings;
+    memory_tune();
     enum err rc = ERR_OK;
     for (size_t i = 0; rc == ERR_OK && steps[i] != NULL; i++)
         rc = steps[i](node, why);

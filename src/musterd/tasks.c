@@ -1,9 +1,11 @@
 /* The periodic jobs, all under the supervisor. */
 #include "node.h"
 
+#include "muster/base/memory.h"
 #include "muster/base/text.h"
 
 #define TASK_TIMEOUT SECONDS(10)
+#define MEMORY_INTERVAL SECONDS(5)
 
 static void log_guard(struct node *node)
 {
@@ -44,6 +46,13 @@ static enum err sample_activity(void *ctx, struct cancel *cancel, struct errmsg 
     return api_sample_activity(((struct node *)ctx)->api) == ERR_OK ? ERR_OK : err_nomem(why);
 }
 
+static enum err give_memory_back(void *ctx, struct cancel *cancel, struct errmsg *why)
+{
+    (void)ctx, (void)cancel, (void)why;
+    memory_give_back();
+    return ERR_OK;
+}
+
 enum err tasks_start(struct node *node, struct errmsg *why)
 {
     const struct settings *settings = node->settings;
@@ -61,6 +70,7 @@ enum err tasks_start(struct node *node, struct errmsg *why)
          .initial_delay = settings->probe_interval},
         {.name = "delta-retention", .run = maintain_view, .interval = upkeep},
         {.name = "activity", .run = sample_activity, .interval = API_ACTIVITY_INTERVAL},
+        {.name = "memory", .run = give_memory_back, .interval = MEMORY_INTERVAL},
         {.name = "self-registration",
          .run = node->self != NULL ? self_renew : NULL,
          .interval = settings->instance_renewal_interval},

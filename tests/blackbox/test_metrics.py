@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, eventually, instance
+from harness.churn import LOG_CAPACITY, churn
 from harness.prometheus import prometheus_program
 
 RULES = ROOT / "conf/prometheus"
@@ -105,6 +106,13 @@ def test_the_guard_and_evictions_show(lab):
     assert "the guard was released from 127.0.0.1" in node.log()
 
 
+def test_a_small_registry_raises_no_alarm_even_if_all_of_it_falls_silent(node):
+    for _ in range(9):
+        node.client.register(instance(lease=3)).expect(204)
+    eventually(lambda: scrape(node.client)["muster_evictions_total"] == 9, interval=0.5)
+    assert "WARN" not in node.log()
+
+
 def test_a_peer_that_is_down_shows_its_queue_lag_and_drops_but_no_password(lab):
     first, second = lab.cluster(2, "--eureka.server.max-elements-in-peer-replication-pool=5", login=("admin", "s3cret"))
     client, peer = first.client, f'peer="http://127.0.0.1:{second.port}/eureka/"'
@@ -151,3 +159,20 @@ def test_clients_cannot_make_series_without_bound(client):
     counts = family(client, "muster_instances")
     assert len(counts) == MAX_NAMED_APPS + 1
     assert counts['app="other",status="UP"'] == 3
+
+
+@pytest.mark.release
+def test_memory_goes_back_to_the_system_after_churn(lab):
+    node = lab.node("--eureka.server.retention-time-in-m-s-in-delta-queue=100")
+    client, empty = node.client, node.rss()
+    documents = [instance(metadata={"notes": "x" * 100_000}) for _ in range(400)]
+    for number, document in enumerate(documents):
+        client.register(document).expect(204)
+        if number % 20 == 0:  # those that stay keep the heap from shrinking by itself
+            client.register(instance("STAYS", metadata={"notes": "x" * 20_000})).expect(204)
+    client.get("/muster/v1/instances").expect(200)
+    assert node.rss() > empty + 40e6
+    for document in documents:
+        client.cancel(document).expect(200)
+    churn(client, LOG_CAPACITY)  # the change log holds on to the documents that it tells of
+    eventually(lambda: node.rss() < empty + 15e6, timeout=90, interval=0.2)

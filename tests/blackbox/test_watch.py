@@ -10,8 +10,7 @@ from urllib.parse import urlencode
 import pytest
 
 from harness import eventually, instance, instance_path
-
-LOG_CAPACITY = 16384
+from harness.churn import LOG_CAPACITY, churn
 
 
 def poll(client, **query):
@@ -29,16 +28,6 @@ def summary(events):
 def watchers(client):
     lines = client.get("/metrics").text.splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("muster_watchers "))
-
-
-def churn(client, changes):
-    """Overrides one instance of BUSY again and again, in batches as from a Java peer."""
-    client.register(instance("BUSY", "busy")).expect(204)
-    tasks = [
-        {"appName": "BUSY", "id": "busy", "action": "StatusUpdate", "status": status} for status in ("DOWN", "UP") * 512
-    ]
-    for _ in range(0, changes, len(tasks)):
-        client.request("POST", "/eureka/peerreplication/batch/", {"replicationList": tasks}).expect(200)
 
 
 class Stream:
@@ -202,6 +191,24 @@ def test_watchers_are_limited_and_one_that_vanishes_frees_its_place(lab, stream)
     assert "watchers" in poll(client, cursor=now(client)).expect(503).json()["error"]
     first.close()
     eventually(lambda: poll(client, cursor=now(client), wait="10ms").status == 200)
+
+
+@pytest.mark.threaded
+def test_one_change_reaches_a_crowd_of_watchers_although_half_have_vanished(lab, client):
+    request = f"GET /muster/v1/watch?cursor={now(client)}&wait=5m HTTP/1.1\r\nHost: x\r\n\r\n".encode()
+    crowd = [lab.enter_context(client.connect()) for _ in range(600)]
+    for connection in crowd:
+        connection.sendall(request)
+    eventually(lambda: watchers(client) == len(crowd))
+    for connection in crowd[::2]:
+        connection.close()
+    client.register(instance("ORDERS", "orders")).expect(204)
+
+    for connection in crowd[1::2]:
+        with http.client.HTTPResponse(connection) as response:
+            response.begin()
+            assert summary(json.load(response)["events"]) == [("registered", "orders")]
+    eventually(lambda: watchers(client) == 0)
 
 
 def test_a_stopping_node_answers_its_watchers(node, stream):
