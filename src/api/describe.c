@@ -1,6 +1,7 @@
 #include "describe.h"
 
 #include "muster/base/text.h"
+#include "muster/store/history.h"
 
 const char *instance_zone(const struct instance *instance)
 {
@@ -120,12 +121,8 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
 
 void describe_event(struct buf *out, const struct change *change, struct lease lease)
 {
-    static const char *const types[] = {[CHANGE_REGISTERED] = "registered",
-                                        [CHANGE_UPDATED] = "updated",
-                                        [CHANGE_CANCELLED] = "cancelled",
-                                        [CHANGE_EVICTED] = "evicted"};
     buf_add_char(out, '{');
-    add_text(out, "type", types[change->type]);
+    add_text(out, "type", history_type_name(change->type));
     add_number(out, "time", change->time);
     add_text(out, "app", change->key->app);
     add_text(out, "id", change->key->id);

@@ -5,6 +5,7 @@
 
 #include "muster/base/text.h"
 #include "muster/registry/group.h"
+#include "muster/store/history.h"
 
 /* Lines for one cause in ten seconds: a large deploy fits, and journald's own limit is not reached. */
 #define BURST 1000
@@ -71,10 +72,11 @@ static void log_change(const struct change *change)
         return;
     }
     const char *status = status_name(change->served.status);
-    log_event(
-        LOG_LEVEL_INFO,
-        LOG_FIELDS("app", key->app, "id", key->id, "status", status, "address", author->address, "user", author->user),
-        "%.1024s/%.1024s %s (%s)%s", key->app, key->id, what_happened(change), status, source);
+    log_event(LOG_LEVEL_INFO,
+              LOG_FIELDS("type", history_type_name(change->type), "cause", history_cause_name(change->cause), "app",
+                         key->app, "id", key->id, "status", status, "origin", history_origin_name(author->origin),
+                         "address", author->address, "user", author->user),
+              "%.1024s/%.1024s %s (%s)%s", key->app, key->id, what_happened(change), status, source);
 }
 
 void journal_catch_up(struct journal *journal, struct registry *registry)

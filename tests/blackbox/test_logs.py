@@ -10,6 +10,7 @@ from datetime import datetime
 import pytest
 
 from harness import eventually, instance
+from harness.churn import churn
 
 JSON_LOG = "--muster.log.format=json"
 CHANGES_IN_TEN_SECONDS = 1000
@@ -53,9 +54,12 @@ def test_a_change_has_fields_that_users_text_cannot_forge(lab):
     assert record | {"time": None} == {
         "time": None,
         "level": "INFO",
+        "type": "updated",
+        "cause": "override",
         "app": "ORDERS",
         "id": orders["instanceId"],
         "status": "OUT_OF_SERVICE",
+        "origin": "client",
         "address": "127.0.0.1",
         "user": "deploy",
     }
@@ -80,12 +84,8 @@ def test_level_and_format_are_reloaded(lab):
 
 
 def test_a_flood_of_one_kind_is_limited_and_hides_no_other(node):
-    busy = instance("BUSY", "busy")
-    node.client.register(busy).expect(204)
-    statuses = ("DOWN", "UP") * (CHANGES_IN_TEN_SECONDS + 50)
-    tasks = [{"appName": "BUSY", "id": "busy", "action": "StatusUpdate", "status": status} for status in statuses]
-    node.client.request("POST", "/eureka/peerreplication/batch/", {"replicationList": tasks}).expect(200)
-    node.client.cancel(busy).expect(200)
+    churn(node.client, 3 * CHANGES_IN_TEN_SECONDS)
+    node.client.cancel(instance("BUSY", "busy")).expect(200)
     # The flood may fall into two periods.
     assert CHANGES_IN_TEN_SECONDS <= node.log().count("got an override") <= 2 * CHANGES_IN_TEN_SECONDS
     assert "BUSY/busy was cancelled" in node.log()
