@@ -1,5 +1,6 @@
 """The lists under /muster/v1/."""
 
+import select
 import time
 from urllib.parse import quote, urlencode
 
@@ -150,6 +151,23 @@ def test_paging_goes_on_after_the_last_instance_of_a_page_has_left(client):
 def test_a_page_of_large_instances_ends_early(client):
     register(client, *(instance(metadata={"notes": "x" * 900_000}) for _ in range(7)))
     assert [len(page) for page in pages(client, "instances")] == [5, 2]
+
+
+@pytest.mark.release
+def test_a_long_search_holds_up_no_heartbeat_on_its_event_loop(lab):
+    client, orders = lab.node("--muster.http.threads=1").client, instance()
+    register(client, orders, *(instance(metadata={"notes": "é" * 150_000}) for _ in range(20)))
+
+    def heartbeats_overtake_a_search():
+        with client.connect() as search:
+            search.sendall(b"GET /muster/v1/instances?q=nowhere HTTP/1.1\r\nHost: x\r\n\r\n")
+            for _ in range(5):
+                client.heartbeat(orders).expect(200)
+            overtaken = not select.select([search], [], [], 0)[0]
+            assert search.recv(4096).startswith(b"HTTP/1.1 200")
+            return overtaken
+
+    eventually(heartbeats_overtake_a_search)
 
 
 def test_applications_come_by_name_with_their_counts(client):
