@@ -7,6 +7,7 @@ import pytest
 
 from harness import ROOT, eventually, instance
 from harness.churn import LOG_CAPACITY, churn
+from harness.disks import FaultyDisk
 from harness.prometheus import prometheus_program
 
 RULES = ROOT / "conf/prometheus"
@@ -136,6 +137,25 @@ def test_a_peer_that_is_listed_with_two_logins_has_one_series(lab):
     node.start(ready=False)
     eventually(lambda: family(node.client, "muster_peer_up") == {f'peer="http://{address}"': 0})
     assert scrape(node.client)["muster_ready"] == 0
+
+
+def test_a_bad_disk_shows_until_it_is_mended(lab):
+    node = lab.node("--muster.state-dir=state", start=False)
+    disk = FaultyDisk(lab, node)
+    node.start()
+
+    def after_a_write():
+        node.client.register(instance()).expect(204)
+        samples = scrape(node.client)
+        return [samples[f"muster_store_{name}"] for name in ("degraded", "failures_total", "commits_total")]
+
+    degraded, failures, commits = after_a_write()
+    assert (degraded, failures, commits > 0) == (0, 0, True)
+    disk.fail("read-only")
+    degraded, failures, _ = after_a_write()
+    assert (degraded, failures > 0) == (1, True)
+    disk.mend()
+    eventually(lambda: scrape(node.client)["muster_store_degraded"] == 0, interval=0.2)
 
 
 def test_a_failing_task_is_counted(lab):
