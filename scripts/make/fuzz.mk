@@ -6,7 +6,8 @@ TARGET := $(FUZZ_NAMES)
 SECONDS := 300
 FUZZ_CC ?= clang
 
-FLAGS_fuzz := $(FLAGS_asan) -fsanitize=fuzzer-no-link
+# clang takes a table row that leaves its last members out for a mistake.
+FLAGS_fuzz := $(FLAGS_asan) -fsanitize=fuzzer-no-link -Wno-missing-field-initializers
 
 SEEDS_registration := tests/data/traffic/registrations
 fuzz_inputs = tests/fuzz/corpus/$(1) $(SEEDS_$(1))

@@ -89,6 +89,8 @@ static void check_listings(struct registry *registry)
     assert_int_equal(all.instances, registry_stats(registry).listed);
     assert_string_equal(all.hash, hash);
     assert_string_equal(delta.hash, hash);
+    assert_int_equal(ask((struct desk_request){.method = "GET", .target = "/muster/v1/instances"}), 200);
+    assert_int_equal(ask((struct desk_request){.method = "GET", .target = "/muster/v1/apps"}), 200);
 }
 
 static void renew_and_cancel(void *ctx, const struct served *served, const struct lease *lease)

@@ -116,7 +116,8 @@ void desk_wait(mono_ms time)
 
 static bool is_served(const struct http_table *table, const struct http_route *route)
 {
-    return strcmp(table->mounts[route->mount].prefix, "/eureka") == 0 || strcmp(route->pattern, "instances") == 0;
+    return strcmp(table->mounts[route->mount].prefix, "/eureka") == 0 ||
+           text_starts_with(route->pattern, "instances") || strcmp(route->pattern, "apps") == 0;
 }
 
 static bool admit(struct http_request *request, const struct http_table *table)
