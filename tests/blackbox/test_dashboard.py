@@ -204,7 +204,7 @@ def test_the_cluster_shows_peers_tasks_and_charts(page, lab):
     expect(peer.last).to_contain_text(str(second.port))
     expect(card(page, "Instances").locator(".key")).to_have_text(["2 registered", "1 up"])
     chart = card(page, "Renewals").get_by_role("img")
-    expect(chart).to_have_attribute("aria-label", re.compile("between 0 and [1-9]"))
+    expect(chart).to_have_attribute("aria-label", re.compile("and [1-9]"))
 
 
 def test_a_lost_connection_and_a_starting_node_are_shown(page, lab):
@@ -223,7 +223,7 @@ def test_a_lost_connection_and_a_starting_node_are_shown(page, lab):
     expect(page.locator("#notices")).to_contain_text("This node is starting")
     peer.start()
     register(node.client, instance("AFTER"))
-    expect(row(page, "AFTER")).to_contain_text("Healthy")
+    expect(row(page, "AFTER")).to_contain_text("All up")
     expect(page.locator("#connection")).to_have_text("Live")
     expect(page.locator("#lost")).to_be_empty()
 

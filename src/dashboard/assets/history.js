@@ -46,7 +46,7 @@ function entry(change, about) {
     const {text, tone} = happening(change);
     const lines = [
         h('div.line', [h('strong', text), moment(change.time)]),
-        !about.id && h('div', instanceLink(change)),
+        !about.id && h('div.clipped', instanceLink(change), {title: change.id}),
         h('div.hint', [!about.app && change.app, reason(change)].filter(Boolean).join(' · ')),
     ];
     return h(`li.${tone}`, lines, {'data-key': keyOf(change)});

@@ -50,7 +50,7 @@ function tiles({apps, cluster: {guard, peers}}) {
         link(guard.holding ? 'the guard has paused eviction' : 'the guard is not holding', href(['cluster']));
     return h('dl.tiles', [
         tile('Troubled applications', share(troubled.length, apps.length),
-            troubled.length > 0 ? 'with an instance down, or none up' : 'nothing needs attention',
+            troubled.length > 0 ? 'with an instance down, or none up' : 'none has an instance down',
             troubled.length > 0 && condition(troubled[0]).tone),
         tile('Instances up', share(statuses.UP || 0, instances),
             countsBesidesUp(statuses, ['instances']) || 'all take traffic'),
@@ -83,7 +83,9 @@ function applications(route, apps) {
 export async function overview(route, summary) {
     const changes = await historyCard('Latest changes', {});
     if (summary.apps.every(app => app.instances === 0)) {
-        const beside = h('p.hint', 'Register a service, and it appears here at once.');
+        const beside = h('p.hint',
+            'Register a service, and it appears here at once. ' +
+                'If this node asks for a login, put NAME:PASSWORD@ before the host in these URLs.');
         return {title: 'Overview', content: [heading('Nothing is registered', {beside}), columns(welcome(), changes)]};
     }
     const content = [h('h1.unseen', 'Overview'), tiles(summary), columns(applications(route, summary.apps), changes)];

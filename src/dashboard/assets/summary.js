@@ -21,7 +21,7 @@ export function condition({statuses, instances}) {
         return {rank: 2, label: 'Starting', tone: 'busy'};
     if (statuses.OUT_OF_SERVICE)
         return {rank: 3, label: 'Partly drained', tone: 'quiet'};
-    return {rank: 4, label: 'Healthy', tone: 'good'};
+    return {rank: 4, label: 'All up', tone: 'good'};
 }
 
 /** @param {Application} app */
