@@ -3,6 +3,7 @@
 
 #define MESSAGE_BUDGET ((size_t)1 << 20)
 #define MIN_REPLY_BOUND ((size_t)16 << 20)
+#define FIRST_PATIENCE SECONDS(5)
 
 struct moment talk_now(const struct talk *talk)
 {
@@ -59,6 +60,22 @@ static enum err refuse(struct talk *talk, const struct call *call)
                    call->path, call->status, quote ? ": " : hint, quote ? call->reply.data : "");
 }
 
+/* A lost request looks like a slow answer, so a long patience is spent on two tries. Only reads have one. */
+static enum err call_patiently(struct talk *talk, struct call *call)
+{
+    const struct driver *driver = talk->peer->cluster->options.driver;
+    mono_ms rest = call->patience - FIRST_PATIENCE;
+    if (rest > 0) {
+        call->patience = FIRST_PATIENCE;
+        enum err rc = driver->call(talk->peer->channel, talk->lane, call, &talk->why);
+        if (rc != ERR_TIMEOUT)
+            return rc;
+        buf_clear(&call->reply);
+        call->patience = rest;
+    }
+    return driver->call(talk->peer->channel, talk->lane, call, &talk->why);
+}
+
 enum err talk_call(struct talk *talk, struct call *call)
 {
     struct peer *peer = talk->peer;
@@ -69,7 +86,7 @@ enum err talk_call(struct talk *talk, struct call *call)
     if (call->max_reply == 0)
         call->max_reply = options->max_message > MIN_REPLY_BOUND ? options->max_message : MIN_REPLY_BOUND;
 
-    enum err rc = options->driver->call(peer->channel, talk->lane, call, &talk->why);
+    enum err rc = call_patiently(talk, call);
     if (rc == ERR_TIMEOUT)
         talk->verdict = DISPATCH_CONGESTION;
     if (rc != ERR_OK)

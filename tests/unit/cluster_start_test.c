@@ -162,6 +162,18 @@ TEST(a_java_listing_that_hangs_does_not_prolong_the_wait)
     start_while_listing_hangs(wait_to_the_limit);
 }
 
+TEST(a_lost_request_for_a_java_listing_costs_five_seconds)
+{
+    struct member *nodes = mesh_open(2);
+    nodes[1].java_listing = LISTING_OF_A;
+    nodes[1].loses_a_listing = true;
+    mesh_start(&nodes[0], false);
+    mesh_run(0);
+    expect_open(&nodes[0], true);
+    assert_int_equal(nodes[0].site.now.mono, SECONDS(5));
+    mesh_close();
+}
+
 TEST(an_empty_java_listing_is_an_answer_but_no_copy)
 {
     for (size_t count = 2; count <= 3; count++) {
@@ -191,6 +203,7 @@ int main(void)
         cmocka_unit_test(a_ready_muster_peer_is_preferred_to_a_java_one),
         cmocka_unit_test(a_java_listing_that_hangs_does_not_hold_up_a_muster_peers_copy),
         cmocka_unit_test(a_java_listing_that_hangs_does_not_prolong_the_wait),
+        cmocka_unit_test(a_lost_request_for_a_java_listing_costs_five_seconds),
         cmocka_unit_test(an_empty_java_listing_is_an_answer_but_no_copy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,6 +79,12 @@ static enum err make_call(struct channel *channel, enum lane lane, struct call *
     struct member *to = channel->to;
     if (channel->from->cannot_call[to - mesh.members] || (to->cluster == NULL && to->java_listing == NULL))
         return err_set(why, ERR_IO, "no route");
+    if (to->loses_a_listing && strcmp(call->path, "apps/") == 0) {
+        to->loses_a_listing = false;
+        buf_add_text(&call->reply, "{");
+        mesh_run(call->patience);
+        return err_set(why, ERR_TIMEOUT, "no answer");
+    }
     (to->java_listing != NULL ? answer_as_java : answer)(to, call);
     channel->from->upkeep_bytes += lane == LANE_UPKEEP ? call->body.len + call->reply.len : 0;
     if (to != channel->from && to->calls_left > 0 && --to->calls_left == 0)

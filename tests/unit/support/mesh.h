@@ -13,6 +13,7 @@ struct member {
     struct cluster *cluster;                       /* NULL until it is started; calls to it are refused */
     const char *java_listing;                      /* if set, a Java server with this listing answers in its place */
     void (*listing_hangs)(struct member *members); /* if set, runs before that listing comes */
+    bool loses_a_listing;                          /* the next request for it times out */
     unsigned openings;
     bool copied; /* as the last opening said */
     bool cannot_call[MESH_MAX];
