@@ -23,13 +23,23 @@ void ctl_invocation_release(struct invocation *call)
     buf_free(&call->pairs);
 }
 
+/* It would silently make another name. Numbers and URLs are trimmed instead. */
+static enum err check_line_end(const char *text, struct errmsg *why)
+{
+    if (text[strlen(text) - 1] != '\r')
+        return ERR_OK;
+    return err_set(why, ERR_INVALID, "an argument ends in a carriage return; save the script with Unix line ends");
+}
+
 static enum err take_pair(struct invocation *call, const char *text, struct errmsg *why)
 {
     const char *equals = strchr(text, '=');
     if (equals == NULL || equals == text)
         return err_set(why, ERR_INVALID, "--metadata takes KEY=VALUE");
+    enum err rc = check_line_end(text, why);
+    if (rc != ERR_OK)
+        return rc;
     char *name = strndup(text, (size_t)(equals - text));
-    enum err rc = ERR_OK;
     if (name == NULL || !buf_reserve(&call->pairs, sizeof(struct pair)))
         rc = err_nomem(why);
     else if (pairs_find(ctl_metadata(call), name) != NULL)
@@ -81,7 +91,7 @@ static enum err take_operand(struct invocation *call, const char *word, struct e
     if (call->operand_count < OPERANDS_MAX)
         call->operands[call->operand_count] = word;
     call->operand_count++;
-    return ERR_OK;
+    return call->command->takes_urls ? ERR_OK : check_line_end(word, why);
 }
 
 /* getopt_long takes any prefix, which would make --password=SECRET the name of a file, and quote it in a message. */

@@ -127,8 +127,8 @@ enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
     static const struct column columns[] = {{"APP", "app", .write = ctl_cell_text},
                                             {"ID", "id", .write = ctl_cell_text},
                                             {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
-                                            {"ADDRESS", .write = ctl_cell_address},
-                                            {"ZONE", "zone", .write = ctl_cell_text},
+                                            {"ADDRESS", .write = ctl_cell_address, .spare = true},
+                                            {"ZONE", "zone", .write = ctl_cell_text, .spare = true},
                                             {"HEARTBEAT", "lease", .write = ctl_cell_heartbeat},
                                             {0}};
     const struct invocation *call = ctl->call;
@@ -167,14 +167,15 @@ static void cell_cause(struct buf *out, const json_t *event)
 
 enum err ctl_history(struct ctl *ctl, struct errmsg *why)
 {
-    static const struct column columns[] = {{"TIME", "time", .write = ctl_cell_time},
-                                            {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
-                                            {"APP", "app", .write = ctl_cell_text},
-                                            {"ID", "id", .write = ctl_cell_text},
-                                            {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
-                                            {"BY", .write = cell_author},
-                                            {"CAUSE", .write = cell_cause},
-                                            {0}};
+    static const struct column columns[] = {
+        {"TIME", "time", .write = ctl_cell_time},
+        {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
+        {"APP", "app", .write = ctl_cell_text, .spare = true},
+        {"ID", "id", .write = ctl_cell_text},
+        {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT, .spare = true},
+        {"BY", .write = cell_author},
+        {"CAUSE", .write = cell_cause},
+        {0}};
     struct request request = list_request("history");
     ctl_request_query(&request, "app", ctl->call->operands[0]);
     ctl_request_query(&request, "id", ctl->call->operands[1]);
@@ -190,7 +191,7 @@ enum err ctl_peers(struct ctl *ctl, struct errmsg *why)
                                             {"STATE", "state", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
                                             {"QUEUED", "queued", .write = ctl_cell_text},
                                             {"LAG", "lagMs", .write = ctl_cell_duration},
-                                            {"LAST_SUCCESS", "lastSuccess", .write = ctl_cell_time},
+                                            {"LAST_SUCCESS", "lastSuccess", .write = ctl_cell_time, .spare = true},
                                             {"LAST_ERROR", "lastError", .write = ctl_cell_text},
                                             {0}};
     return print_whole(ctl, "cluster", &(struct list){"peers", "the node has no peers", .table.columns = columns}, why);

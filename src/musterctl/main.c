@@ -16,12 +16,10 @@ static enum err run_command(const struct invocation *call, struct errmsg *why)
         return err_set(why, ERR_IO, "libcurl cannot start");
     struct ctl ctl = {.call = call, .json = call->text[OPTION_JSON] != NULL};
     enum err rc = ctl_login_open(&ctl.login, call, why);
-    /* A server that stays silent for longer than a heartbeat's interval would cost the lease before the fail-over. */
-    if ((call->command->options & OPTION_BIT(OPTION_INTERVAL)) &&
-        call->number[OPTION_INTERVAL] < call->number[OPTION_REQUEST_TIMEOUT])
-        ctl.login.transport.connect_timeout = ctl.login.transport.read_timeout = call->number[OPTION_INTERVAL];
     if (rc == ERR_OK && !call->command->takes_urls)
         rc = ctl_servers_open(&ctl.servers, call->text[OPTION_SERVER], "--server (or $MUSTER_SERVER)", &ctl.login, why);
+    for (size_t i = 0; i < ctl.servers.count; i++)
+        ctl.servers.items[i].from_option = true;
     if (rc == ERR_OK)
         rc = call->command->run(&ctl, why);
     ctl_servers_close(&ctl.servers);

@@ -105,12 +105,17 @@ bool ctl_shows_progress(void)
     return isatty(STDERR_FILENO);
 }
 
-/* A line that wraps cannot be replaced. */
-static size_t terminal_width(void)
+size_t ctl_terminal_width(int fd)
 {
     struct winsize size;
-    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_col < LINE_SIZE;
-    return known ? size.ws_col : USUAL_WIDTH;
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+/* A line that wraps cannot be replaced. */
+static size_t progress_width(void)
+{
+    size_t width = ctl_terminal_width(STDERR_FILENO);
+    return width > 0 && width < LINE_SIZE ? width : USUAL_WIDTH;
 }
 
 void ctl_progress(const char *format, ...)
@@ -121,7 +126,7 @@ void ctl_progress(const char *format, ...)
     va_list args;
     va_start(args, format);
     ctl_progress_clear();
-    progress_len = put_formatted(stderr, terminal_width(), format, args);
+    progress_len = put_formatted(stderr, progress_width(), format, args);
     progress_drawn = now;
     fflush(stderr);
     va_end(args);

@@ -14,6 +14,7 @@ void ctl_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void ctl_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void ctl_progress_clear(void);
 bool ctl_shows_progress(void);
+size_t ctl_terminal_width(int fd); /* 0 if that is no terminal, or one of unknown size */
 
 /* Fails if any result could not be written. */
 enum err ctl_flush(struct errmsg *why);

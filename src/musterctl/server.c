@@ -69,7 +69,7 @@ static const char *advise_on_silence(const struct server *server, enum err rc, c
     if (rc == ERR_TIMEOUT)
         return "--request-timeout allows it longer";
     if (strstr(cause, "connect to") != NULL || strstr(cause, "resolve") != NULL)
-        return "check that it runs, or name another with --server";
+        return server->from_option ? "check that it runs, or name another with --server" : "check that it runs";
     if (!ctl_url_is_secure(server->url))
         return "if it serves TLS, begin its URL with https://";
     if (strstr(cause, "subject name") != NULL)

@@ -10,7 +10,8 @@ struct server {
     size_t root_len;     /* of the part of `url` that muster/v1/ follows */
     struct buf userinfo; /* as in a login */
     struct transport *transport;
-    bool failing; /* its last request failed */
+    bool from_option; /* --server named it */
+    bool failing;     /* its last request failed */
 };
 
 /* `url` is from flag_read_urls; one without a path gets eureka/. A login in it beats `userinfo`. Close `server`

@@ -122,20 +122,48 @@ static void print_cell(const struct table *table, size_t index, const char *text
         printf("%*s", (int)padding + GAP, "");
 }
 
+static void fit_terminal(struct table *table)
+{
+    size_t room = ctl_terminal_width(STDOUT_FILENO) + GAP, needed = 0, spare = 0;
+    for (size_t i = 0; table->columns[i].title != NULL; i++) {
+        needed += table->widths[i] + GAP;
+        spare += table->columns[i].spare ? table->widths[i] + GAP : 0;
+    }
+    for (size_t i = 0; needed > room && needed - spare <= room; i++) {
+        table->hidden[i] = table->columns[i].spare;
+        needed -= table->hidden[i] ? table->widths[i] + GAP : 0;
+        spare -= table->hidden[i] ? table->widths[i] + GAP : 0;
+    }
+}
+
+static void tell_hidden(const struct table *table)
+{
+    struct buf titles = {0};
+    for (size_t i = 0; table->columns[i].title != NULL; i++)
+        if (table->hidden[i])
+            buf_printf(&titles, "%s%s", titles.len > 0 ? " and " : "", table->columns[i].title);
+    if (titles.len > 0)
+        ctl_note("no room for %s; `| less -S` shows all", titles.data);
+    buf_free(&titles);
+}
+
 enum err ctl_table_print(struct table *table, struct errmsg *why)
 {
     if (table->cells.failed)
         return err_nomem(why);
     ctl_progress_clear();
+    fit_terminal(table);
     bool coloured = wants_colour();
     for (size_t at = 0; at < table->cells.len; table->title_next = false) {
         for (size_t i = 0; table->columns[i].title != NULL; i++) {
-            print_cell(table, i, table->cells.data + at, coloured);
+            if (!table->hidden[i])
+                print_cell(table, i, table->cells.data + at, coloured);
             at += strlen(table->cells.data + at) + 1;
         }
         putchar('\n');
     }
     buf_clear(&table->cells);
+    tell_hidden(table);
     return ERR_OK;
 }
 

@@ -19,12 +19,14 @@ struct column {
     const char *member, *inner; /* the value is row[member][inner]; either step may be NULL */
     cell_fn *write;
     enum colouring colour;
+    bool spare; /* left out if that makes the table fit the terminal; never the last column */
     size_t min_width;
 };
 
 /* Set `columns`, and leave the rest zero. */
 struct table {
     const struct column *columns;
+    bool hidden[TABLE_MAX_COLUMNS];
     bool title_next; /* the next row to be printed holds the titles */
     size_t widths[TABLE_MAX_COLUMNS];
     struct buf cells; /* each ends in a NUL */

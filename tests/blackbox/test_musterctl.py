@@ -76,10 +76,12 @@ def test_show_describes_one_instance(ctl):
     assert wanted <= set(facts)
     assert re.search(r"Reported +UP\nOverride +OUT_OF_SERVICE\n", ctl("show", "orders", "orders-2"))
     assert ctl.json("show", "billing", "billing/1 ü")["securePort"] == 8443
-    assert r"no instance 'orders-1\u000d' of 'orders'" in ctl.refusal("show", "orders", "orders-1\r")
+    assert r"no instance 'x\u001b' of 'orders'" in ctl.refusal("show", "orders", "x\x1b")
 
 
-@pytest.mark.parametrize("command", [["instances"], ["show", "odd", HOSTILE], ["--json", "instances"], ["export"]])
+@pytest.mark.parametrize(
+    "command", [["instances"], ["history"], ["show", "odd", HOSTILE], ["--json", "instances"], ["export"]]
+)
 def test_control_characters_never_reach_the_output(ctl, command):
     output = ctl(*command)
     assert not set(output) & set("\x1b\x9b\u202e\x7f")
@@ -102,6 +104,33 @@ def test_colour_and_progress_appear_only_on_a_terminal(ctl):
     assert "\x1b" not in Musterctl(ctl.lab, env=ctl.env | {"NO_COLOR": "1"}).on_terminal("instances", "orders")
     wait = ["wait", "orders", "--up", "2", "--timeout", "2s"]
     assert re.match(r"\[\ds of 2s\] 'orders' has 1 UP of 2 registered\r.*\rmusterctl: waited", ctl.on_terminal(*wait))
+
+
+def test_a_narrow_terminal_loses_a_spare_column_and_is_told(ctl):
+    *table, note = re.sub(r"\x1b\[\d+m", "", ctl.on_terminal("instances", "orders", columns=55)).splitlines()
+    assert table[0].split() == ["APP", "ID", "STATUS", "ZONE", "HEARTBEAT"]
+    assert max(map(len, table)) <= 55
+    assert "no room for ADDRESS" in note
+    assert "ADDRESS" in ctl.on_terminal("instances", "orders", columns=20).splitlines()[0]
+
+
+def test_history_tells_who_changed_what_and_why_an_instance_left(lab):
+    node = lab.node(login=("alice", "secret"))
+    ctl, silent = Musterctl(lab, node), instance("ORDERS", "orders-1", lease=3)
+    node.client.register(instance("ORDERS", "other")).expect(204)
+    node.client.register(silent).expect(204)
+    node.client.set_override(silent, "DOWN").expect(200)
+    eventually(lambda: node.client.get_json("/muster/v1/history")["events"][0]["type"] == "evicted")
+    evicted, *earlier = rows(ctl("history", "orders", "orders-1"))
+    assert (evicted["EVENT"], evicted["BY"]) == ("evicted", "sweep")
+    assert re.fullmatch(r"no heartbeat for \d+s", evicted["CAUSE"])
+    assert [(row["STATUS"], row["BY"], row["CAUSE"]) for row in earlier] == [
+        ("DOWN", "alice@127.0.0.1", "override"),
+        ("UP", "alice@127.0.0.1", "registration"),
+    ]
+    newest = ctl.run("--json", "history", "--limit", "2")
+    assert [event["type"] for event in json.loads(newest.stdout)["events"]] == ["evicted", "updated"]
+    assert "--limit shows more" in newest.stderr
 
 
 def test_output_that_cannot_be_written_is_a_failure(ctl):

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import instance
+from harness.cache import run_tool
 from harness.certificates import STORE_PASSWORD
 from harness.musterctl import Musterctl, Page, rows, vacant_url
 
@@ -80,6 +81,11 @@ def test_tls_trusts_only_the_named_authority(lab, identity):
     node = lab.node(tls=identity)
     ctl = Musterctl(lab, node)
     assert ctl.json("--cacert", identity.authority.certificate, "apps") == EMPTY
+    store, password = lab.directory / "trust.p12", lab.directory / "password"
+    password.write_text(f"{STORE_PASSWORD}\n")
+    export = ["openssl", "pkcs12", "-export", "-nokeys", "-in", identity.authority.certificate]
+    run_tool(*export, "-passout", f"file:{password}", "-out", store)
+    assert ctl.json("--trust-store", store, "--trust-password-file", password, "apps") == EMPTY
     assert "--cacert names the authority" in ctl.refusal("apps")
     assert "--cacert names the authority" in ctl.refusal("--cacert", lab.authority().certificate, "apps")
     by_name = Musterctl(lab, node.service_url.replace("127.0.0.1", "localhost"))
@@ -99,3 +105,13 @@ def test_mutual_tls_takes_pem_or_a_key_store(lab, identity):
     assert "wrong password" in ctl.refusal("--key-store", operator.key_store, "apps", status=2)
     with_password = Musterctl(lab, node, env=trusting | {"MUSTER_KEY_PASSWORD": STORE_PASSWORD})
     assert with_password.json("--key-store", operator.key_store, "apps") == EMPTY
+
+
+def test_a_login_made_over_tls_is_not_sent_to_a_plain_peer(lab, identity):
+    login = ("admin", "secret")
+    plain = lab.node(login=login)
+    secure = lab.node(login=login, tls=identity, peers=[plain.service_url])
+    secure.client.register(instance("ORDERS", "orders-1")).expect(204)
+    drain = ["--cacert", identity.authority.certificate, "drain", "orders", "orders-1"]
+    assert "answered 401" in Musterctl(lab, secure).refusal(*drain)
+    assert len(Musterctl(lab, secure, plain).json(*drain)["confirmed"]) == 2

@@ -70,6 +70,7 @@ def test_a_large_import_shows_progress_and_lists_come_whole(lab, node):
     assert ctl.on_terminal("import", file).startswith("[0%] imported 0 of 1001\r")
     assert [each["id"] for each in ctl.json("instances")["instances"]] == [f"i{number:04}" for number in range(1001)]
     assert ctl.json("wait", "orders", "--up", "1001")["up"] == 1001
+    assert len({event["id"] for event in ctl.json("history", "--limit", "2000")["events"]}) == 1001
 
 
 def test_import_skips_only_what_is_at_fault(lab):
@@ -91,16 +92,16 @@ def test_import_skips_only_what_is_at_fault(lab):
     assert "answered 507" in full
 
 
-@pytest.fixture(scope="module")
-def shared(module_lab):
-    return module_lab.node()
-
-
 def test_import_reads_a_java_listing_as_editors_save_it(lab, node):
     text = "\ufeff" + json.dumps(json.loads(RECORDED.read_text()), indent=2).replace("\n", "\r\n")
     wanted = {id_of(i) for app in json.loads(text[1:])["applications"]["application"] for i in app["instance"]}
     assert Musterctl(lab, node).json("import", "-", input=text) == {"imported": len(wanted), "skipped": 0}
     assert set(node.client.instances()) == wanted
+
+
+@pytest.fixture(scope="module")
+def shared(module_lab):
+    return module_lab.node()
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,8 @@ def complete(ctl, *words):
         (["drain", "orders"], "drain takes APP ID"),
         (["drain", "orders", ""], "an argument of drain is empty"),
         (["show", "a", "\udcff"], "is not UTF-8"),
+        (["wait", "--up", "0", "orders\r"], "Unix line ends"),
+        ([*ANNOUNCE, "--metadata", "zone=a\r"], "Unix line ends"),
         (["apps", "--up", "1"], "apps takes no --up"),
         (["apps", "--password=secret"], "--password-file or $MUSTER_PASSWORD"),
         (["apps", "-u", "me:secret"], "--user takes a name alone"),

@@ -1,10 +1,13 @@
 """Runs musterctl against the servers of a test, and never against its default address."""
 
+import fcntl
 import json
 import os
 import pty
 import re
+import struct
 import subprocess
+import termios
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -67,9 +70,10 @@ class Musterctl:
     def spawn(self, *arguments: str | Path) -> Process:
         return self.lab.spawn("musterctl", *self._patience, *arguments, env=self.env)
 
-    def on_terminal(self, *arguments: str | Path) -> str:
+    def on_terminal(self, *arguments: str | Path, columns: int = 200) -> str:
         """All that it writes to a terminal."""
         screen, terminal = pty.openpty()
+        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         command = [*program_command("musterctl", self.lab.variant), *self._patience, *arguments]
         streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
         shown = b""
