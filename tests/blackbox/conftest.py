@@ -40,7 +40,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     """Shows the log of every process that a failed test had started."""
     report = yield
-    if report.failed:
+    if report.failed and report.when != "teardown":
         labs = [value for value in (getattr(item, "funcargs", None) or {}).values() if isinstance(value, Lab)]
         report.sections += [(f"log of {process.name}", process.log_tail()) for lab in labs for process in lab.processes]
     return report
