@@ -16,13 +16,28 @@ static struct change change_copy(const struct change *change)
     return copy;
 }
 
+static size_t bytes_held(const struct change *change)
+{
+    return change->served.instance != NULL ? change->served.instance->size : 0;
+}
+
+static void forget_oldest(struct registry *registry)
+{
+    struct change *oldest = &registry->log[++registry->forgotten % registry->options.log_capacity];
+    registry->log_bytes -= bytes_held(oldest);
+    change_release(oldest);
+}
+
 /* Takes over the references of `change`. */
 static void append(struct registry *registry, struct change change)
 {
+    size_t capacity = registry->options.log_capacity;
+    registry->log_bytes += bytes_held(&change);
+    while (registry->head - registry->forgotten == capacity ||
+           (registry->log_bytes > REGISTRY_LOG_BYTES && registry->forgotten < registry->head))
+        forget_oldest(registry);
     change.sequence = registry->head + 1;
-    struct change *slot = &registry->log[change.sequence % registry->options.log_capacity];
-    change_release(slot);
-    *slot = change;
+    registry->log[change.sequence % capacity] = change;
     registry->head = change.sequence;
 }
 
@@ -37,7 +52,7 @@ enum err registry_read_changes(struct registry *registry, uint64_t after, struct
     size_t capacity = registry->options.log_capacity;
     *count = 0;
     table_lock(registry);
-    bool reachable = after <= registry->head && registry->head - after <= capacity;
+    bool reachable = after <= registry->head && after >= registry->forgotten;
     while (reachable && *count < max && after < registry->head)
         changes[(*count)++] = change_copy(&registry->log[++after % capacity]);
     table_unlock(registry);

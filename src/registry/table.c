@@ -8,19 +8,9 @@
 #define UNLISTED_MIN_COUNT 10000
 #define UNLISTED_MIN_BYTES (16 << 20)
 
-static void link_before(struct link *place, struct link *link)
-{
-    link->prev = place->prev;
-    link->next = place;
-    place->prev->next = link;
-    place->prev = link;
-}
-
-static void link_remove(struct link *link)
-{
-    link->prev->next = link->next;
-    link->next->prev = link->prev;
-}
+#define BUCKET_MIN_SLOTS 4
+/* Entries lie all over the heap, and a walk that fetched them one by one would spend its time waiting for memory. */
+#define PREFETCH_AHEAD 16
 
 static unsigned bucket_of(const struct key *key)
 {
@@ -40,9 +30,6 @@ struct registry *registry_new(const struct registry_options *options)
     registry->log = log;
     registry->swept_at = MONO_NEVER;
     pthread_mutex_init(&registry->lock, NULL);
-    registry->buckets->prev = registry->buckets->next = registry->buckets;
-    for (size_t i = 1; i <= REGISTRY_BUCKETS; i++)
-        link_before(registry->buckets, &registry->buckets[i]);
     return registry;
 }
 
@@ -57,6 +44,8 @@ void registry_free(struct registry *registry)
         record_release(&entry->record);
         free(entry);
     }
+    for (size_t i = 0; i < REGISTRY_BUCKETS; i++)
+        free(registry->buckets[i].slots);
     for (size_t i = 0; i < registry->options.log_capacity && i <= registry->head; i++)
         change_release(&registry->log[i]);
     pthread_mutex_destroy(&registry->lock);
@@ -103,11 +92,29 @@ struct entry *table_find(struct registry *registry, const char *app, const char 
     return entry;
 }
 
+/* Moves `first_free` to a free slot, making one if need be. False means out of memory. */
+static bool find_free_slot(struct bucket *bucket)
+{
+    while (bucket->first_free < bucket->capacity && bucket->slots[bucket->first_free] != NULL)
+        bucket->first_free++;
+    if (bucket->first_free < bucket->capacity)
+        return true;
+    size_t added = BUCKET_MIN_SLOTS + bucket->capacity / 2;
+    struct entry **slots = realloc(bucket->slots, (bucket->capacity + added) * sizeof *slots);
+    if (slots == NULL)
+        return false;
+    memset(slots + bucket->capacity, 0, added * sizeof *slots);
+    bucket->slots = slots;
+    bucket->capacity += added;
+    return true;
+}
+
 struct entry *table_open(struct registry *registry, struct key *key)
 {
     struct entry *entry;
     HASH_FIND(hh, registry->entries, key->app, key->size, entry);
-    if (entry != NULL || (entry = calloc(1, sizeof *entry)) == NULL)
+    struct bucket *bucket = &registry->buckets[bucket_of(key)];
+    if (entry != NULL || !find_free_slot(bucket) || (entry = calloc(1, sizeof *entry)) == NULL)
         return entry;
     HASH_ADD_KEYPTR(hh, registry->entries, key->app, key->size, entry);
     if (!HASH_ADDED(hh, entry)) {
@@ -117,8 +124,8 @@ struct entry *table_open(struct registry *registry, struct key *key)
     entry->record.key = key_ref(key);
     entry->touched = INT64_MIN;
     entry->lease_from = entry->renewed = LEASE_NONE;
-    entry->link.is_entry = true;
-    link_before(&registry->buckets[bucket_of(key) + 1], &entry->link);
+    entry->slot = bucket->first_free;
+    bucket->slots[entry->slot] = entry;
     return entry;
 }
 
@@ -136,7 +143,10 @@ void table_close(struct registry *registry, struct entry *entry)
 void table_drop(struct registry *registry, struct entry *entry)
 {
     table_discount(registry, entry);
-    link_remove(&entry->link);
+    struct bucket *bucket = &registry->buckets[bucket_of(entry->record.key)];
+    bucket->slots[entry->slot] = NULL;
+    if (entry->slot < bucket->first_free)
+        bucket->first_free = entry->slot;
     HASH_DELETE(hh, registry->entries, entry);
     record_release(&entry->record);
     free(entry);
@@ -194,33 +204,39 @@ enum err table_check_room(const struct registry *registry, const struct entry *e
     return ERR_OK;
 }
 
-/* Steps over one slice from `bookmark`, and moves it there. False at `end`. */
-static bool walk_slice(struct walk *walk, struct link *bookmark, const struct link *end)
+/* The next slot that a walk looks at. */
+struct bookmark {
+    unsigned bucket;
+    size_t slot;
+};
+
+static void walk_slice(struct walk *walk, struct bookmark *at, unsigned end)
 {
-    struct link *link = bookmark->next;
-    link_remove(bookmark);
-    for (size_t steps = 0; link != end && steps < WALK_SLICE;) {
-        struct link *next = link->next;
-        if (link->is_entry) {
-            walk->step(walk, (struct entry *)link);
+    for (size_t steps = 0; at->bucket < end && steps < WALK_SLICE;) {
+        const struct bucket *bucket = &walk->registry->buckets[at->bucket];
+        if (at->slot == bucket->capacity) {
+            *at = (struct bookmark){at->bucket + 1, 0};
+            continue;
+        }
+        const struct entry *ahead =
+            at->slot + PREFETCH_AHEAD < bucket->capacity ? bucket->slots[at->slot + PREFETCH_AHEAD] : NULL;
+        if (ahead != NULL) {
+            __builtin_prefetch(ahead);
+            __builtin_prefetch(&ahead->duration);
+        }
+        struct entry *entry = bucket->slots[at->slot++];
+        if (entry != NULL) {
+            walk->step(walk, entry);
             steps++;
         }
-        link = next;
     }
-    if (link == end)
-        return false;
-    link_before(link, bookmark);
-    return true;
 }
 
-static void walk_buckets(struct walk *walk, unsigned from, unsigned to)
+static void walk_buckets(struct walk *walk, unsigned from, unsigned end)
 {
-    struct link *heads = walk->registry->buckets, bookmark = {0};
-    for (bool first = true, more = true; more; first = false) {
+    for (struct bookmark at = {from, 0}; at.bucket < end;) {
         table_lock(walk->registry);
-        if (first)
-            link_before(heads[from].next, &bookmark);
-        more = walk_slice(walk, &bookmark, &heads[to]);
+        walk_slice(walk, &at, end);
         table_unlock(walk->registry);
         if (walk->between != NULL)
             walk->between(walk);

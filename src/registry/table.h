@@ -4,18 +4,10 @@
 #include "muster/registry/group.h"
 #include "muster/registry/replica.h"
 
-/* A place in the ring of all entries, in which each bucket's entries follow its head. A walk leaves a bookmark there
- * while it does not hold the lock. */
-struct link {
-    struct link *prev, *next;
-    bool is_entry;
-};
-
 /* Before an entry's first renewal. */
 #define LEASE_NONE (INT64_MIN / 2)
 
 struct entry {
-    struct link link;
     bool listed;
     bool restored;
     bool told_to_register; /* a heartbeat got 404 since the eviction, so the same process is coming back */
@@ -27,7 +19,15 @@ struct entry {
     mono_ms interval, duration;
     wall_ms renewed_at, registered_at, updated_at, up_since;
     struct record record;
+    size_t slot; /* in its bucket */
     UT_hash_handle hh;
+};
+
+/* An entry keeps its slot for life, so a walk can let go of the lock and resume by index. Free slots are NULL. */
+struct bucket {
+    struct entry **slots;
+    size_t capacity;
+    size_t first_free; /* no slot below it is free */
 };
 
 struct tally {
@@ -46,11 +46,13 @@ struct registry {
     struct registry_hooks hooks;
     pthread_mutex_t lock;
     struct entry *entries;
-    struct link buckets[REGISTRY_BUCKETS + 1]; /* the last only ends the one before */
+    struct bucket buckets[REGISTRY_BUCKETS];
     struct digests digests;
     struct tally listed, unlisted;
     struct change *log; /* a ring, indexed by sequence */
     _Atomic uint64_t head;
+    uint64_t forgotten; /* the sequence just before the oldest change in the log */
+    size_t log_bytes;   /* of the documents that the log holds */
     uint64_t head_at_lock;
     bool group_switched; /* since the lock was taken, at `switched_at` */
     struct moment switched_at;

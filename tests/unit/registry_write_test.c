@@ -284,6 +284,25 @@ TEST(the_log_names_each_change_and_says_when_it_no_longer_reaches_back)
     site_close(&site);
 }
 
+static void the_log_lets_go_of_large_documents_long_before_it_is_full(void **state)
+{
+    (void)state;
+    static char note[1 << 20];
+    memset(note, 'n', sizeof note - 1);
+    struct site site = site_open(1);
+    const uint64_t too_many = REGISTRY_LOG_BYTES / sizeof note;
+    for (int64_t dirty = 1; registry_head(site.registry) < 2 * too_many; dirty++)
+        assert_int_equal(site_offer(&site, (struct offer){"a", note, dirty, STATUS_UP, STATUS_UNKNOWN, 30, 90}),
+                         ERR_OK);
+    struct change oldest;
+    size_t count;
+    assert_int_equal(registry_read_changes(site.registry, too_many, &oldest, 1, &count), ERR_NOT_FOUND);
+    assert_int_equal(registry_read_changes(site.registry, too_many + 1, &oldest, 1, &count), ERR_OK);
+    assert_int_equal(oldest.sequence, too_many + 2);
+    change_release(&oldest);
+    site_close(&site);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -304,6 +323,7 @@ int main(void)
         cmocka_unit_test(cancellations_of_strangers_are_bounded_and_never_block_a_real_one),
         cmocka_unit_test(a_registration_without_memory_leaves_no_trace),
         cmocka_unit_test(the_log_names_each_change_and_says_when_it_no_longer_reaches_back),
+        cmocka_unit_test(the_log_lets_go_of_large_documents_long_before_it_is_full),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,9 @@
 
 struct registry;
 
+/* The change log forgets its oldest changes beyond `log_capacity`, or once their documents are larger than this. */
+#define REGISTRY_LOG_BYTES (64 << 20)
+
 struct guard_options {
     bool enabled;
     size_t min_late;
