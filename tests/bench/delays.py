@@ -40,6 +40,8 @@ def starts(rig: Rig) -> Iterator[Row]:
 
     rig.prepare(node, fill=100_000)
     yield Row("100,000 restored from disk", " s", [seconds_to_start(node, 0.01) for _ in range(ROUNDS)], most=2)
+    size = sum(path.stat().st_size for path in (node.directory / "state").iterdir())
+    yield Row("… the state directory's size", " MB", [size / 1e6])
     copies = []
     for _ in range(ROUNDS):
         newcomer = rig.muster(peers=[node.service_url], start=False)

@@ -96,7 +96,8 @@ class Rig:
     def java(self, *flags: str, cache: bool = True, start: bool = True) -> JavaServer:
         """With the full JIT and a heap of 2 GB."""
         cached = f"--eureka.server.use-read-only-response-cache={str(cache).lower()}"
-        server = self.lab.java("--logging.level.root=WARN", cached, *flags, start=False)
+        usual_expiry = "--eureka.server.response-cache-auto-expiration-in-seconds=180"
+        server = self.lab.java("--logging.level.root=WARN", cached, usual_expiry, *flags, start=False)
         server.command = ["java", "-Xmx2g", *server.command[-2:]]
         if start:
             server.start()

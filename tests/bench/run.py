@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import delays
+import growth
 import reads
 import writes
 from harness import ROOT, Lab
@@ -25,6 +26,7 @@ SCENARIOS = {
         reads.outage,
         delays.replication,
         delays.watchers,
+        growth.growth,
         reads.churn,
     )
 }
