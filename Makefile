@@ -15,6 +15,9 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(FLAGS_$(VARIANT)) -fPIE -pthread -MMD 
 LINK = $(CC) $(FLAGS_$(VARIANT)) -pie -pthread -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
 LIBS := $(shell pkg-config --libs $(PACKAGES)) -lunistring -lresolv -lm
 
+# `make --silent` does not name each file.
+ANNOUNCE := $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo)
+
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 PROGRAMS := $(patsubst src/%/main.c,$(BUILD)/%,$(wildcard src/*/main.c))
@@ -37,7 +40,7 @@ $(LIBRARY): $(call objects,$(LIBRARY_SOURCES))
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	@echo "CC $<"
+	@$(ANNOUNCE) CC $<
 	@$(COMPILE) -c -o $@ $<
 
 clean:

@@ -13,7 +13,7 @@ $(BUILD)/obj/dashboard_assets.c: src/dashboard/assets $(DASHBOARD_ASSETS)
 	done; echo '{0}};'; } >$@
 
 $(BUILD)/obj/dashboard_assets.o: $(BUILD)/obj/dashboard_assets.c
-	@echo "CC $<"
+	@$(ANNOUNCE) CC $<
 	@$(COMPILE) -Isrc/dashboard -c -o $@ $<
 
 .PHONY: lint-dashboard format-dashboard

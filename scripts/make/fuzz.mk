@@ -30,6 +30,7 @@ FUZZ_RUN := CMOCKA_TEST_ABORT=1
 
 .PHONY: fuzz fuzz-replay $(FUZZ_NAMES:%=fuzz-%) $(FUZZ_NAMES:%=replay-%)
 fuzz:
+	@scripts/install-packages build check fuzz
 	@$(MAKE) --no-print-directory VARIANT=fuzz CC='$(FUZZ_CC)' $(TARGET:%=fuzz-%)
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzzers/%

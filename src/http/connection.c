@@ -199,7 +199,8 @@ void connection_resume(struct connection *connection)
 
 static void drop_input(struct connection *connection)
 {
-    ssize_t len = recv(connection->fd, NULL, 1 << 20, MSG_TRUNC);
+    char dropped[65536];
+    ssize_t len = recv(connection->fd, dropped, sizeof dropped, MSG_TRUNC);
     if (len == 0 || (len < 0 && errno != EAGAIN))
         connection_discard(connection);
 }

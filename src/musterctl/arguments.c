@@ -48,7 +48,7 @@ static enum err take_pair(struct invocation *call, const char *text, struct errm
         buf_add(&call->pairs, &(struct pair){name, equals + 1}, sizeof(struct pair));
     else
         free(name);
-    return rc;
+    return rc; /* NOLINT(clang-analyzer-unix.Malloc): `pairs` owns the name */
 }
 
 static enum err take_value(struct invocation *call, enum option_id id, const char *text, struct errmsg *why)

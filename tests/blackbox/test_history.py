@@ -62,9 +62,10 @@ def test_each_change_is_told_with_its_author_and_cause(lab):
 def test_an_eviction_tells_the_last_heartbeat(client):
     orders = instance(lease=3)
     client.register(orders).expect(204)
-    before = time.time() * 1000 - 1
+    rounding = 2  # the time is worked out from two clocks, each in whole milliseconds
+    before = time.time() * 1000 - rounding
     client.heartbeat(orders).expect(200)
-    after = time.time() * 1000
+    after = time.time() * 1000 + rounding
     eventually(lambda: not client.lists(orders))
     left = eventually(lambda: events(client)[0]["type"] == "evicted" and events(client)[0])
     assert (left["cause"], left["origin"], left["address"], left["user"]) == ("lease", "sweep", None, None)

@@ -119,7 +119,7 @@ def test_watch_fails_over_and_marks_the_gap(lab):
     first.stop()
     watch.wait_for_log('"gap"')
     second.client.register(instance("ORDERS", "after")).expect(204)
-    watch.wait_for_log("after.*\n")
+    watch.wait_for_log('"after".*\n')
     events = [json.loads(line) for line in watch.log().splitlines() if line.startswith("{")]
     assert [event.get("id", event["type"]) for event in events] == ["before", "gap", "after"]
     assert "cannot reach" in Musterctl(lab, vacant_url(lab)).refusal("watch")

@@ -62,6 +62,8 @@ class JavaServer(Server):
             # Without this it takes every peer on its host for itself.
             "eureka.server.my-url": own_url,
             "eureka.server.use-read-only-response-cache": "false",
+            # A read that overlaps a write can leave a stale answer in its other cache, by default for 180 s.
+            "eureka.server.response-cache-auto-expiration-in-seconds": 1,
             "eureka.server.peer-node-read-timeout-ms": 3000,
             "eureka.server.wait-time-in-ms-when-sync-empty": 0,
             **super().settings(),
