@@ -1,6 +1,9 @@
 /* Where the peer list comes from. */
 #include "node.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "muster/cluster/dns.h"
 
 #define LOOKUP_TIME SECONDS(9) /* within the task's time-out */
@@ -15,13 +18,25 @@ bool peers_are_configured(const struct settings *settings)
     return settings_peer_urls(settings).count > 0 || settings->use_dns || settings->dns_url != NULL;
 }
 
+/* A lone Java server's file lists its own host and port, often without the login or path that a call would need. */
+static bool lists_only_itself(const struct settings *settings, struct text_list listed)
+{
+    char own[300], *shown = listed.count == 1 ? transport_shown_url(listed.items[0]) : NULL;
+    const char *host = settings->instance_hostname != NULL ? settings->instance_hostname : "localhost";
+    snprintf(own, sizeof own, "://%.255s:%d/", host, (int)settings->port);
+    bool itself = shown != NULL && strcasestr(shown, own) != NULL;
+    free(shown);
+    return itself;
+}
+
 /* Appends every URL, each ended by a NUL. As in Eureka, TXT records take the place of the listed ones. */
 static enum err find_urls(const struct settings *settings, struct cancel *cancel, struct buf *urls, struct errmsg *why)
 {
     struct dns_options dns = {&settings->dns_server_address, clock_now().mono + LOOKUP_TIME, cancel};
     struct dns_txt_scheme txt = {settings->region, settings->dns_name, (int)settings->dns_port, settings->dns_context};
     struct text_list listed = settings_peer_urls(settings);
-    for (size_t i = 0; !settings->use_dns && i < listed.count; i++)
+    bool use_listed = !settings->use_dns && !lists_only_itself(settings, listed);
+    for (size_t i = 0; use_listed && i < listed.count; i++)
         buf_add(urls, listed.items[i], strlen(listed.items[i]) + 1);
     enum err rc = settings->use_dns ? dns_find_by_txt(&dns, &txt, urls, why) : ERR_OK;
     if (rc == ERR_OK && settings->dns_url != NULL)

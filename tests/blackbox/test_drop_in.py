@@ -1,0 +1,64 @@
+"""The files of ordinary Eureka servers start a node that behaves as their owners expect."""
+
+import subprocess
+
+import pytest
+
+from harness import Process, eventually, instance
+from harness.paths import program_command
+from harness.state import peer_states
+
+LONE_SERVER = """
+eureka:
+  client: {{registerWithEureka: false, fetchRegistry: false, serviceUrl.defaultZone: "{url}"}}
+muster.startup.max-wait: 1h
+"""
+BY_OWN_NAME = "http://${eureka.instance.hostname}:${server.port}"
+
+
+@pytest.mark.parametrize(
+    ("url", "flags", "options"),
+    [
+        (f"{BY_OWN_NAME}/eureka/", ["--eureka.instance.hostname=127.0.0.1"], {"login": ("admin", "secret")}),
+        (f"{BY_OWN_NAME}/eureka/", ["--eureka.instance.hostname=localhost"], {"context_path": "/registry"}),
+        (BY_OWN_NAME, ["--eureka.instance.hostname=localhost"], {}),
+        ("http://admin:old@localhost:${server.port}/eureka", [], {"login": ("admin", "secret")}),
+    ],
+    ids=["no login", "no context path", "no path", "no host name"],
+)
+def test_a_lone_server_waits_for_nobody_although_its_own_url_does_not_work(lab, url, flags, options):
+    node = lab.node(*flags, files={"application.yml": LONE_SERVER.format(url=url)}, **options)
+    assert peer_states(node) == {}
+    assert "WARN" not in node.log()
+
+
+def test_the_same_host_name_on_another_port_is_a_peer(lab):
+    other = lab.node()
+    other.client.register(orders := instance()).expect(204)
+    assert lab.node("--eureka.instance.hostname=127.0.0.1", peers=[other.service_url]).client.lists(orders)
+
+
+def test_a_small_healthy_registry_is_never_guarded(lab):
+    client = lab.node("--muster.eviction.interval=10ms").client
+
+    def guard():
+        state = client.get_json("/muster/v1/cluster")["guard"]
+        return state["leases"], state["late"], state["holding"]
+
+    for count in range(10):
+        eventually(lambda count=count: guard() == (count, 0, False))
+        client.register(instance()).expect(204)
+
+
+@pytest.mark.parametrize(("flags", "warned"), [([], True), (["--spring.security.user.password=secret"], False)])
+def test_listening_on_every_interface_without_a_login_draws_a_warning(lab, flags, warned):
+    """In a network namespace of its own, so that nobody can reach it."""
+    unshare = ["unshare", "--map-root-user", "--net"]
+    if subprocess.run([*unshare, "true"], check=False).returncode != 0:
+        pytest.skip("this machine allows no network namespace")
+    node = lab.adopt(Process(lab.subdirectory("node"), [*unshare, *program_command("musterd", lab.variant), *flags]))
+    node.write("application.yml", "server.port: 8761\n")
+    node.launch()
+    node.wait_for_log("is serving HTTP")
+    node.stop()
+    assert ("WARN  no credentials are set" in node.log()) == warned
