@@ -191,12 +191,14 @@ def test_an_override_outlives_registrations_but_hides_no_failure(client):
     assert client.status_of(orders) == "UP"
 
 
-def test_after_an_override_is_removed_the_original_registration_counts(client):
+@pytest.mark.parametrize(("query", "meanwhile"), [({}, "UP"), ({"value": "DOWN"}, "DOWN")])
+def test_after_an_override_is_removed_the_original_registration_counts(client, query, meanwhile):
     orders = instance(lastDirtyTimestamp=1000)
     client.register(orders)
     client.set_override(orders, "OUT_OF_SERVICE", lastDirtyTimestamp=2000).expect(200)
-    client.delete_override(orders, value="DOWN", lastDirtyTimestamp=3000).expect(200)
-    assert client.status_of(orders) == "DOWN"
+    client.delete_override(orders, **query, lastDirtyTimestamp=3000).expect(200)
+    client.heartbeat(orders, status="UP", lastDirtyTimestamp=1000).expect(200)
+    assert client.status_of(orders) == meanwhile
     client.register(orders).expect(204)
     assert client.status_of(orders) == "UP"
 
@@ -227,6 +229,7 @@ def test_metadata_is_merged(client):
     [
         ("orders/192.0.2.11:8080", "orders%2F192.0.2.11%3A8080"),
         ("orders/192.0.2.11:8080", "orders/192.0.2.11:8080"),
+        ("http://orders-1.example.test", "http%3A%2F%2Forders-1.example.test"),
         ("http://orders-1.example.test", "http://orders-1.example.test"),
         ("http://orders-1.example.test/", "http://orders-1.example.test/"),
         ("orders-1/status", "orders-1/status"),
@@ -239,10 +242,16 @@ def test_metadata_is_merged(client):
         ("größe;1", quote("größe;1")),
     ],
 )
-def test_any_id_can_be_renewed_and_cancelled(client, instance_id, spelling):
-    client.register(instance("ORDERS", instance_id)).expect(204)
-    client.request("PUT", f"/eureka/apps/ORDERS/{spelling}").expect(200)
-    client.request("DELETE", f"/eureka/apps/ORDERS/{spelling}").expect(200)
+def test_any_id_can_be_renewed_drained_and_cancelled(client, instance_id, spelling):
+    client.register(orders := instance("ORDERS", instance_id)).expect(204)
+    path = f"/eureka/apps/ORDERS/{spelling}"
+    client.request("PUT", path).expect(200)
+    assert client.get_json(path)["instance"]["instanceId"] == instance_id
+    client.request("PUT", f"{path}/status?value=OUT_OF_SERVICE").expect(200)
+    assert client.status_of(orders) == "OUT_OF_SERVICE"
+    client.request("DELETE", f"{path}/status").expect(200)
+    assert client.status_of(orders) == "UP"
+    client.request("DELETE", path).expect(200)
     assert client.instances() == {}
 
 
@@ -268,6 +277,8 @@ def test_bad_input_names_the_field_and_changes_nothing(lab):
         (client.set_metadata(orders, {"a": "x" * 5000}), 413, "registration"),
     ]:
         assert cause in reply.expect(status).text
+        if status == 400:
+            node.wait_for_log(f"(refused a registration|got 400).*{cause}")
     assert client.listing() == before
     node.wait_for_log("refused a registration of ORDERS from 127.0.0.1: Missing ip address")
     node.wait_for_log("got 400: lastDirtyTimestamp must be")
