@@ -41,7 +41,7 @@ static void run_steps(struct load *load)
     host_detect(load);
     overrides_read(load);
     if (!load_failed(load))
-        files_read(load);
+        locations_load(load);
     if (load_failed(load))
         return;
     rows_bind(load);

@@ -87,7 +87,7 @@ void load_note(struct load *load, struct text_list *notes, const struct property
 /* The steps, in order. */
 void host_detect(struct load *load);
 void overrides_read(struct load *load);
-void files_read(struct load *load);
+void locations_load(struct load *load);
 void rows_bind(struct load *load);
 void users_derive(struct load *load);
 void tls_derive(struct load *load);

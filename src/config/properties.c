@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistr.h>
 
+#include "file.h"
 #include "muster/base/text.h"
 #include "source.h"
 

@@ -2,8 +2,6 @@
 #pragma once
 #include "load.h"
 
-#define FILE_MAX_MIB 1
-
 /* NULL once the load has failed for lack of memory or too many sources. */
 struct source *source_new(struct load *load, enum source_kind kind, const char *label);
 
@@ -24,10 +22,6 @@ struct property *sources_find(struct load *load, const char *name);
 struct property *sources_find_placeholder(struct load *load, const char *name);
 
 const char *property_origin(struct arena *arena, const struct property *property); /* "FILE:LINE" */
-
-/* Adds a regular file's bytes to `out`, which may fail. ERR_NOT_FOUND if there is none; ERR_IO; ERR_TOO_LARGE. */
-enum err file_slurp(const char *path, struct buf *out, struct errmsg *why);
-const char *file_skip_bom(const char *text);
 
 /* Each makes one source for each document in `text`. */
 void yaml_read(struct load *load, const char *path, const struct buf *text);

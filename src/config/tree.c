@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "file.h"
 #include "muster/base/text.h"
 #include "source.h"
 
@@ -27,7 +28,7 @@ static void leaf_read(struct walk *walk, const char *path, const char *name)
 {
     struct buf text = {0};
     struct errmsg why;
-    if (file_slurp(path, &text, &why) != ERR_OK)
+    if (file_read_whole(path, &text, &why) != ERR_OK)
         load_problem(walk->load, NULL, "%s", why.text);
     bool binary = strlen(buf_text(&text)) != text.len; /* a key store among the secrets, say */
     drop_line_end(&text);

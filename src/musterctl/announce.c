@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "health.h"
 #include "muster/base/log.h"
 #include "muster/schedule/supervisor.h"
 #include "roster.h"

@@ -1,36 +1,10 @@
-/* watch and wait, which both follow a node's changes by long poll. */
-#include "ctl.h"
+/* watch: prints changes as they happen, through outages and fail-overs. */
+#include "changes.h"
 
-#include "muster/base/text.h"
-#include "pages.h"
 #include "patience.h"
 #include "table.h"
 
-#define RETRY_PAUSE 250
 #define WATCH_POLL SECONDS(5) /* so a node that has gone silent is left soon */
-#define WAIT_POLL SECONDS(1)  /* the beat of the progress line */
-
-/* Moves `cursor` on; without one it gets the present. `*reply` is NULL if the node does not know the cursor. */
-static enum err poll_changes(struct ctl *ctl, char cursor[CURSOR_SIZE], mono_ms wait, json_t **reply,
-                             struct errmsg *why)
-{
-    struct request request = {.method = "GET", .routes = ROUTES_MUSTER, .expected = {410}};
-    request.call.patience = wait + ctl->login.transport.read_timeout;
-    ctl_request_path(&request, "watch", NULL);
-    ctl_request_query(&request, "app", ctl->call->operands[0]);
-    ctl_request_query(&request, "cursor", *cursor != '\0' ? cursor : NULL);
-    ctl_request_number(&request, "wait", wait);
-    *reply = NULL;
-    enum err rc = ctl_ask(&ctl->servers, &request, why);
-    if (rc == ERR_OK && request.call.status != 410)
-        rc = ctl_parse_reply(ctl_current(&ctl->servers), &request, "cursor", reply, why);
-    if (rc == ERR_OK)
-        text_copy(cursor, CURSOR_SIZE, ctl_text_of(*reply, "cursor"));
-    ctl_request_free(&request);
-    return rc;
-}
-
-/* ---- watch ---- */
 
 struct watch {
     struct ctl *ctl;
@@ -65,7 +39,7 @@ static enum err outlast_outage(struct watch *watch, const struct errmsg *why)
     if (!watch->lost)
         ctl_note("%s; still trying", why->text);
     watch->lost = true;
-    ctl_sleep(RETRY_PAUSE);
+    ctl_sleep(POLL_RETRY_PAUSE);
     return ERR_OK;
 }
 
@@ -73,7 +47,7 @@ static enum err watch_step(struct watch *watch, struct errmsg *why)
 {
     json_t *reply;
     bool after_gap = *watch->cursor == '\0';
-    enum err rc = poll_changes(watch->ctl, watch->cursor, watch->lost ? 0 : WATCH_POLL, &reply, why);
+    enum err rc = ctl_poll_changes(watch->ctl, watch->cursor, watch->lost ? 0 : WATCH_POLL, &reply, why);
     if (rc == ERR_IO)
         return outlast_outage(watch, why);
     if (reply != NULL && watch->lost && !after_gap)
@@ -82,7 +56,7 @@ static enum err watch_step(struct watch *watch, struct errmsg *why)
     if (reply != NULL)
         rc = after_gap ? print_gap(watch, why) : print_events(watch, json_object_get(reply, "events"), why);
     else if (rc == ERR_OK)
-        ctl_sleep(RETRY_PAUSE); /* a balancer may send each poll to another node */
+        ctl_sleep(POLL_RETRY_PAUSE); /* a balancer may send each poll to another node */
     json_decref(reply);
     return rc;
 }
@@ -98,7 +72,7 @@ enum err ctl_watch(struct ctl *ctl, struct errmsg *why)
         {0}};
     struct watch watch = {.ctl = ctl, .table.columns = columns};
     json_t *reply;
-    enum err rc = poll_changes(ctl, watch.cursor, 0, &reply, why);
+    enum err rc = ctl_poll_changes(ctl, watch.cursor, 0, &reply, why);
     json_decref(reply);
     if (rc == ERR_OK)
         ctl_note("watching %s", ctl_current(&ctl->servers)->url);
@@ -110,102 +84,4 @@ enum err ctl_watch(struct ctl *ctl, struct errmsg *why)
         rc = watch_step(&watch, why);
     ctl_table_free(&watch.table);
     return rc;
-}
-
-/* ---- wait ---- */
-
-struct wait {
-    struct ctl *ctl;
-    struct patience patience;
-    size_t wanted, up, listed;
-    char cursor[CURSOR_SIZE]; /* of the count; "" when it is time to count again */
-    struct errmsg state;      /* the last that was told */
-};
-
-static void count_instance(void *ctx, const json_t *instance)
-{
-    ((struct wait *)ctx)->up += strcmp(ctl_text_of(instance, "status"), "UP") == 0;
-}
-
-static enum err count_instances(struct wait *wait, struct errmsg *why)
-{
-    struct request request = {.method = "GET", .routes = ROUTES_MUSTER};
-    struct pages pages = {.member = "instances", .visit = count_instance, .ctx = wait};
-    ctl_request_path(&request, "instances", NULL);
-    ctl_request_query(&request, "app", wait->ctl->call->operands[0]);
-    wait->up = 0;
-    enum err rc = ctl_read_pages(&wait->ctl->servers, &request, &pages, why);
-    wait->listed = pages.count;
-    text_copy(wait->cursor, CURSOR_SIZE, rc == ERR_OK ? pages.cursor : "");
-    ctl_request_free(&request);
-    return rc;
-}
-
-static bool is_met(const struct wait *wait)
-{
-    return wait->wanted == 0 ? wait->up == 0 : wait->up >= wait->wanted;
-}
-
-static void describe_count(const struct wait *wait, struct errmsg *state)
-{
-    err_write(state, "'%.200s' has %zu UP of %zu registered", wait->ctl->call->operands[0], wait->up, wait->listed);
-}
-
-/* A log has no progress line, so it gets each new state once. */
-static void tell_state(struct wait *wait, const struct errmsg *state)
-{
-    if (!ctl_shows_progress() && strcmp(state->text, wait->state.text) != 0)
-        ctl_note("waiting for %zu UP: %s", wait->wanted, state->text);
-    wait->state = *state;
-    ctl_patience_show(&wait->patience, state->text);
-}
-
-/* Returns when the count may be stale, or patience has run out. A failure here shows again in the count. */
-static void await_change(struct wait *wait)
-{
-    bool quiet = true;
-    for (mono_ms left; quiet && (left = ctl_patience_left(&wait->patience, WAIT_POLL)) > 0;) {
-        json_t *reply;
-        struct errmsg ignored;
-        ctl_patience_show(&wait->patience, wait->state.text);
-        if (poll_changes(wait->ctl, wait->cursor, left, &reply, &ignored) != ERR_OK || reply == NULL)
-            ctl_patience_pause(&wait->patience, RETRY_PAUSE);
-        quiet = reply != NULL && json_array_size(json_object_get(reply, "events")) == 0;
-        json_decref(reply);
-    }
-}
-
-static enum err wait_until_met(struct wait *wait, struct errmsg *why)
-{
-    for (;;) {
-        enum err rc = count_instances(wait, why);
-        if (rc == ERR_OK)
-            describe_count(wait, why);
-        if (rc == ERR_OK ? is_met(wait) : rc != ERR_IO)
-            return rc;
-        if (ctl_patience_left(&wait->patience, 1) == 0)
-            return err_set(why, ERR_TIMEOUT, "waited %s for %zu UP, but %s", ctl_duration(wait->patience.limit).text,
-                           wait->wanted, why->text);
-        tell_state(wait, why);
-        if (rc == ERR_OK)
-            await_change(wait);
-        else
-            ctl_patience_pause(&wait->patience, RETRY_PAUSE);
-    }
-}
-
-enum err ctl_wait(struct ctl *ctl, struct errmsg *why)
-{
-    const struct invocation *call = ctl->call;
-    struct wait wait = {ctl, ctl_patience(call->number[OPTION_TIMEOUT]), .wanted = (size_t)call->number[OPTION_UP]};
-    enum err rc = wait_until_met(&wait, why);
-    if (rc != ERR_OK)
-        return rc;
-    if (ctl->json)
-        return ctl_print_json(json_pack("{ss sI sI}", "app", call->operands[0], "up", (json_int_t)wait.up, "instances",
-                                        (json_int_t)wait.listed),
-                              why);
-    describe_count(&wait, &wait.state);
-    ctl_say("%s.", wait.state.text);
-    return ERR_OK;
 }

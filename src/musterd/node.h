@@ -15,6 +15,7 @@ struct journal {
 struct node {
     struct settings_input input; /* for reading the settings again */
     struct settings *settings;   /* as at the start */
+    struct settings *latest;     /* the last valid reading by peer-refresh, which alone touches it; or NULL */
     uint64_t id;
     struct wire_limits limits;
 
@@ -38,8 +39,7 @@ struct node {
 
     struct store *store;
     struct history *history;
-    struct storage *storage; /* what else storage.c keeps */
-    bool restored;           /* the state directory gave the first copy */
+    bool restored; /* the state directory gave the first copy */
 
     struct regions *regions;
     atomic_bool regions_fetched;
@@ -49,11 +49,15 @@ struct node {
 
 /* Takes over `settings`. Follow with node_stop, whatever the result. */
 enum err node_start(struct node *node, struct settings *settings, struct settings_input input, struct errmsg *why);
-void node_reload(struct node *node);
 void node_stop(struct node *node);
 
 /* Appends a `struct pair` for each entry, and gives them all. They borrow from the settings. */
 struct pairs node_add_pairs(struct buf *pairs, const struct setting_map *map);
+
+/* ---- reload.c ---- */
+
+/* Logs the outcome. After a problem the old settings stay. */
+void node_reload(struct node *node);
 
 /* ---- serving.c ---- */
 

@@ -10,9 +10,6 @@
 #define RETRY_WHILE_STARTING SECONDS(1)
 #define RETRY_WHILE_SERVING SECONDS(5)
 
-/* Only the task touches it, and its runs never overlap. Kept until the process ends. */
-static struct settings *last_valid;
-
 bool peers_are_configured(const struct settings *settings)
 {
     return settings_peer_urls(settings).count > 0 || settings->use_dns || settings->dns_url != NULL;
@@ -87,9 +84,9 @@ enum err peers_refresh(void *ctx, struct cancel *cancel, struct errmsg *why)
     struct errmsg problem;
     enum err loaded = settings_load(&node->input, &fresh, &problem);
     if (loaded == ERR_OK) {
-        settings_free(last_valid);
-        last_valid = fresh;
+        settings_free(node->latest);
+        node->latest = fresh;
     }
-    enum err rc = refresh_from(node, last_valid != NULL ? last_valid : node->settings, cancel, why);
+    enum err rc = refresh_from(node, node->latest != NULL ? node->latest : node->settings, cancel, why);
     return loaded == ERR_OK ? rc : err_set(why, loaded, "%s", problem.text);
 }

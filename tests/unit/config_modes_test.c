@@ -1,13 +1,14 @@
 /* What --help, --check-config and --print-config say. */
 #include "support/config_rig.h"
 
-#include "../../src/config/source.h"
+#include "../../src/config/file.h"
+#include "../../src/config/table.h"
 
 TEST(reference_page_matches_the_table)
 {
     struct buf page = {0};
     assert_int_equal(chdir(config.root), 0);
-    assert_int_equal(file_slurp("docs/settings.md", &page, NULL), ERR_OK);
+    assert_int_equal(file_read_whole("docs/settings.md", &page, NULL), ERR_OK);
     mode_print_reference(&config.output);
     if (strcmp(buf_text(&page), buf_text(&config.output)) != 0)
         fail_msg("run: build/musterd --print-settings-reference > docs/settings.md");

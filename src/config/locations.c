@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "file.h"
 #include "muster/base/text.h"
 #include "placeholders.h"
 #include "profiles.h"
@@ -62,7 +63,7 @@ static bool file_parse(struct load *load, const struct location *location, const
 {
     struct buf text = {0};
     struct errmsg why;
-    enum err rc = file_slurp(path, &text, &why);
+    enum err rc = file_read_whole(path, &text, &why);
     if (text.failed)
         load->arena->failure = ERR_NOMEM;
     else if (rc == ERR_OK)
@@ -280,7 +281,7 @@ static void pass_run(struct load *load)
 }
 
 /* The files choose the profiles, and the profiles choose files: so read once without profiles, and then afresh. */
-void files_read(struct load *load)
+void locations_load(struct load *load)
 {
     struct source *overrides_end = load->newest;
     pass_run(load);
