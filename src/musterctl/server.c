@@ -105,16 +105,20 @@ static void copy_reason(char reason[REASON_SIZE], const struct call *call)
     json_decref(document);
 }
 
-static enum err judge(const struct server *server, const struct request *request, struct errmsg *why)
+enum err ctl_server_refusal(const struct server *server, const struct request *request, struct errmsg *why)
 {
     long status = request->call.status;
-    if (status / 100 == 2 || status == request->expected[0] || status == request->expected[1])
-        return ERR_OK;
     char reason[REASON_SIZE];
     copy_reason(reason, &request->call);
     err_write(why, "%s answered %ld%s%s%s", server->url, status, *reason != '\0' ? ": " : "", reason,
               advise_on_status(server, request));
     return status == 404 ? ERR_NOT_FOUND : status == 507 ? ERR_FULL : status >= 500 ? ERR_IO : ERR_CONFLICT;
+}
+
+static bool is_expected(const struct request *request)
+{
+    long status = request->call.status;
+    return status / 100 == 2 || status == request->expected[0] || status == request->expected[1];
 }
 
 static enum err send_request(struct server *server, struct request *request, struct errmsg *why)
@@ -135,8 +139,8 @@ static enum err send_request(struct server *server, struct request *request, str
 enum err ctl_server_ask(struct server *server, struct request *request, struct errmsg *why)
 {
     enum err rc = send_request(server, request, why);
-    if (rc == ERR_OK)
-        rc = judge(server, request, why);
+    if (rc == ERR_OK && !is_expected(request))
+        rc = ctl_server_refusal(server, request, why);
     else if (rc == ERR_IO || rc == ERR_TIMEOUT)
         rc = err_set(why, ERR_IO, "cannot reach %s (%s); %s", server->url, why->text,
                      advise_on_silence(server, rc, why->text));

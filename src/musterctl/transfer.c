@@ -24,20 +24,24 @@ struct tally {
     size_t imported, skipped;
 };
 
+/* 400 and 413 are the instance's own fault, so they are no reason to leave the server. */
 static enum err import_instance(struct servers *servers, struct served served, struct tally *tally, struct errmsg *why)
 {
     if (served.dirty == DIRTY_ABSENT)
         served.dirty = clock_now().wall;
     struct request request = ctl_registration_request(&served);
+    request.expected[0] = 400;
+    request.expected[1] = 413;
     enum err rc = ctl_ask(servers, &request, why);
-    bool its_own_fault = rc == ERR_CONFLICT && (request.call.status == 400 || request.call.status == 413);
+    if (rc == ERR_OK && request.call.status / 100 == 2) {
+        tally->imported++;
+    } else if (rc == ERR_OK) {
+        tally->skipped++;
+        ctl_server_refusal(ctl_current(servers), &request, why);
+        ctl_note("skipped instance '%s' of '%s': %s", served.instance->key->id, served.instance->key->app, why->text);
+    }
     ctl_request_free(&request);
-    tally->imported += rc == ERR_OK;
-    if (!its_own_fault)
-        return rc;
-    tally->skipped++;
-    ctl_note("skipped instance '%s' of '%s': %s", served.instance->key->id, served.instance->key->app, why->text);
-    return ERR_OK;
+    return rc;
 }
 
 static enum err import_all(struct servers *servers, const struct roster *roster, struct tally *tally,

@@ -6,7 +6,7 @@ import pytest
 
 from harness import ROOT, instance
 from harness.instances import id_of
-from harness.musterctl import Musterctl, rows
+from harness.musterctl import Musterctl, rows, vacant_url
 
 RECORDED = ROOT / "tests/data/traffic/listing.json"
 
@@ -75,7 +75,7 @@ def test_a_large_import_shows_progress_and_lists_come_whole(lab, node):
 
 def test_import_skips_only_what_is_at_fault(lab):
     node = lab.node("--muster.limits.registration=4KB", "--muster.limits.instances=2")
-    ctl = Musterctl(lab, node)
+    ctl = Musterctl(lab, node, vacant_url(lab))
     documents = [
         instance("A", "no-host", hostName=None),
         instance("A", "large", metadata={"text": "x" * 5000}),
