@@ -111,12 +111,10 @@ static enum err report(const struct ctl *ctl, const struct confirmation *confirm
                                         "confirmed", urls_in(witnesses, WITNESS_SERVES), "unreachable",
                                         urls_in(witnesses, WITNESS_UNREACHABLE)),
                               why);
-    size_t serving = 0;
-    for (size_t i = 0; i < witnesses->count; i++)
-        serving += witnesses->items[i].state == WITNESS_SERVES;
-    ctl_say("%s %s of %s on %zu of %zu node%s%s%s.", confirmation->steering->done, key->id, key->app, serving,
-            witnesses->count, ctl_plural(witnesses->count), status != NULL ? "; it is " : "",
-            status != NULL ? status : "");
+    size_t serving = ctl_witnesses_count(witnesses, WITNESS_SERVES);
+    size_t nodes = serving + ctl_witnesses_count(witnesses, WITNESS_UNREACHABLE);
+    ctl_say("%s %s of %s on %zu of %zu node%s%s%s.", confirmation->steering->done, key->id, key->app, serving, nodes,
+            ctl_plural(nodes), status != NULL ? "; it is " : "", status != NULL ? status : "");
     return ERR_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "witnesses.h"
 
+#include "muster/base/text.h"
 #include "muster/config/flags.h"
 #include "muster/wire/registration.h"
 #include "pages.h"
@@ -40,6 +41,7 @@ static enum err identify(struct witness *witness, json_t **cluster, struct errms
     enum err rc = ctl_server_ask(&witness->server, &request, why);
     witness->identified = true;
     witness->is_muster = rc == ERR_OK && ctl_parse_reply(&witness->server, &request, "peers", cluster, why) == ERR_OK;
+    text_copy(witness->node_id, sizeof witness->node_id, ctl_text_of(json_object_get(*cluster, "node"), "id"));
     ctl_request_free(&request);
     return rc == ERR_IO || rc == ERR_NOMEM ? rc : ERR_OK;
 }
@@ -66,6 +68,22 @@ void ctl_witnesses_close(struct witnesses *witnesses)
 {
     for (size_t i = 0; i < witnesses->count; i++)
         ctl_server_close(&witnesses->items[i].server);
+}
+
+static bool is_alias(const struct witnesses *witnesses, const struct witness *witness)
+{
+    for (const struct witness *earlier = witnesses->items; earlier < witness; earlier++)
+        if (*witness->node_id != '\0' && strcmp(earlier->node_id, witness->node_id) == 0)
+            return true;
+    return false;
+}
+
+size_t ctl_witnesses_count(const struct witnesses *witnesses, enum witness_state state)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < witnesses->count; i++)
+        count += witnesses->items[i].state == state && !is_alias(witnesses, &witnesses->items[i]);
+    return count;
 }
 
 static enum err look_up(struct server *server, const struct key *key, struct served *served, struct errmsg *why)

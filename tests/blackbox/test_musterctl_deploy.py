@@ -36,6 +36,11 @@ def test_a_change_is_on_every_node_when_the_command_returns(lab):
     assert "lists no instance 'host:orders/1'" in ctl.refusal("drain", "orders", "host:orders/1")
 
 
+def test_a_node_with_two_urls_counts_once(lab, node):
+    node.client.register(instance("ORDERS", "orders-1")).expect(204)
+    assert "on 1 of 1 node;" in Musterctl(lab, node, lab.proxy(node))("drain", "orders", "orders-1")
+
+
 def test_drain_waits_for_a_node_that_is_behind(lab):
     first, second = lab.node(), lab.node()
     orders = instance("ORDERS", "orders-1")
