@@ -137,12 +137,22 @@ static enum err send_cancellation(struct announcer *announcer, struct errmsg *wh
     return ERR_OK;
 }
 
-static enum err run_until_signalled(struct announcer *announcer, const struct ctl *ctl, struct errmsg *why)
+/* Blocking a signal that is ignored would bring it back, and so defeat nohup. */
+static sigset_t stop_signals(void)
 {
     sigset_t signals;
+    struct sigaction on_hangup;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+static enum err run_until_signalled(struct announcer *announcer, const struct ctl *ctl, struct errmsg *why)
+{
+    sigset_t signals = stop_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN); /* the reader of the log may go away */
     enum err rc = start_tasks(announcer, ctl, why);

@@ -84,7 +84,7 @@ const struct command ctl_commands[] = {
      "For deploy scripts, in place of sleep. It outlasts a restart of the registry.",
      "wait orders --up 3 --timeout 2m\nwait orders --up 0", .options = WITH(UP) | WITH(TIMEOUT)},
     {"announce", "", 0, 0, ctl_announce, "register a service that has no Eureka client",
-     "Runs until SIGTERM or SIGINT, and then cancels the registration. It renews the\n"
+     "Runs until SIGTERM, SIGINT or SIGHUP, and then cancels. Meanwhile it renews the\n"
      "lease, which lasts three intervals, and registers again if the registry forgets\n"
      "the instance. With --health, it is STARTING until the first check passes.",
      "announce --app search --port 9200 --health http://127.0.0.1:9200/\n"

@@ -54,6 +54,22 @@ def test_it_follows_the_health_check_without_waiting_for_a_heartbeat(lab, node):
     throughout(lambda: node.client.status_of(SEARCH) == "OUT_OF_SERVICE", 0.3)
 
 
+@pytest.mark.parametrize("nohup", [False, True])
+def test_a_closed_terminal_cancels_the_registration_unless_under_nohup(lab, node, nohup):
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN if nohup else signal.SIG_DFL)
+    try:
+        announcer = Musterctl(lab, node).spawn(*ANNOUNCE)
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    announcer.wait_for_log("registered")
+    announcer.send_signal(signal.SIGHUP)
+    if nohup:
+        throughout(lambda: node.client.lists(SEARCH), 0.3)
+        announcer.send_signal(signal.SIGTERM)
+    assert announcer.wait_for_exit() == 0
+    assert not node.client.lists(SEARCH)
+
+
 def test_it_waits_for_a_registry_that_starts_later(lab):
     node = lab.node(start=False)
     announcer = Musterctl(lab, node).spawn(
