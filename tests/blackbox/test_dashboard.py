@@ -134,6 +134,8 @@ def test_long_lists_are_paged_and_filtered(page, client):
         expect(names(page)).to_have_text(rest)
     page.get_by_role("link", name="Down 1").click()
     expect(names(page)).to_have_text(["many-101"])
+    visit(page, client, "instances?app=some007")
+    expect(names(page)).to_have_text([re.compile("some007", re.IGNORECASE)])
     for route, text in [("instances?status=odd", "Status: must be UP"), ("100%", "No such page")]:
         visit(page, client, route)
         expect(page.locator("main")).to_contain_text(text)

@@ -10,7 +10,7 @@ import {number, occurring, STATUSES} from './words.js';
 
 /** @param {Instance} instance */
 function address({host, port, securePort}) {
-    const name = host.includes(':') ? `[${host}]` : host;
+    const name = host.includes(':') && !host.startsWith('[') ? `[${host}]` : host;
     return securePort || port ? `${name}:${securePort || port}` : name;
 }
 
@@ -65,7 +65,7 @@ function statusFilter({path, query}, {statuses, instances}) {
  * @param {string} [app]
  */
 async function instanceList(route, apps, app) {
-    const query = {...route.query, app, limit: '100'};
+    const query = {...route.query, app: app || route.query.app, limit: '100'};
     const {instances, next} = await get('instances', query);
     const list = instances.length > 0 ? instanceTable(instances, query) : blank('No instance matches.');
     return h('section.card', [statusFilter(route, total(apps)), list, pager(route, next)], {'aria-label': 'Instances'});
