@@ -12,14 +12,15 @@ static void track_clock(struct peer *peer, const struct peer_header *hello, mono
     peer->offset_at = now;
 }
 
-/* Only upkeep ends the other lane's back-off. If each ended the other's, two failing lanes would spin. */
-static void welcome_back(const struct talk *talk)
+/* Only upkeep ends the other lane's back-off, or two failing lanes would spin; and only for a peer that was away, since
+ * an overloaded one answers every hello. */
+static void welcome_back(const struct talk *talk, bool was_away)
 {
     struct peer *peer = talk->peer;
-    if (talk->lane == LANE_UPKEEP)
-        peer->cluster->options.driver->resume(peer->channel, LANE_REPLICATION);
-    else
+    if (talk->lane == LANE_REPLICATION)
         peer_schedule_upkeep(peer);
+    else if (was_away)
+        peer->cluster->options.driver->resume(peer->channel, LANE_REPLICATION);
 }
 
 static void note_greeting(struct talk *talk, const struct peer_header *hello)
@@ -27,7 +28,8 @@ static void note_greeting(struct talk *talk, const struct peer_header *hello)
     struct peer *peer = talk->peer;
     struct moment now = talk_now(talk);
     pthread_mutex_lock(&peer->cluster->lock);
-    bool news = !peer->up || peer->kind != talk->kind || peer->node != hello->node;
+    bool was_away = peer->absent || peer->kind != talk->kind || peer->node != hello->node;
+    bool news = was_away || !peer->up;
     if (news || talk->kind != PEER_EUREKA)
         peer->has_copy = talk->kind == PEER_EUREKA || (talk->kind == PEER_MUSTER && hello->ready);
     track_clock(peer, hello, now.mono);
@@ -35,8 +37,9 @@ static void note_greeting(struct talk *talk, const struct peer_header *hello)
     talk->node = peer->node = hello->node;
     peer->kind = talk->kind;
     peer->tried = peer->up = peer->greeted = true;
+    peer->absent = false;
     if (news)
-        welcome_back(talk);
+        welcome_back(talk, was_away);
     pthread_mutex_unlock(&peer->cluster->lock);
 
     if (news && talk->kind == PEER_SELF)
@@ -63,9 +66,12 @@ enum err greet(struct talk *talk, struct peer_header *hello)
         rc = java_ping(talk);
     }
     answer_close(&answer);
-    if (rc == ERR_OK)
+    if (rc == ERR_OK) {
         note_greeting(talk, hello);
-    else if (talk->verdict == DISPATCH_PERMANENT_ERROR)
+        return ERR_OK;
+    }
+    talk->kind = PEER_UNKNOWN;
+    if (talk->verdict == DISPATCH_PERMANENT_ERROR)
         talk->verdict = DISPATCH_TRANSIENT_ERROR; /* the batch that is waiting is not at fault */
     return rc;
 }

@@ -17,6 +17,13 @@ struct copy {
     size_t instances;
 };
 
+static void note_skipped(void *ctx, const char *reason)
+{
+    const struct talk *talk = ((const struct copy *)ctx)->talk;
+    log_limited(&talk->peer->cluster->item_problems, LOG_LEVEL_WARN, "an instance from %s was left out: %s",
+                talk->peer->shown_url, reason);
+}
+
 /* The lowest stamps let every real change win, and the lease counts as restored, since its age is unknown. */
 static enum err take_instance(struct copy *copy, const struct served *served, struct errmsg *why)
 {
@@ -39,7 +46,11 @@ static enum err take_instance(struct copy *copy, const struct served *served, st
             (struct override){lowest, served->override, report_missing || dirty == 0 ? dirty : dirty - 1};
     struct write write = talk_write(talk, ORIGIN_JAVA_PEER);
     copy->instances++;
-    return registry_merge(talk->registry, &replica, write.now.mono, &write, why);
+    enum err rc = registry_merge(talk->registry, &replica, write.now.mono, &write, why);
+    /* Fetching the listing again would make no room. */
+    if (rc == ERR_FULL)
+        note_skipped(copy, why->text);
+    return rc == ERR_FULL ? ERR_OK : rc;
 }
 
 static enum err take_changed(void *ctx, const struct served *served, struct errmsg *why)
@@ -55,13 +66,6 @@ static enum err take_unchanged(void *ctx, const struct served *served, struct er
 {
     struct copy *copy = ctx;
     return numbers_contain(&copy->changed, served->instance->key->digest) ? ERR_OK : take_instance(copy, served, why);
-}
-
-static void note_skipped(void *ctx, const char *reason)
-{
-    const struct talk *talk = ((const struct copy *)ctx)->talk;
-    log_limited(&talk->peer->cluster->item_problems, LOG_LEVEL_WARN, "an instance from %s was left out: %s",
-                talk->peer->shown_url, reason);
 }
 
 static enum err fetch(struct copy *copy, const char *path, struct wire_listing_reader reader, long *status)

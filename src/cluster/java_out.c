@@ -109,7 +109,7 @@ static void take_result(void *ctx, const struct wire_reply_item *result)
     }
 }
 
-static enum err send_parcel(struct talk *talk, const struct dispatch_batch *batch, size_t *next)
+enum err java_send_parcel(struct talk *talk, const struct dispatch_batch *batch, size_t *next)
 {
     struct parcel parcel = {.talk = talk, .call = {.method = "POST", .path = JAVA_BATCH_PATH}};
     pack(&parcel, batch, next);
@@ -124,19 +124,9 @@ static enum err send_parcel(struct talk *talk, const struct dispatch_batch *batc
     return rc;
 }
 
-enum err replicate_to_java(struct talk *talk, const struct dispatch_batch *batch)
-{
-    enum err rc;
-    size_t next = 0;
-    do
-        rc = send_parcel(talk, batch, &next);
-    while (rc == ERR_OK && next < batch->count);
-    return rc;
-}
-
 enum err java_ping(struct talk *talk)
 {
-    return replicate_to_java(talk, &(struct dispatch_batch){0});
+    return java_send_parcel(talk, &(struct dispatch_batch){0}, &(size_t){0});
 }
 
 /* Only Netflix's AWS registry takes this. Spring's answers 400, which says nothing about its health. */

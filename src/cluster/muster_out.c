@@ -41,7 +41,7 @@ static void owe_missing(struct talk *talk, const struct parcel *parcel, const st
     }
 }
 
-static enum err send_parcel(struct talk *talk, const struct dispatch_batch *batch, size_t *next)
+enum err muster_send_parcel(struct talk *talk, const struct dispatch_batch *batch, size_t *next)
 {
     struct parcel parcel = {0};
     struct answer answer = {0};
@@ -52,13 +52,5 @@ static enum err send_parcel(struct talk *talk, const struct dispatch_batch *batc
         owe_missing(talk, &parcel, batch, &answer.message.indexes);
     answer_close(&answer);
     numbers_free(&parcel.renewals);
-    return rc;
-}
-
-enum err replicate_to_muster(struct talk *talk, const struct dispatch_batch *batch)
-{
-    enum err rc = ERR_OK;
-    for (size_t next = 0; rc == ERR_OK && next < batch->count;)
-        rc = send_parcel(talk, batch, &next);
     return rc;
 }

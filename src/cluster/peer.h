@@ -19,6 +19,7 @@ struct peer {
     bool greeted;   /* nothing has failed since the last hello, so `kind` still holds */
     bool tried;     /* a first hello has ended, one way or the other */
     bool up;        /* the last exchange went well */
+    bool absent;    /* the last hello failed */
     bool has_copy;  /* a Muster peer that is ready, or a Java peer not known to be empty */
     uint64_t node;  /* of a Muster peer */
     mono_ms offset; /* at most its monotonic clock minus ours */
@@ -70,7 +71,7 @@ struct talk {
     struct peer *peer;
     struct registry *registry;
     enum lane lane;
-    enum peer_kind kind;
+    enum peer_kind kind; /* PEER_UNKNOWN until a hello has succeeded */
     uint64_t node;
     mono_ms offset;
     enum dispatch_result verdict; /* on the batch, if the turn fails */
@@ -101,8 +102,10 @@ size_t talk_message_budget(const struct talk *talk);
 /* Asks the URL who it is, and records the answer in the talk and the peer. */
 enum err greet(struct talk *talk, struct peer_header *hello);
 
-enum err replicate_to_muster(struct talk *talk, const struct dispatch_batch *batch);
-enum err replicate_to_java(struct talk *talk, const struct dispatch_batch *batch);
+/* Sends the tasks from `*next` that fit into one request, and moves `*next` past them, whatever the result. */
+typedef enum err parcel_fn(struct talk *talk, const struct dispatch_batch *batch, size_t *next);
+parcel_fn muster_send_parcel, java_send_parcel;
+
 enum err java_send_group(struct talk *talk, const struct dispatch_task *task);
 enum err repair(struct talk *talk, const struct peer_header *hello);
 

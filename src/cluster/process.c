@@ -41,6 +41,22 @@ static enum err do_upkeep(struct talk *talk)
     return talk->kind == PEER_MUSTER ? compare_with_muster(talk, &hello) : copy_from_java(talk);
 }
 
+/* A parcel that is refused for good must not take the rest of its batch with it: towards Java there is no repair. */
+static enum err send_batch(struct talk *talk, const struct dispatch_batch *batch, parcel_fn *send_parcel)
+{
+    enum err refusal = ERR_OK;
+    for (size_t next = 0; next < batch->count;) {
+        enum err rc = send_parcel(talk, batch, &next);
+        if (rc != ERR_OK && talk->verdict != DISPATCH_PERMANENT_ERROR)
+            return rc;
+        if (rc != ERR_OK)
+            refusal = rc;
+    }
+    if (refusal != ERR_OK)
+        talk->verdict = DISPATCH_PERMANENT_ERROR;
+    return refusal;
+}
+
 static enum err do_replication(struct talk *talk, const struct dispatch_batch *batch)
 {
     struct peer_header hello;
@@ -48,8 +64,8 @@ static enum err do_replication(struct talk *talk, const struct dispatch_batch *b
     if (rc != ERR_OK || talk->kind == PEER_SELF)
         return rc;
     if (talk->kind == PEER_MUSTER)
-        return replicate_to_muster(talk, batch);
-    return talk->lane == LANE_UPKEEP ? java_send_group(talk, batch->tasks) : replicate_to_java(talk, batch);
+        return send_batch(talk, batch, muster_send_parcel);
+    return talk->lane == LANE_UPKEEP ? java_send_group(talk, batch->tasks) : send_batch(talk, batch, java_send_parcel);
 }
 
 static struct talk begin_turn(struct peer *peer, enum lane lane)
@@ -71,6 +87,7 @@ static void note_failure(const struct talk *talk)
     bool news = peer->up || !peer->tried;
     peer->tried = true;
     peer->up = peer->greeted = false;
+    peer->absent |= talk->kind == PEER_UNKNOWN;
     peer->last_error = talk->why;
     /* A URL that led here once may lead to a real peer next. */
     if (peer->kind == PEER_SELF)

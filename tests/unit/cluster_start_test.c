@@ -112,6 +112,22 @@ TEST(a_java_listing_is_a_copy_that_any_real_change_outranks)
     mesh_close();
 }
 
+TEST(a_java_listing_is_a_copy_even_if_some_of_it_has_no_room)
+{
+    struct member *nodes = mesh_open(2);
+    struct registry_options options = site_options(1);
+    options.max_instances = 1;
+    site_close(&nodes[0].site);
+    nodes[0].site = site_open_with(options);
+    site_register(&nodes[0].site, "b", 1, STATUS_UP);
+    nodes[1].java_listing = LISTING_OF_A;
+    mesh_start(&nodes[0], false);
+    mesh_run(0);
+    expect_open(&nodes[0], true);
+    assert_shows(&nodes[0].site, "a", "unknown");
+    mesh_close();
+}
+
 TEST(a_ready_muster_peer_is_preferred_to_a_java_one)
 {
     struct member *nodes = mesh_open(3);
@@ -200,6 +216,7 @@ int main(void)
         cmocka_unit_test(one_ready_peer_ends_the_wait_with_its_records_and_their_ages),
         cmocka_unit_test(half_a_copy_is_not_served_and_the_rest_follows),
         cmocka_unit_test(a_java_listing_is_a_copy_that_any_real_change_outranks),
+        cmocka_unit_test(a_java_listing_is_a_copy_even_if_some_of_it_has_no_room),
         cmocka_unit_test(a_ready_muster_peer_is_preferred_to_a_java_one),
         cmocka_unit_test(a_java_listing_that_hangs_does_not_hold_up_a_muster_peers_copy),
         cmocka_unit_test(a_java_listing_that_hangs_does_not_prolong_the_wait),

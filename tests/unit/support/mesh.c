@@ -85,6 +85,11 @@ static enum err make_call(struct channel *channel, enum lane lane, struct call *
         mesh_run(call->patience);
         return err_set(why, ERR_TIMEOUT, "no answer");
     }
+    if (to->refusals_left > 0 && strcmp(call->path, PEER_PATH_CHANGES) == 0) {
+        to->refusals_left--;
+        call->status = to->refusal;
+        return ERR_OK;
+    }
     (to->java_listing != NULL ? answer_as_java : answer)(to, call);
     channel->from->upkeep_bytes += lane == LANE_UPKEEP ? call->body.len + call->reply.len : 0;
     if (to != channel->from && to->calls_left > 0 && --to->calls_left == 0)
