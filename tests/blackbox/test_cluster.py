@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from harness import eventually, instance, throughout
+from harness.state import task
 
 # With repair out of the way, only the dispatcher can have carried a change.
 NO_REPAIR = "--muster.peers.probe-interval=1h"
@@ -15,10 +16,6 @@ QUICK_PROBES = "--muster.peers.probe-interval=300ms"
 
 def peers(node):
     return {peer["url"]: peer for peer in node.client.get_json("/muster/v1/cluster")["peers"]}
-
-
-def task(node, name):
-    return next(each for each in node.client.get_json("/muster/v1/tasks")["tasks"] if each["name"] == name)
 
 
 def served(node):
