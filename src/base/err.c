@@ -1,14 +1,15 @@
 #include "muster/base/err.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "muster/base/text.h"
 
-__attribute__((format(printf, 2, 0))) static void write_message(struct errmsg *why, const char *format, va_list args)
+void err_vwrite(struct errmsg *why, const char *format, va_list args)
 {
+    if (why == NULL)
+        return;
     struct errmsg fresh;
     vsnprintf(fresh.text, sizeof fresh.text, format, args);
     text_mend_utf8(fresh.text);
@@ -17,11 +18,9 @@ __attribute__((format(printf, 2, 0))) static void write_message(struct errmsg *w
 
 void err_write(struct errmsg *why, const char *format, ...)
 {
-    if (why == NULL)
-        return;
     va_list args;
     va_start(args, format);
-    write_message(why, format, args);
+    err_vwrite(why, format, args);
     va_end(args);
 }
 
@@ -33,7 +32,7 @@ void err_write_errno(struct errmsg *why, const char *format, ...)
     const char *cause = strerror_r(errno, scratch, sizeof scratch);
     va_list args;
     va_start(args, format);
-    write_message(why, format, args);
+    err_vwrite(why, format, args);
     va_end(args);
     err_write(why, "%s: %s", why->text, cause);
 }

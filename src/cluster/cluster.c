@@ -2,13 +2,13 @@
 #include "peer.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "muster/base/text.h"
 #include "muster/cluster/transport.h"
 
 #define BATCH_SIZE 1000
 #define MAX_UPKEEP_TASKS 10000
-#define MAX_WAKES 16 /* in one probe interval, so that two nodes that fail each other do not spin */
 
 const char *peer_kind_name(enum peer_kind kind)
 {
@@ -51,9 +51,8 @@ static void peer_free(struct peer *peer)
 static struct peer *peer_new(struct cluster *cluster, const char *url, uint64_t seed)
 {
     const struct cluster_options *options = &cluster->options;
-    struct dispatch_backoff backoff = {.congestion_delay = 500, .transient_delay = 100, .ceiling = SECONDS(5)};
-    if (options->probe_interval < backoff.ceiling)
-        backoff.ceiling = options->probe_interval;
+    struct dispatch_backoff backoff = {
+        .congestion_delay = 500, .transient_delay = 100, .ceiling = MIN(SECONDS(5), options->probe_interval)};
     const struct dispatch_options lanes[LANES] = {
         [LANE_REPLICATION] = {options->max_queued, BATCH_SIZE, 1, backoff, seed},
         [LANE_UPKEEP] = {MAX_UPKEEP_TASKS, 1, 1, backoff, ~seed},
@@ -98,6 +97,7 @@ static void swap_peers(struct cluster *cluster, struct peer *const *peers, size_
     }
     cluster->peer_count = count;
     cluster->has_peers = count > 0;
+    cluster->listed = true;
     pthread_mutex_unlock(&cluster->lock);
     free_all_but(old, old_count, peers, count);
 }
@@ -129,10 +129,6 @@ enum err cluster_set_peers(struct cluster *cluster, const char *const *urls, siz
     log_differences("on", peers, made, cluster->peers, cluster->peer_count);
     log_differences("no longer on", cluster->peers, cluster->peer_count, peers, made);
     swap_peers(cluster, peers, made);
-
-    pthread_mutex_lock(&cluster->lock);
-    cluster->listed = true;
-    pthread_mutex_unlock(&cluster->lock);
     startup_review(cluster);
     return ERR_OK;
 }
@@ -147,64 +143,6 @@ void cluster_free(struct cluster *cluster)
     swap_peers(cluster, NULL, 0);
     pthread_mutex_destroy(&cluster->lock);
     free(cluster);
-}
-
-void peer_schedule_upkeep(struct peer *peer)
-{
-    mono_ms now = cluster_now(peer->cluster).mono;
-    struct dispatch_task task = {.id = "", .id_len = 1, .due = now, .expiry = MONO_NEVER};
-    peer->cluster->options.driver->submit(peer->channel, LANE_UPKEEP, &task, now); /* or at the next probe */
-}
-
-void cluster_probe(struct cluster *cluster)
-{
-    pthread_mutex_lock(&cluster->lock);
-    for (size_t i = 0; i < cluster->peer_count; i++)
-        peer_schedule_upkeep(cluster->peers[i]);
-    pthread_mutex_unlock(&cluster->lock);
-}
-
-static bool may_wake(struct cluster *cluster, uint64_t node)
-{
-    for (size_t i = 0; i < cluster->peer_count; i++)
-        if (cluster->peers[i]->up && cluster->peers[i]->node == node)
-            return false;
-    mono_ms period = cluster_now(cluster).mono / cluster->options.probe_interval;
-    if (period != cluster->wake_period)
-        cluster->wakes = 0;
-    cluster->wake_period = period;
-    return cluster->wakes++ < MAX_WAKES;
-}
-
-void cluster_notice_caller(struct cluster *cluster, uint64_t node)
-{
-    pthread_mutex_lock(&cluster->lock);
-    bool wake = node != cluster->options.node_id && may_wake(cluster, node);
-    for (size_t i = 0; wake && i < cluster->peer_count; i++) {
-        peer_schedule_upkeep(cluster->peers[i]);
-        cluster->options.driver->resume(cluster->peers[i]->channel, LANE_UPKEEP);
-    }
-    pthread_mutex_unlock(&cluster->lock);
-}
-
-static bool worth_flushing(struct peer *peer)
-{
-    pthread_mutex_lock(&peer->cluster->lock);
-    bool worth = peer->up || !peer->tried;
-    pthread_mutex_unlock(&peer->cluster->lock);
-    return worth;
-}
-
-void cluster_flush(struct cluster *cluster, mono_ms deadline)
-{
-    const struct driver *driver = cluster->options.driver;
-    for (size_t i = 0; i < cluster->peer_count; i++)
-        driver->flush_start(cluster->peers[i]->channel);
-    for (size_t i = 0; i < cluster->peer_count; i++) {
-        struct peer *peer = cluster->peers[i];
-        if (!driver->flush_wait(peer->channel, worth_flushing(peer) ? deadline : 0))
-            log_warn("stopping with changes that %s has not received", peer->shown_url);
-    }
 }
 
 static void describe(const struct peer *peer, struct peer_status *status)

@@ -131,9 +131,9 @@ static enum err attempt_addresses(struct lookup *lookup, const char *domain)
 static size_t list_domains(const struct lookup *lookup, const char *domains[MAXDNSRCH + 1])
 {
     size_t dots = 0, count = 0;
-    bool absolute = false;
     for (const char *at = lookup->name; *at != '\0'; at++)
-        dots += absolute = *at == '.';
+        dots += *at == '.';
+    bool absolute = dots > 0 && strrchr(lookup->name, '.')[1] == '\0';
     bool bare_first = absolute || dots >= lookup->resolver.ndots;
     if (bare_first)
         domains[count++] = NULL;

@@ -1,4 +1,4 @@
-/* Turns what clients do into tasks for the peers. */
+/* Turns what clients do into tasks for the peers, and sees the last of them off. */
 #include "peer.h"
 
 #include "muster/base/text.h"
@@ -76,4 +76,24 @@ void cluster_forward_changes(struct cluster *cluster)
     while (cluster->forwarded < head)
         forward_some(cluster);
     pthread_mutex_unlock(&cluster->lock);
+}
+
+static bool worth_flushing(struct peer *peer)
+{
+    pthread_mutex_lock(&peer->cluster->lock);
+    bool worth = peer->up || !peer->tried;
+    pthread_mutex_unlock(&peer->cluster->lock);
+    return worth;
+}
+
+void cluster_flush(struct cluster *cluster, mono_ms deadline)
+{
+    const struct driver *driver = cluster->options.driver;
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        driver->flush_start(cluster->peers[i]->channel);
+    for (size_t i = 0; i < cluster->peer_count; i++) {
+        struct peer *peer = cluster->peers[i];
+        if (!driver->flush_wait(peer->channel, worth_flushing(peer) ? deadline : 0))
+            log_warn("stopping with changes that %s has not received", peer->shown_url);
+    }
 }

@@ -1,5 +1,5 @@
 /* The hello: who is behind a peer's URL at the moment. */
-#include "peer.h"
+#include "talk.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* A first copy from a Java peer's delta and listing. */
-#include "peer.h"
+#include "talk.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Sends a batch to a Java peer, and acts on its 404s and 409s. */
-#include "peer.h"
+#include "talk.h"
 
 #include "muster/cluster/transport.h"
 #include "muster/wire/batch.h"
@@ -76,7 +76,7 @@ static void pack(struct parcel *parcel, const struct dispatch_batch *batch, size
            parcel->call.body.len < talk_message_budget(parcel->talk)) {
         const struct dispatch_task *task = &batch->tasks[(*next)++];
         struct replica replica;
-        if (export_task(parcel->talk, task, now, &replica) != ERR_OK)
+        if (talk_export(parcel->talk, task, now, &replica) != ERR_OK)
             continue;
         add_task(parcel, &replica, task->owed, now.wall);
         record_release(&replica.record);
@@ -133,7 +133,7 @@ enum err java_ping(struct talk *talk)
 enum err java_send_group(struct talk *talk, const struct dispatch_task *task)
 {
     struct replica group;
-    if (export_task(talk, task, talk_now(talk), &group) != ERR_OK)
+    if (talk_export(talk, task, talk_now(talk), &group) != ERR_OK)
         return ERR_OK;
     struct buf path = {0};
     buf_add_text(&path, "asg/");

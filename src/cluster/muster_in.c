@@ -13,12 +13,8 @@ struct visit {
     mono_ms dated; /* when the ages in the message were true */
 };
 
-static enum err finish(const struct cluster *cluster, struct peer_draft *draft, struct buf *out, struct errmsg *why)
+static enum err finish(struct peer_draft *draft, struct buf *out, struct errmsg *why)
 {
-    struct peer_header own = cluster_header(cluster);
-    draft->header.node = own.node;
-    draft->header.ready = own.ready;
-    draft->header.clock = own.clock;
     peer_draft_finish(draft, out);
     return out->failed ? err_nomem(why) : ERR_OK;
 }
@@ -34,17 +30,16 @@ enum err inbound_hello(const struct inbound *request, struct buf *out, struct er
     registry_digests(request->cluster->options.registry, &digests);
     draft.header.digest = digests_fold(&digests);
     draft.header.evicted = digests.evicted;
-    peer_draft_finish(&draft, out);
-    return out->failed ? err_nomem(why) : ERR_OK;
+    return finish(&draft, out, why);
 }
 
 enum err inbound_digests(const struct inbound *request, struct buf *out, struct errmsg *why)
 {
     struct digests digests;
-    struct peer_draft draft = {0};
+    struct peer_draft draft = {.header = cluster_header(request->cluster)};
     registry_digests(request->cluster->options.registry, &digests);
     buf_add(&draft.digests.bytes, digests.buckets, sizeof digests.buckets);
-    return finish(request->cluster, &draft, out, why);
+    return finish(&draft, out, why);
 }
 
 static enum err serve(const struct inbound *request, enum err (*handle)(struct visit *visit, struct errmsg *why),
@@ -54,6 +49,7 @@ static enum err serve(const struct inbound *request, enum err (*handle)(struct v
     struct visit visit = {.request = request, .registry = options->registry, .write.author = request->author};
     visit.write.author.origin = ORIGIN_MUSTER_PEER;
     visit.write.now = cluster_now(request->cluster);
+    visit.reply.header = cluster_header(request->cluster);
 
     enum err rc = peer_message_open(&visit.message, request->body, request->len, &options->limits, why);
     const struct peer_header *header = &visit.message.header;
@@ -63,7 +59,7 @@ static enum err serve(const struct inbound *request, enum err (*handle)(struct v
     if (rc == ERR_OK && (header->to == 0 || header->to == options->node_id))
         rc = handle(&visit, why);
     if (rc == ERR_OK)
-        rc = finish(request->cluster, &visit.reply, out, why);
+        rc = finish(&visit.reply, out, why);
     peer_draft_free(&visit.reply);
     peer_message_close(&visit.message);
     return rc;

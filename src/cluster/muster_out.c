@@ -1,5 +1,5 @@
 /* Sends a batch to a Muster peer: whole records, and just the age for a renewal. */
-#include "peer.h"
+#include "talk.h"
 
 struct parcel {
     struct peer_draft draft;
@@ -14,7 +14,7 @@ static void pack(const struct talk *talk, struct parcel *parcel, const struct di
     for (; *next < batch->count && peer_draft_size(&parcel->draft) < talk_message_budget(talk); ++*next) {
         const struct dispatch_task *task = &batch->tasks[*next];
         struct replica replica;
-        if (export_task(talk, task, now, &replica) != ERR_OK)
+        if (talk_export(talk, task, now, &replica) != ERR_OK)
             continue;
         if (task->owed != OWED_RENEWAL) {
             peer_draft_add_record(&parcel->draft, &replica);
@@ -34,7 +34,7 @@ static void owe_missing(struct talk *talk, const struct parcel *parcel, const st
         uint64_t lease = numbers_at(missing, i);
         struct replica replica;
         if (lease >= numbers_count(&parcel->renewals) ||
-            export_task(talk, &batch->tasks[numbers_at(&parcel->renewals, lease)], talk_now(talk), &replica) != ERR_OK)
+            talk_export(talk, &batch->tasks[numbers_at(&parcel->renewals, lease)], talk_now(talk), &replica) != ERR_OK)
             continue;
         talk_owe(talk, replica.record.key, OWED_REGISTER);
         record_release(&replica.record);

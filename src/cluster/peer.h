@@ -1,4 +1,5 @@
-/* peer.h: the cluster's insides. */
+/* peer.h: the state that the cluster's files share, under the lock that cluster.h describes. The cluster owns its
+ * peers, and a peer outlives its workers. */
 #pragma once
 #include "muster/base/log.h"
 #include "muster/cluster/inbound.h"
@@ -35,7 +36,7 @@ struct cluster {
     atomic_bool has_peers;
     struct log_limit peer_events, item_problems;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* guards all below; the thread that sets the list may read it without */
     struct peer *peers[CLUSTER_MAX_PEERS];
     size_t peer_count;
     bool listed;        /* cluster_set_peers has succeeded */
@@ -48,6 +49,15 @@ struct cluster {
 };
 
 struct moment cluster_now(const struct cluster *cluster);
+
+/* What a node says of itself in every message. */
+struct peer_header cluster_header(const struct cluster *cluster);
+
+/* The XOR of all buckets, as a hello gives it. */
+uint64_t digests_fold(const struct digests *digests);
+
+/* Logs a refusal. */
+bool inbound_may_write(const struct inbound *request, const char *app);
 
 /* ---- Callers hold the lock ---- */
 
@@ -65,62 +75,3 @@ void startup_end_copy(struct peer *peer, enum peer_kind kind, bool copied);
 
 /* Opens the node if there is nothing to wait for, or else asks a peer that may have a copy. */
 void startup_review(struct cluster *cluster);
-
-/* One turn of a lane's worker with its peer. */
-struct talk {
-    struct peer *peer;
-    struct registry *registry;
-    enum lane lane;
-    enum peer_kind kind; /* PEER_UNKNOWN until a hello has succeeded */
-    uint64_t node;
-    mono_ms offset;
-    enum dispatch_result verdict; /* on the batch, if the turn fails */
-    struct errmsg why;
-};
-
-struct moment talk_now(const struct talk *talk);
-struct write talk_write(const struct talk *talk, enum origin origin);
-void talk_owe(struct talk *talk, const struct key *key, enum owed owed);
-
-/* Fails unless the status is 200, and sets the verdict. */
-enum err talk_call(struct talk *talk, struct call *call);
-
-/* A Muster peer's answer. Start from {0}, and close it whatever the result. */
-struct answer {
-    struct call call;
-    struct peer_message message;
-    mono_ms asked_at; /* the ages in it are dated from here */
-};
-
-/* POSTs `draft`, whose ages were true at `dated`, and frees it; without a draft, GETs. */
-enum err talk_ask(struct talk *talk, const char *path, struct peer_draft *draft, mono_ms dated, struct answer *answer);
-void answer_close(struct answer *answer);
-
-/* The size at which a request is sent, and the rest of its batch goes into another. */
-size_t talk_message_budget(const struct talk *talk);
-
-/* Asks the URL who it is, and records the answer in the talk and the peer. */
-enum err greet(struct talk *talk, struct peer_header *hello);
-
-/* Sends the tasks from `*next` that fit into one request, and moves `*next` past them, whatever the result. */
-typedef enum err parcel_fn(struct talk *talk, const struct dispatch_batch *batch, size_t *next);
-parcel_fn muster_send_parcel, java_send_parcel;
-
-enum err java_send_group(struct talk *talk, const struct dispatch_task *task);
-enum err repair(struct talk *talk, const struct peer_header *hello);
-
-/* A Java server answers 404 to anything, so its health is an empty batch's. */
-enum err java_ping(struct talk *talk);
-enum err java_first_copy(struct talk *talk, size_t *instances);
-
-/* A task's id is a key's bytes. */
-enum err export_task(const struct talk *talk, const struct dispatch_task *task, struct moment now,
-                     struct replica *replica);
-
-/* What a node says of itself in every message. */
-struct peer_header cluster_header(const struct cluster *cluster);
-
-uint64_t digests_fold(const struct digests *digests);
-
-/* Logs a refusal. */
-bool inbound_may_write(const struct inbound *request, const char *app);

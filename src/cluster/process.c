@@ -1,5 +1,5 @@
 /* The task processor: what a worker does in its turn, and what the outcome says about the peer. */
-#include "peer.h"
+#include "talk.h"
 
 static void set_has_copy(struct peer *peer, bool has_copy)
 {

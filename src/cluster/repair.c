@@ -1,6 +1,6 @@
 /* Compares with a Muster peer: takes the records that differ, owes it those that it lacks, and asks after leases.
  * A first copy is a repair from empty. */
-#include "peer.h"
+#include "talk.h"
 
 /* Bounds the pages that one bucket can take, whatever a peer answers. */
 #define MAX_PAGES_PER_BUCKET 1000

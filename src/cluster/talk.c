@@ -1,5 +1,7 @@
 /* One request to a peer, and what its status means for the batch. */
-#include "peer.h"
+#include "talk.h"
+
+#include <sys/param.h>
 
 #define MESSAGE_BUDGET ((size_t)1 << 20)
 #define MIN_REPLY_BOUND ((size_t)16 << 20)
@@ -25,11 +27,10 @@ void talk_owe(struct talk *talk, const struct key *key, enum owed owed)
 
 size_t talk_message_budget(const struct talk *talk)
 {
-    size_t quarter = talk->peer->cluster->options.max_message / 4;
-    return quarter < MESSAGE_BUDGET ? quarter : MESSAGE_BUDGET;
+    return MIN(talk->peer->cluster->options.max_message / 4, MESSAGE_BUDGET);
 }
 
-enum err export_task(const struct talk *talk, const struct dispatch_task *task, struct moment now,
+enum err talk_export(const struct talk *talk, const struct dispatch_task *task, struct moment now,
                      struct replica *replica)
 {
     const char *app = task->id;
@@ -84,7 +85,7 @@ enum err talk_call(struct talk *talk, struct call *call)
     if (call->body.failed)
         return err_nomem(&talk->why);
     if (call->max_reply == 0)
-        call->max_reply = options->max_message > MIN_REPLY_BOUND ? options->max_message : MIN_REPLY_BOUND;
+        call->max_reply = MAX(options->max_message, MIN_REPLY_BOUND);
 
     enum err rc = call_patiently(talk, call);
     if (rc == ERR_TIMEOUT)

@@ -159,7 +159,6 @@ enum err dispatch_queue_submit(struct dispatch_queue *queue, const struct dispat
     struct entry *entry = find_live(queue, task, now);
     if (entry == NULL && (entry = pending_create(&queue->pending, task)) == NULL)
         return ERR_NOMEM;
-    queue->stats.accepted++;
     if (entry->stage == STAGE_NONE)
         accept_new(queue, entry, task, now);
     else

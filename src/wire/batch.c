@@ -89,9 +89,8 @@ static enum err open_envelope(const char *body, size_t len, const char *name, co
     if (!wire_json_member(root, name, &envelope->list) || !wire_json_is_array(envelope->list))
         return err_set(why, ERR_INVALID, "the body must be an object with the list '%s'", name);
     envelope->count = wire_json_count(envelope->list);
-    size_t most = wire_limits_resolve(limits).batch_items;
-    if (envelope->count > most)
-        return err_set(why, ERR_TOO_LARGE, "%s has more than the limit of %zu items", name, most);
+    if (envelope->count > WIRE_MAX_BATCH_ITEMS)
+        return err_set(why, ERR_TOO_LARGE, "%s has more than the limit of %d items", name, WIRE_MAX_BATCH_ITEMS);
     return ERR_OK;
 }
 

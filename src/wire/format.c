@@ -12,6 +12,5 @@ struct wire_limits wire_limits_resolve(const struct wire_limits *limits)
         .nesting = or_default(given.nesting, WIRE_DEFAULT_NESTING),
         .piece_bytes = or_default(given.piece_bytes, WIRE_DEFAULT_PIECE_BYTES),
         .piece_values = or_default(given.piece_values, WIRE_DEFAULT_PIECE_VALUES),
-        .batch_items = or_default(given.batch_items, WIRE_DEFAULT_BATCH_ITEMS),
     };
 }

@@ -33,12 +33,11 @@ void loose_fail(struct loose *reader, enum err rc, const char *format, ...)
 {
     if (reader->rc != ERR_OK)
         return;
-    struct errmsg message;
+    reader->rc = rc;
     va_list args;
     va_start(args, format);
-    vsnprintf(message.text, sizeof message.text, format, args);
+    err_vwrite(reader->why, format, args);
     va_end(args);
-    reader->rc = err_set(reader->why, rc, "%s", message.text);
 }
 
 void *loose_allocate(struct loose *reader, size_t size)

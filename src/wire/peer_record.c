@@ -136,7 +136,7 @@ static enum err read_parts(const json_t *object, struct replica *replica, struct
     return ERR_OK;
 }
 
-enum err peer_record_read(json_t *object, struct replica *replica, struct errmsg *why)
+enum err peer_record_read(const json_t *object, struct replica *replica, struct errmsg *why)
 {
     *replica = (struct replica){0};
     const char *app = json_string_value(json_object_get(object, "app"));

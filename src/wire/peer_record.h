@@ -1,4 +1,4 @@
-/* peer_record.h: one record, with its ages, as an item of a peer message. */
+/* peer_record.h: one record, with its ages, as an item of a peer message. Thread-safe. */
 #pragma once
 #include "muster/wire/peer_message.h"
 
@@ -8,4 +8,4 @@
 void peer_record_write(struct buf *out, const struct replica *replica);
 
 /* Release `replica->record` whatever the result. */
-enum err peer_record_read(json_t *object, struct replica *replica, struct errmsg *why);
+enum err peer_record_read(const json_t *object, struct replica *replica, struct errmsg *why);

@@ -66,8 +66,6 @@ void wire_render_server_status(struct buf *out, enum wire_format format, const s
     write_general_stats(&writer, status, &text);
     write_application_stats(&writer, status, &text);
     write_instance(&writer, "instanceInfo", status->self);
-    if (status->health != WIRE_HEALTH_UNSTATED) /* the misspelling is Eureka's */
-        writer_boolean(&writer, writer.xml ? "isHeathly" : "healthy", status->health == WIRE_HEALTHY);
     writer_close(&writer, ROOT);
     buf_free(&text);
 }

@@ -1,4 +1,4 @@
-/* write_instance.h: an instance, for each payload that holds one. */
+/* write_instance.h: an instance, for each payload that holds one. No state. */
 #pragma once
 #include "writer.h"
 

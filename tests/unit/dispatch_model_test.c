@@ -126,7 +126,6 @@ static void step_submit(void)
     task.due = model.now + (roll(0, 4) == 0 ? 0 : roll(0, 40));
     task.expiry = roll(0, 2) == 0 ? MONO_NEVER : model.now + roll(1, 60);
     assert_int_equal(dispatch_queue_submit(queue, &task, model.now), ERR_OK);
-    model.stats.accepted++;
     model.back++;
     model_put(id, (struct item){true, task, model.now, model.back, model.back});
 }

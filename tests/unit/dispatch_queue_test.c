@@ -136,7 +136,7 @@ TEST(lack_of_memory_refuses_a_task_and_loses_no_other)
             assert_int_equal(rc, allocation_failed() ? ERR_NOMEM : ERR_OK);
         }
     }
-    assert_int_equal(dispatch_queue_stats(queue, 0).accepted, 1000);
+    assert_int_equal(dispatch_queue_stats(queue, 0).queued, 1000);
     take(0);
     assert_int_equal(batch->count, 1000);
 }

@@ -255,7 +255,7 @@ TEST(a_bad_envelope_gives_no_item)
     assert_int_equal(echo_batch("{\"replicationList\":[" CANCEL " " CANCEL "]}", &why), ERR_INVALID);
     assert_string_equal(seen.data, "{\"replicationList\":[]}");
     wire_batch_open(&body);
-    for (size_t i = 0; i < WIRE_DEFAULT_BATCH_ITEMS; i++)
+    for (size_t i = 0; i < WIRE_MAX_BATCH_ITEMS; i++)
         buf_add_text(&body, "{},");
     buf_add_text(&body, "{}]}");
     assert_int_equal(echo_batch(body.data, &why), ERR_TOO_LARGE);
@@ -282,10 +282,10 @@ TEST(a_long_reply_stops_taking_entities)
     struct served served = payload_accept_file("amazon.json");
     struct buf out = {0};
     wire_reply_open(&out);
-    for (size_t i = 0; i < WIRE_DEFAULT_BATCH_ITEMS; i++)
+    for (size_t i = 0; i < WIRE_MAX_BATCH_ITEMS; i++)
         wire_reply_add(&out, 409, &served);
     wire_reply_close(&out);
-    assert_in_range(out.len, WIRE_REPLY_ENTITY_BYTES, WIRE_REPLY_ENTITY_BYTES + 20 * WIRE_DEFAULT_BATCH_ITEMS);
+    assert_in_range(out.len, WIRE_REPLY_ENTITY_BYTES, WIRE_REPLY_ENTITY_BYTES + 20 * WIRE_MAX_BATCH_ITEMS);
     assert_contains(out.data, ",{\"statusCode\":409}]}");
     buf_free(&out);
     served_release(&served);

@@ -247,7 +247,6 @@ static const struct wire_server_status busy = {
     .replicas = replicas,
     .replica_count = COUNT_OF(replicas),
     .self = recorded,
-    .health = WIRE_HEALTHY,
 };
 
 TEST(the_status_document_has_javas_shape)
@@ -260,7 +259,7 @@ TEST(the_status_document_has_javas_shape)
     assert_contains(out.data, "<server-uptime>1 day 03:07<");
     assert_contains(out.data, "<registered-replicas>http://a/?x&amp;y, http://b/, http://c/<");
     assert_contains(out.data, "<available-replicas>http://a/?x&amp;y,http://c/,<");
-    assert_contains(out.data, "</instanceInfo>\n  <isHeathly>true</isHeathly>\n</com");
+    assert_contains(out.data, "</instanceInfo>\n</com");
     buf_clear(&out);
     wire_render_server_status(&out, WIRE_JSON, &(struct wire_server_status){.cpus = 1});
     assert_string_equal(out.data, "{\"generalStats\":{\"num-of-cpus\":\"1\",\"total-avail-memory\":\"0mb\","

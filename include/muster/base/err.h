@@ -1,5 +1,6 @@
 /* err.h: a code for the program and a message for the operator. No state. */
 #pragma once
+#include <stdarg.h>
 
 enum err {
     ERR_OK = 0,
@@ -18,8 +19,9 @@ struct errmsg {
     char text[512]; /* always valid UTF-8 */
 };
 
-/* Both write the message, unless `why` is NULL. The arguments may point into `why`, to wrap an earlier message. */
+/* These write the message, unless `why` is NULL. The arguments may point into `why`, to wrap an earlier message. */
 void err_write(struct errmsg *why, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void err_vwrite(struct errmsg *why, const char *format, va_list args) __attribute__((format(printf, 2, 0)));
 void err_write_errno(struct errmsg *why, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Macros, so that static analysis sees which code comes back. err_errno appends errno's text. */

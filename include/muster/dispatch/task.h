@@ -46,9 +46,8 @@ struct dispatch_options {
 
 struct dispatch_stats {
     size_t queued, in_flight;
-    mono_ms oldest;    /* first submission of the oldest task that is queued or in flight; MONO_NEVER if none is */
-    uint64_t accepted; /* submissions, merged ones included */
-    uint64_t merged;   /* submissions and retries that joined a queued task */
+    mono_ms oldest;  /* first submission of the oldest task that is queued or in flight; MONO_NEVER if none is */
+    uint64_t merged; /* submissions and retries that joined a queued task */
     uint64_t expired;
     uint64_t shed;                      /* sheddable tasks dropped at the bound */
     uint64_t overflowed;                /* other tasks dropped at the bound */

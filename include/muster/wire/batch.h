@@ -9,6 +9,8 @@
 #include "muster/registry/served.h"
 #include "muster/wire/format.h"
 
+#define WIRE_MAX_BATCH_ITEMS 10000
+
 enum wire_action { WIRE_REGISTER, WIRE_HEARTBEAT, WIRE_CANCEL, WIRE_STATUS_UPDATE, WIRE_DELETE_OVERRIDE };
 
 struct wire_batch_item {

@@ -18,13 +18,11 @@ struct wire_limits {
     size_t nesting;      /* from the root of a body; a listing needs 8 */
     size_t piece_bytes;  /* keep it well above the limit on a registration, which grows when it is written again */
     size_t piece_values; /* a value costs up to 250 bytes in a tree */
-    size_t batch_items;
 };
 
 #define WIRE_DEFAULT_NESTING 32
 #define WIRE_DEFAULT_PIECE_BYTES ((size_t)4 << 20)
 #define WIRE_DEFAULT_PIECE_VALUES 65536
-#define WIRE_DEFAULT_BATCH_ITEMS 10000
 
 /* `limits` with the defaults filled in. */
 struct wire_limits wire_limits_resolve(const struct wire_limits *limits);

@@ -9,8 +9,6 @@ struct wire_replica {
     bool available;
 };
 
-enum wire_health { WIRE_HEALTH_UNSTATED, WIRE_HEALTHY, WIRE_UNHEALTHY };
-
 struct wire_server_status {
     unsigned cpus;
     uint64_t memory_total, memory_used; /* bytes */
@@ -18,7 +16,6 @@ struct wire_server_status {
     const struct wire_replica *replicas;
     size_t replica_count;
     const struct served *self; /* NULL leaves instanceInfo out */
-    enum wire_health health;
 };
 
 void wire_render_server_status(struct buf *out, enum wire_format format, const struct wire_server_status *status);

@@ -1,0 +1,108 @@
+/* Writes a peer message. */
+#include <inttypes.h>
+
+#include "peer_record.h"
+
+void peer_draft_add_record(struct peer_draft *draft, const struct replica *replica)
+{
+    buf_add_text(&draft->records, draft->records.len > 0 ? "," : "");
+    peer_record_write(&draft->records, replica);
+}
+
+void peer_draft_add_lease(struct peer_draft *draft, const struct key *key, struct ages ages)
+{
+    struct buf *out = &draft->leases;
+    buf_add_text(out, out->len > 0 ? ",[" : "[");
+    buf_add_json_string(out, key->app);
+    buf_add_char(out, ',');
+    buf_add_json_string(out, key->id);
+    buf_add_char(out, ',');
+    buf_add_int(out, ages.lease);
+    buf_add_text(out, ages.restored ? ",true]" : "]");
+}
+
+size_t peer_draft_size(const struct peer_draft *draft)
+{
+    return draft->records.len + draft->leases.len;
+}
+
+static void add_id(struct buf *out, uint64_t id)
+{
+    char text[PEER_ID_SIZE];
+    peer_format_id(text, id);
+    buf_add(out, text, sizeof text - 1);
+}
+
+static void write_id(struct buf *out, const char *opening, uint64_t id)
+{
+    if (id == 0)
+        return;
+    buf_add_text(out, opening);
+    add_id(out, id);
+    buf_add_char(out, '"');
+}
+
+static void write_header(struct buf *out, const struct peer_header *header)
+{
+    buf_add_text(out, "{\"protocol\":");
+    buf_add_int(out, PEER_PROTOCOL);
+    buf_add_text(out, header->ready ? ",\"ready\":true,\"clock\":" : ",\"ready\":false,\"clock\":");
+    buf_add_int(out, header->clock);
+    write_id(out, ",\"node\":\"", header->node);
+    write_id(out, ",\"to\":\"", header->to);
+    write_id(out, ",\"digest\":\"", header->digest);
+    write_id(out, ",\"evicted\":\"", header->evicted);
+    if (header->done != 0)
+        buf_printf(out, ",\"done\":%" PRId64, header->done);
+}
+
+/* One string, since a JSON value for each digest would take twenty times the memory. */
+static void write_digests(struct buf *out, const struct numbers *digests)
+{
+    buf_add_text(out, ",\"digests\":\"");
+    for (size_t i = 0; i < numbers_count(digests); i++)
+        add_id(out, numbers_at(digests, i));
+    buf_add_char(out, '"');
+}
+
+static void write_indexes(struct buf *out, const struct numbers *indexes)
+{
+    for (size_t i = 0; i < numbers_count(indexes); i++) {
+        buf_add_text(out, i == 0 ? ",\"indexes\":[" : ",");
+        buf_add_int(out, (int64_t)numbers_at(indexes, i));
+    }
+    buf_add_char(out, ']');
+}
+
+static void write_list(struct buf *out, const char *opening, const struct buf *items)
+{
+    if (items->len == 0)
+        return;
+    buf_add_text(out, opening);
+    buf_add(out, items->data, items->len);
+    buf_add_char(out, ']');
+}
+
+void peer_draft_finish(struct peer_draft *draft, struct buf *out)
+{
+    write_header(out, &draft->header);
+    if (numbers_count(&draft->digests) > 0)
+        write_digests(out, &draft->digests);
+    if (numbers_count(&draft->indexes) > 0)
+        write_indexes(out, &draft->indexes);
+    write_list(out, ",\"leases\":[", &draft->leases);
+    write_list(out, ",\"records\":[", &draft->records);
+    buf_add_char(out, '}');
+    out->failed |=
+        draft->records.failed || draft->leases.failed || draft->digests.bytes.failed || draft->indexes.bytes.failed;
+    peer_draft_free(draft);
+}
+
+void peer_draft_free(struct peer_draft *draft)
+{
+    buf_free(&draft->records);
+    buf_free(&draft->leases);
+    numbers_free(&draft->digests);
+    numbers_free(&draft->indexes);
+    *draft = (struct peer_draft){0};
+}
