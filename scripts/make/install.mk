@@ -46,7 +46,7 @@ deb:
 	@cp systemd/muster.service systemd/muster.sysusers $(DEB_SOURCE)/debian
 	@sed -i 's/@VERSION@/$(VERSION)/; s/@DATE@/$(shell date -R)/' $(DEB_SOURCE)/debian/changelog
 	cd $(DEB_SOURCE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
-	lintian --fail-on error build/deb/muster_*.changes
+	lintian --fail-on error build/deb/muster_*.deb
 
 # Bootstraps clean systems and boots one, so it needs root and is no part of scripts/test.
 check-install: all deb
