@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "muster/base/text.h"
 #include "muster/base/version.h"
@@ -99,6 +100,8 @@ static bool set_certificates(CURL *easy, const struct credentials *credentials)
             (!curl_easy_setopt(easy, CURLOPT_CAINFO, authorities) && !curl_easy_setopt(easy, CURLOPT_CAPATH, NULL)));
 }
 
+/* Without QUICK_EXIT, a call that has timed out or been cancelled still waits for its name look-up. With it, the
+ * look-up's thread is left to end by itself. */
 static bool connect_handles(struct transport *transport)
 {
     CURL *easy = transport->easy = curl_easy_init();
@@ -109,6 +112,7 @@ static bool connect_handles(struct transport *transport)
            !curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            !curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
            !curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L) && /* a restarted pod has a new address */
+           !curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L) &&
            !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)transport->options.connect_timeout) &&
            !curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)LONGEST_CALL) &&
            !curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transport->connect_to) &&
@@ -199,8 +203,7 @@ static enum err judge(struct transport *transport, struct transfer *transfer, st
 static enum err run(struct transport *transport, struct transfer *transfer, const struct cancel *cancel,
                     struct errmsg *why)
 {
-    mono_ms allowed = transport->options.read_timeout;
-    allowed = transfer->call->patience > allowed ? transfer->call->patience : allowed;
+    mono_ms allowed = MAX(transport->options.read_timeout, transfer->call->patience);
     while (!cancel_requested(cancel)) {
         int running;
         CURLMcode code = curl_multi_perform(transport->multi, &running);
