@@ -32,6 +32,9 @@ static enum MHD_Result scan_header(void *ctx, enum MHD_ValueKind kind, const cha
     struct header_scan *scan = ctx;
     if (strpbrk(name, " \t") != NULL)
         scan->fault = "a header's name holds white space";
+    /* Version 0.9.75 joins a folded line to a later copy of the name, and so can miss the body's length. */
+    if ((uintptr_t)name > (uintptr_t)value)
+        scan->fault = "a header is folded over several lines";
     for (size_t i = 0; i < KNOWN_HEADERS; i++) {
         if (len != known_headers[i].len || strcasecmp(name, known_headers[i].name) != 0)
             continue;
@@ -39,6 +42,7 @@ static enum MHD_Result scan_header(void *ctx, enum MHD_ValueKind kind, const cha
             scan->found[i] = value;
         else if (i == HEADER_CONTENT_LENGTH || i == HEADER_TRANSFER_ENCODING)
             scan->fault = "Content-Length or Transfer-Encoding is given twice";
+        break;
     }
     return MHD_YES;
 }

@@ -142,6 +142,8 @@ TEST(ambiguous_framing_is_refused_and_ends_the_connection)
                                           "Transfer-Encoding: gzip, chunked\r\n",
                                           "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n",
                                           "Content-Length : 5\r\n",
+                                          "Content-Length: 0\r\n 5\r\n",
+                                          "Transfer-Encoding: gzip,\r\n\tchunked\r\n",
                                           "Content-Length: -5\r\n"};
     http_rig_start(rows, 0);
     for (size_t i = 0; i < COUNT_OF(headers); i++) {
