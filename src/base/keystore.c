@@ -4,7 +4,11 @@
 #include <strings.h>
 
 #include "keytool_key.h"
+#include "muster/base/log.h"
 #include "muster/base/text.h"
+
+/* GnuTLS drops the rest of a larger bag, and does not say so. */
+#define MAX_BAG_ITEMS 32
 
 struct reading {
     const struct keystore *store;
@@ -61,7 +65,11 @@ static int read_bag(struct reading *reading, gnutls_pkcs12_t file, int index)
     result = gnutls_pkcs12_get_bag(file, index, bag);
     if (result >= 0 && gnutls_pkcs12_bag_get_type(bag, 0) == GNUTLS_BAG_ENCRYPTED)
         result = gnutls_pkcs12_bag_decrypt(bag, reading->store->password);
-    for (int i = 0; result >= 0 && i < gnutls_pkcs12_bag_get_count(bag); i++)
+    int count = gnutls_pkcs12_bag_get_count(bag);
+    if (count == MAX_BAG_ITEMS)
+        log_warn("only the first %d certificates or keys in %s are read; keep just the ones that this node needs",
+                 count, reading->store->path);
+    for (int i = 0; result >= 0 && i < count; i++)
         result = read_item(reading, bag, (unsigned)i);
     gnutls_pkcs12_bag_deinit(bag);
     return result;

@@ -175,6 +175,17 @@ def test_a_jks_file_is_refused_with_the_line_that_converts_it(lab):
     assert "is valid" not in checked.stdout
 
 
+def test_a_store_that_is_too_full_to_be_read_whole_is_named(lab, authority):
+    for count, warned in ((31, False), (40, True)):
+        bundle, store = lab.directory / "bundle.pem", lab.directory / "authorities.p12"
+        bundle.write_text(authority.certificate.read_text() * count)
+        run_tool("openssl", "pkcs12", "-export", "-nokeys", "-in", bundle, "-passout", "pass:word", "-out", store)
+        flags = ["enabled=true", f"trust-store={store}", "trust-store-password=word"]
+        checked = lab.run("musterd", "--check-config", *(f"--eureka.client.tls.{flag}" for flag in flags))
+        assert checked.returncode == 0
+        assert (f"only the first 32 certificates or keys in {store}" in checked.stderr) == warned
+
+
 @pytest.mark.java
 def test_each_key_of_a_store_from_keytool_is_served_by_its_alias(lab):
     store = lab.directory / "keys.p12"
