@@ -1,6 +1,7 @@
 /* A sequence of requests against a registry with its view, one a line: "[!]METHOD TARGET [BODY]", where the mark adds
  * the replication header, or "+ SECONDS" to let time pass. In the end the listings must show exactly what the registry
- * holds, and each instance must be there to renew and cancel. */
+ * holds, each record must read back from its stored form, and each instance must be there to renew and cancel. */
+#include "../../src/store/row.h"
 #include "../unit/support/desk.h"
 #include "fuzz.h"
 #include "muster/wire/listing.h"
@@ -93,6 +94,22 @@ static void check_listings(struct registry *registry)
     assert_int_equal(ask((struct desk_request){.method = "GET", .target = "/muster/v1/apps"}), 200);
 }
 
+/* One row that does not read back would have the whole state directory set aside as damaged. */
+static void check_stored(void *ctx, const struct replica *replica)
+{
+    (void)ctx;
+    struct buf first = {0}, second = {0};
+    struct replica loaded;
+    struct row row = row_encode(replica, desk_now().wall, &first);
+    require(row_decode(&row, &loaded) == ERR_OK);
+    assert_int_equal(row_encode(&loaded, row.saved_at, &second).checksum, row.checksum);
+    const struct instance *instance = replica->record.registration.instance;
+    require(instance == NULL || instance_equal(instance, loaded.record.registration.instance));
+    record_release(&loaded.record);
+    buf_free(&first);
+    buf_free(&second);
+}
+
 static void renew_and_cancel(void *ctx, const struct served *served, const struct lease *lease)
 {
     (void)ctx, (void)lease;
@@ -114,6 +131,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
     for (int lines = 0; rest != NULL && lines < MAX_LINES; lines++)
         play(strsep(&rest, "\n"));
     check_listings(registry);
+    for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS; bucket++)
+        registry_visit_bucket(registry, bucket, desk_now(), check_stored, NULL);
     registry_visit(registry, desk_now(), renew_and_cancel, NULL);
     assert_int_equal(registry_stats(registry).listed, 0);
     desk_close();
