@@ -36,7 +36,8 @@ void *exchange_on_target(void *unused, const char *target, struct MHD_Connection
     if (connection->phase != PHASE_RECEIVING) /* as it is, with its time running, if the line came slowly */
         connection_enter(connection, PHASE_RECEIVING);
 
-    /* The library would now file each argument in the connection's pool, and hang when a few hundred fill it. */
+    /* The library would now file each argument in the connection's pool, and hang when a few hundred fill it.
+     * `target` is the line in its read buffer, which it parses only after this call. */
     char *query = strchr(target, '?');
     if (query != NULL)
         query[1] = '\0';

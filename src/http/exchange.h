@@ -61,7 +61,7 @@ struct http_request {
     int64_t started_micros;
 
     enum http_method method;
-    const char *path;
+    const char *path; /* for the log: as it was sent, without the query */
     size_t target_len;
     struct target target;
     const char *target_fault;

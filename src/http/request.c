@@ -6,16 +6,6 @@ const struct http_route *http_route_of(const struct http_request *request)
     return request->match.route;
 }
 
-enum http_method http_method_of(const struct http_request *request)
-{
-    return request->method;
-}
-
-const char *http_path(const struct http_request *request)
-{
-    return request->path;
-}
-
 const char *http_param(const struct http_request *request, const char *name)
 {
     return match_param(&request->match, name);

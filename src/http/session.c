@@ -2,27 +2,12 @@
 
 #include <gnutls/abstract.h>
 #include <gnutls/x509.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <utlist.h>
 
 #include "loop.h"
 #include "muster/base/log.h"
 #include "shared.h"
-
-struct http_tls *tls_ref(struct http_tls *tls)
-{
-    tls->refs++;
-    return tls;
-}
-
-void http_tls_unref(struct http_tls *tls)
-{
-    if (tls == NULL || --tls->refs > 0)
-        return;
-    gnutls_certificate_free_credentials(tls->certificates);
-    free(tls);
-}
 
 /* The library will not start without a source of certificates. session_begin replaces it for each session. */
 static int no_certificate(void)
@@ -118,6 +103,8 @@ static bool handshake_is_done(const struct connection *connection)
     return is_done;
 }
 
+/* The library's manual allows suspending only from its callbacks, and none runs during a handshake. Between two runs,
+ * on the one thread that drives the daemon, nothing else can be using the connection. */
 static void stall(struct connection *connection)
 {
     bool is_writing = gnutls_record_get_direction(session_of(connection)) == 1;

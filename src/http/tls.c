@@ -3,6 +3,20 @@
 
 #include "session.h"
 
+struct http_tls *tls_ref(struct http_tls *tls)
+{
+    tls->refs++;
+    return tls;
+}
+
+void http_tls_unref(struct http_tls *tls)
+{
+    if (tls == NULL || --tls->refs > 0)
+        return;
+    gnutls_certificate_free_credentials(tls->certificates);
+    free(tls);
+}
+
 static gnutls_datum_t datum_of(const char *pem)
 {
     return (gnutls_datum_t){(unsigned char *)pem, (unsigned)strlen(pem)};

@@ -10,10 +10,6 @@
 #include "muster/http/route.h"
 
 const struct http_route *http_route_of(const struct http_request *request);
-enum http_method http_method_of(const struct http_request *request); /* HTTP_HEAD too */
-
-/* The path as it was sent: still escaped, without the query. */
-const char *http_path(const struct http_request *request);
 
 /* Decoded and never empty; NULL if the pattern has no such parameter. */
 const char *http_param(const struct http_request *request, const char *name);
