@@ -110,6 +110,9 @@ static const struct foreign_keys table[] = {
              "forward-headers-strategy use-forward-headers max-http-* connection-timeout server-header",
              "there is no servlet container; see muster.limits and muster.http"),
     UNNEEDED("", "logging.* debug trace", "logs go to stderr; see logging.level.root and muster.log.format"),
+    UNNEEDED("management.", "port address context-path",
+             "Spring Boot dropped this name; see management.server.port, .address and "
+             "management.endpoints.web.base-path"),
     UNNEEDED("", "management.* endpoints.*", "the actuator has health, info and prometheus, and nothing else"),
     UNNEEDED("spring.", "cloud.config.*", "Muster reads no config server"),
     UNNEEDED("spring.", "config.name config.location config.additional-location",

@@ -16,6 +16,12 @@ static bool is_ambient(const struct property *property)
     return property->source->kind == SOURCE_ENVIRONMENT || property->source->kind == SOURCE_JAVA_OPTIONS;
 }
 
+/* Of musterctl's variables, these two look like a misspelt muster.users. */
+static bool is_for_musterctl(const struct property *property)
+{
+    return strcmp(property->name, "MUSTER_SERVER") == 0 || strcmp(property->name, "MUSTER_USER") == 0;
+}
+
 static bool is_in_force(struct load *load, const struct property *property)
 {
     return property->source->kind == SOURCE_ENVIRONMENT ? !property->overridden
@@ -36,7 +42,7 @@ static void unknown_judge(struct load *load, const struct property *property)
 {
     bool searched = load->settings->warnings.count < UNKNOWN_MAX;
     const char *nearest = searched ? name_nearest(property->name, !is_ambient(property)) : NULL;
-    if (is_ambient(property) && nearest == NULL)
+    if (is_ambient(property) && (nearest == NULL || is_for_musterctl(property)))
         return;
     const char *value = is_group(property->name) ? list_join(load->arena, property->parts) : NULL;
     if (strstr(property->name, NO_BREAK_SPACE) != NULL || (value != NULL && strstr(value, NO_BREAK_SPACE) != NULL))

@@ -1,10 +1,11 @@
 """The files of ordinary Eureka servers start a node that behaves as their owners expect."""
 
+import re
 import subprocess
 
 import pytest
 
-from harness import Process, eventually, instance
+from harness import ROOT, Process, eventually, instance
 from harness.paths import program_command
 from harness.state import peer_states
 
@@ -36,6 +37,18 @@ def test_the_same_host_name_on_another_port_is_a_peer(lab):
     other = lab.node()
     other.client.register(orders := instance()).expect(204)
     assert lab.node("--eureka.instance.hostname=127.0.0.1", peers=[other.service_url]).client.lists(orders)
+
+
+def test_an_old_name_of_the_actuators_port_leads_to_the_present_one(lab):
+    checked = lab.run("musterd", "--check-config", "--management.port=9761")
+    assert re.search(r"management\.port: not needed: .*management\.server\.port", checked.stdout)
+
+
+def test_the_variables_of_musterctl_draw_no_warning_from_the_daemon(lab):
+    variables = dict.fromkeys(re.findall(r"MUSTER_[A-Z_]+", (ROOT / "docs/musterctl.md").read_text()), "x")
+    assert "MUSTER_SERVER" in variables
+    checked = lab.run("musterd", "--check-config", env=variables)
+    assert (checked.returncode, "warning" in checked.stdout) == (0, False)
 
 
 def test_a_small_healthy_registry_is_never_guarded(lab):
