@@ -205,14 +205,21 @@ def test_a_first_copy_from_java_is_whole_and_fresh_although_its_cache_is_stale(l
     java.client.cancel(documents["DOWN"]).expect(200)
     java.client.register(late := instance("COPY")).expect(204)
 
-    node = lab.node(peers=[java.service_url])
-    assert states(node.client) == {
+    node = lab.node("--muster.state-dir=state", peers=[java.service_url])
+    copied = states(node.client)
+    assert copied == {
         documents["UP"]["instanceId"]: (DRAINED, DRAINED),
         documents[DRAINED]["instanceId"]: ("UP", "UNKNOWN"),
         documents["STARTING"]["instanceId"]: ("STARTING", "UNKNOWN"),
         late["instanceId"]: ("UP", "UNKNOWN"),
     }
     assert states(java.client) == stale
+
+    # The migration guide's way to replace a lone server.
+    node.stop()
+    java.kill()
+    successor = lab.node(f"--muster.state-dir={node.directory / 'state'}", port=java.port)
+    assert states(successor.client) == copied
 
 
 def test_first_copies_and_writes_go_both_ways_with_a_login_a_context_path_and_no_deltas(lab):
