@@ -1,7 +1,9 @@
 #include "directory.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +15,9 @@
 #include "muster/base/clock.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
+
+/* A disk that damages every new file would otherwise be filled with them. */
+#define MAX_SET_ASIDE 10
 
 static enum err refuse(struct errmsg *why, const char *what)
 {
@@ -83,8 +88,26 @@ void directory_release(struct directory *directory)
 }
 
 /* The log goes first: SQLite deletes one that it finds without its database. */
+static int was_set_aside(const struct dirent *entry)
+{
+    return fnmatch("damaged-*.db", entry->d_name, 0) == 0;
+}
+
+static int count_set_aside(const struct directory *directory)
+{
+    struct dirent **entries = NULL;
+    int count = scandirat(directory->fd, ".", &entries, was_set_aside, NULL);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
+    return count;
+}
+
 enum err directory_set_aside(const struct directory *directory, const char *reason, struct errmsg *why)
 {
+    if (count_set_aside(directory) >= MAX_SET_ASIDE)
+        return err_set(why, ERR_IO, "%s; %d damaged-*.db files are there already: move some away", reason,
+                       MAX_SET_ASIDE);
     static const char *const suffixes[] = {"-wal", ""};
     wall_ms now = clock_now().wall;
     char from[64], to[64], moved[64] = "";

@@ -172,6 +172,23 @@ def test_a_damaged_file_is_set_aside(lab, damage, survivors):
     assert sorted(node.client.instances()) == [*survivors, "third"]
 
 
+def test_damaged_files_do_not_pile_up_without_bound(lab):
+    node = lab.node(STATE, NO_WAIT, start=False)
+    directory = database(node).parent
+    directory.mkdir(parents=True)
+    for name in ["muster.db", *(f"damaged-{number}.db" for number in range(10))]:
+        (directory / name).write_text("no database" * 100)
+    node.start()
+    node.client.register(instance("ORDERS", "kept")).expect(204)
+    node.wait_for_log("10 damaged-.* move some away")
+    assert len(list(directory.glob("damaged-*.db"))) == 10
+
+    (directory / "damaged-0.db").unlink()
+    node.wait_for_log("has recovered")
+    crash_and_start(node)
+    assert list(node.client.instances()) == ["kept"]
+
+
 def test_what_a_damaged_file_gives_is_no_first_copy(lab):
     node = lab.node(STATE, NO_WAIT)
     node.client.register(instance(hostName="second.test")).expect(204)
