@@ -92,7 +92,10 @@ def test_the_unit_runs_reloads_recovers_and_upgrades_under_systemd(lab, packaged
     assert "process_resident_memory_bytes" in client.get("/metrics", None).text
 
     configuration = packaged.root / "etc/muster/application.yml"
-    configuration.write_text(configuration.read_text() + "muster.anonymous-role: read\n")
+    secured = configuration.read_text()
+    configuration.write_text(secured + "muster.anonymous-role: nobody\n")
+    packaged.run("! systemctl reload muster")
+    configuration.write_text(secured + "muster.anonymous-role: read\n")
     packaged.run("systemctl reload muster")
     eventually(lambda: client.using(login=None).get("/eureka/apps").status == 200)
     assert main_process(packaged) == first
@@ -115,7 +118,7 @@ def test_the_unit_runs_reloads_recovers_and_upgrades_under_systemd(lab, packaged
 def test_a_clone_runs_a_cluster_for_a_user_with_sudo(lab, suite):
     system = CleanSystem(lab, suite)
     system.install("git", "sudo")
-    run_tool("git", "clone", "--quiet", "--bare", ROOT, system.root / "srv/muster.git")
+    run_tool("git", "clone", "--quiet", "--no-local", "--bare", ROOT, system.root / "srv/muster.git")
     system.run(
         "useradd --create-home user; chown -R user /srv/muster.git; echo 'user ALL=NOPASSWD: ALL' >>/etc/sudoers"
     )
