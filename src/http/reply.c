@@ -74,9 +74,8 @@ void http_reply_error(struct http_request *request, unsigned status, const char 
     struct errmsg message;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message.text, sizeof message.text, format, arguments);
+    err_vwrite(&message, format, arguments);
     va_end(arguments);
-    text_mend_utf8(message.text);
     log_refusal(request, status, message.text);
 
     buf_clear(&request->reply.headers);

@@ -163,14 +163,3 @@ const char *data_center_name(enum data_center data_center)
 {
     return data_center_names[data_center];
 }
-
-bool data_center_parse(const char *name, enum data_center *data_center)
-{
-    for (size_t i = 0; i < COUNT_OF(data_center_names); i++) {
-        if (strcmp(name, data_center_names[i]) == 0) {
-            *data_center = (enum data_center)i;
-            return true;
-        }
-    }
-    return false;
-}

@@ -1,8 +1,6 @@
 /* How long leases and records last. */
 #include "table.h"
 
-#define DEFAULT_DURATION_S 90
-
 /* Ages go on growing, and must stay within what a peer can read. */
 #define AGE_MAX (INT64_C(1) << 50)
 
@@ -16,7 +14,7 @@ mono_ms lease_duration(const struct registry_options *options, const struct inst
 /* Java counts a renewed lease twice, and sweeps once a minute. */
 mono_ms lease_java_duration(const struct instance *instance)
 {
-    return 2 * SECONDS(instance != NULL ? instance->fields.duration_s : DEFAULT_DURATION_S) + MINUTES(1);
+    return 2 * SECONDS(instance != NULL ? instance->fields.duration_s : INSTANCE_DEFAULT_DURATION_S) + MINUTES(1);
 }
 
 mono_ms lease_retention(const struct registry_options *options, const struct record *record)

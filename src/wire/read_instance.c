@@ -9,7 +9,6 @@
 #include "schema.h"
 
 #define DEFAULT_RENEWAL_INTERVAL_S 30
-#define DEFAULT_DURATION_S 90
 
 /* An instance whose text still lies in the tree and the reader. */
 struct draft {
@@ -69,7 +68,7 @@ static void read_lease(struct loose_object root, struct draft *draft)
 {
     struct loose_object lease = loose_child(root, "leaseInfo");
     draft->fields.renewal_interval_s = read_seconds(lease, "renewalIntervalInSecs", DEFAULT_RENEWAL_INTERVAL_S);
-    draft->fields.duration_s = read_seconds(lease, "durationInSecs", DEFAULT_DURATION_S);
+    draft->fields.duration_s = read_seconds(lease, "durationInSecs", INSTANCE_DEFAULT_DURATION_S);
     draft->served.registered_at = loose_time(lease, "registrationTimestamp");
     draft->served.renewed_at = loose_time(lease, "lastRenewalTimestamp");
     draft->served.evicted_at = loose_time(lease, "evictionTimestamp");

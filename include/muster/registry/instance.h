@@ -9,6 +9,8 @@
 
 #include "muster/registry/key.h"
 
+#define INSTANCE_DEFAULT_DURATION_S 90
+
 enum instance_text {
     INSTANCE_ID, /* the field as the client sent it, so possibly unset or empty; key->id is the identity */
     INSTANCE_HOST_NAME,
@@ -76,4 +78,3 @@ bool instance_equal(const struct instance *a, const struct instance *b);
 const char *pairs_find(struct pairs pairs, const char *name);
 
 const char *data_center_name(enum data_center data_center);
-bool data_center_parse(const char *name, enum data_center *data_center); /* exact names only */
