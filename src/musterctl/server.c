@@ -82,6 +82,8 @@ static const char *advise_on_silence(const struct server *server, enum err rc, c
 static const char *advise_on_status(const struct server *server, const struct request *request)
 {
     long status = request->call.status;
+    if (status == 401 && strstr(buf_text(&server->userinfo), "%20@") != NULL)
+        return "; the password that was sent ends in a space";
     if (status == 401 && server->userinfo.len > 0)
         return "; check the user's name and password";
     if (status == 401 || (status == 403 && server->userinfo.len == 0))

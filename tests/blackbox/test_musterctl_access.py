@@ -62,6 +62,8 @@ def test_logins_come_from_the_url_a_file_or_the_environment(lab):
         assert ctl.json("-u", "admin", "--password-file", file, "apps") == EMPTY
     file.write_bytes(PASSWORD.encode("utf-16"))
     assert "save it as UTF-8" in ctl.refusal("-u", "admin", "--password-file", file, "apps", status=2)
+    file.write_text("secret \n")
+    assert "ends in a space" in ctl.refusal("-u", "admin", "--password-file", file, "apps")
 
     assert "log in with --user" in ctl.refusal("apps")
     wrong = Musterctl(lab, node.client.using(login=("admin", "guess")).url("/eureka/")).refusal("wait", "orders")

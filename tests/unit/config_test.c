@@ -109,6 +109,16 @@ TEST(users_are_gathered_from_every_source)
     assert_int_equal(config.settings->users[1].apps.count, 2);
 }
 
+TEST(a_password_file_with_unseen_characters_gets_a_warning)
+{
+    static const char *const files[] = {"se cret\r\n\r\n", "secret \n", "\tsecret", "secret\n  \n", "secret\n# note\n"};
+    config_put(YML, "muster.users.ann: {role: read, password-file: word}");
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        config_put("word", files[i]);
+        assert_int_equal(strstr(config_check(0), "counts as part of the password") != NULL, i > 0);
+    }
+}
+
 TEST(peers_are_the_regions_zones_in_order)
 {
     config_put(YML, "eureka.client:\n  region: eu\n  availability-zones: {eu: 'b, a, c', us: far}\n  service-url:\n"
@@ -193,6 +203,7 @@ int main(void)
         IN_SCRATCH(a_bad_file_is_refused_with_its_cause),
         IN_SCRATCH(protection_that_is_switched_off_does_not_stop_the_start),
         IN_SCRATCH(users_are_gathered_from_every_source),
+        IN_SCRATCH(a_password_file_with_unseen_characters_gets_a_warning),
         IN_SCRATCH(peers_are_the_regions_zones_in_order),
         IN_SCRATCH(peer_lists_that_spring_ignores_count_with_a_warning),
         IN_SCRATCH(the_dns_server_is_an_address_with_an_optional_port),
