@@ -168,7 +168,7 @@ static void cell_cause(struct buf *out, const json_t *event)
 enum err ctl_history(struct ctl *ctl, struct errmsg *why)
 {
     static const struct column columns[] = {
-        {"TIME", "time", .write = ctl_cell_time},
+        {"TIME", "time", .write = ctl_cell_event_time},
         {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
         {"APP", "app", .write = ctl_cell_text, .spare = true},
         {"ID", "id", .write = ctl_cell_text},

@@ -29,6 +29,20 @@ void ctl_cell_time(struct buf *out, const json_t *value)
         ctl_add_time(out, json_integer_value(value));
 }
 
+/* On a terminal, today's date would take the room of a column. */
+void ctl_cell_event_time(struct buf *out, const json_t *value)
+{
+    struct buf time = {0}, now = {0};
+    ctl_cell_time(&time, value);
+    ctl_add_time(&now, clock_now().wall);
+    size_t date_len = strcspn(buf_text(&now), " ") + 1;
+    bool today = now.len > date_len && strncmp(buf_text(&time), now.data, date_len) == 0;
+    buf_add_text(out, buf_text(&time) + (today && isatty(STDOUT_FILENO) ? date_len : 0));
+    out->failed |= time.failed;
+    buf_free(&time);
+    buf_free(&now);
+}
+
 void ctl_cell_duration(struct buf *out, const json_t *value)
 {
     buf_add_text(out, ctl_duration(json_integer_value(value)).text);

@@ -8,7 +8,7 @@
 /* `value` is neither absent nor null. A cell that stays empty shows as "-". */
 typedef void cell_fn(struct buf *out, const json_t *value);
 
-cell_fn ctl_cell_text, ctl_cell_time, ctl_cell_duration;
+cell_fn ctl_cell_text, ctl_cell_time, ctl_cell_event_time, ctl_cell_duration;
 
 /* Which word, such as UP or evicted, decides. */
 enum colouring { COLOUR_NONE, COLOUR_BY_TEXT, COLOUR_BY_TITLE };

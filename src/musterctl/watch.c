@@ -1,6 +1,8 @@
 /* watch: prints changes as they happen, through outages and fail-overs. */
 #include "changes.h"
 
+#include <unistd.h>
+
 #include "patience.h"
 #include "table.h"
 
@@ -63,8 +65,8 @@ static enum err watch_step(struct watch *watch, struct errmsg *why)
 
 enum err ctl_watch(struct ctl *ctl, struct errmsg *why)
 {
-    static const struct column columns[] = {
-        {"TIME", "time", .write = ctl_cell_time, .min_width = 19},
+    const struct column columns[] = {
+        {"TIME", "time", .write = ctl_cell_event_time, .min_width = isatty(STDOUT_FILENO) ? 8 : 19},
         {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT, .min_width = 10},
         {"STATUS", "instance", "status", ctl_cell_text, .colour = COLOUR_BY_TEXT, .min_width = 14},
         {"APP", "app", .write = ctl_cell_text, .min_width = 12},

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 
 import pytest
 
@@ -112,6 +113,12 @@ def test_a_narrow_terminal_loses_a_spare_column_and_is_told(ctl):
     assert max(map(len, table)) <= 55
     assert "no room for ADDRESS" in note
     assert "ADDRESS" in ctl.on_terminal("instances", "orders", columns=20).splitlines()[0]
+
+
+def test_only_a_terminal_leaves_out_todays_date(ctl):
+    at_noon = Musterctl(ctl.lab, env=ctl.env | {"TZ": f"NOON{time.gmtime().tm_hour - 12:+}"})
+    assert re.match(r"1[123]:\d\d:\d\d  ", at_noon.on_terminal("history").splitlines()[1])
+    assert re.match(r"\d{4}-\d\d-\d\d 1[123]:", at_noon("history").splitlines()[1])
 
 
 def test_history_tells_who_changed_what_and_why_an_instance_left(lab):
