@@ -22,7 +22,7 @@ function tile(label, value, note, tone) {
 
 /** @type {(part: number, whole: number) => Child} */
 function share(part, whole) {
-    return [number(part), h('small', ` of ${number(whole)}`)];
+    return [number(part), h('small', ` of\u00a0${number(whole)}`)];
 }
 
 /** @type {(statuses: Counts, path: string[]) => Child} */
