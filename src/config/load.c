@@ -27,10 +27,8 @@ void load_note(struct load *load, struct text_list *notes, const struct property
     va_end(args);
 
     const char *line = message.text;
-    if (at != NULL && at->name != NULL)
-        line = arena_printf(load->arena, "%.200s: %s", mask_urls(load->arena, at->name), line);
     if (at != NULL)
-        line = arena_printf(load->arena, "%s: %s", property_origin(load->arena, at), line);
+        line = arena_printf(load->arena, "%s: %s", property_place(load->arena, at), line);
     line = mask_controls(load->arena, line);
     if (!list_has(*notes, line))
         list_add(load->arena, notes, line);

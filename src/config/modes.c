@@ -117,10 +117,13 @@ static void report_print(struct load *load, struct buf *out)
     buf_printf(out, "The configuration is %s.\n", load->problems.count > 0 ? "not valid" : "valid");
 }
 
-int mode_check_config(const struct settings_input *input, struct buf *out)
+int mode_check_config(const struct settings_input *input, settings_verify_fn *verify, struct buf *out)
 {
     struct load load;
     enum err rc = load_run(&load, input);
+    struct errmsg why;
+    if (rc == ERR_OK && verify != NULL && (rc = verify(load.settings, &why)) != ERR_OK)
+        load_problem(&load, NULL, "%s", why.text);
     if (rc == ERR_NOMEM)
         buf_add_text(out, "error: out of memory\n");
     else

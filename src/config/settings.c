@@ -4,6 +4,7 @@
 
 #include "load.h"
 #include "names.h"
+#include "source.h"
 
 enum err settings_load(const struct settings_input *input, struct settings **settings, struct errmsg *why)
 {
@@ -44,6 +45,22 @@ bool settings_given(const struct settings *settings, const void *field)
         if ((const char *)settings + rows[id].offset == field)
             return row_property(settings, id) != NULL;
     return false;
+}
+
+/* One path may be part of another, so the longest counts. */
+void settings_blame_path(const struct settings *settings, struct errmsg *why)
+{
+    const struct binding *blamed = NULL;
+    for (enum row_id id = 0; id < ROW_COUNT; id++) {
+        const struct binding *each = rows[id].type == TYPE_FILE ? settings->store->bindings[id] : NULL;
+        if (each != NULL && !rows[id].is_map && id != ROW_state_dir && strstr(why->text, each->exact) != NULL &&
+            strlen(each->exact) > (blamed != NULL ? strlen(blamed->exact) : 0))
+            blamed = each;
+    }
+    struct arena scratch = {0};
+    if (blamed != NULL)
+        err_write(why, "%s: %s", property_place(&scratch, blamed->property), why->text);
+    arena_free(&scratch);
 }
 
 static bool bindings_include(const struct binding *whole, const struct binding *part)

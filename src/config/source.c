@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include "mask.h"
 #include "names.h"
 
 #define SOURCES_MAX 1000
@@ -130,4 +131,11 @@ const char *property_origin(struct arena *arena, const struct property *property
 {
     const char *label = property->source->label;
     return property->line > 0 ? arena_printf(arena, "%s:%u", label, property->line) : label;
+}
+
+const char *property_place(struct arena *arena, const struct property *property)
+{
+    const char *origin = property_origin(arena, property);
+    return property->name != NULL ? arena_printf(arena, "%s: %.200s", origin, mask_urls(arena, property->name))
+                                  : origin;
 }

@@ -22,6 +22,7 @@ struct property *sources_find(struct load *load, const char *name);
 struct property *sources_find_placeholder(struct load *load, const char *name);
 
 const char *property_origin(struct arena *arena, const struct property *property); /* "FILE:LINE" */
+const char *property_place(struct arena *arena, const struct property *property);  /* with ": KEY" if it has one */
 
 /* Each makes one source for each document in `text`. */
 void yaml_read(struct load *load, const char *path, const struct buf *text);

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 
 #include "file.h"
+#include "mask.h"
 #include "muster/base/text.h"
 #include "placeholders.h"
 #include "source.h"
@@ -65,17 +66,28 @@ static struct text_list user_limit(struct load *load, enum row_id id, const stru
     return entry->list;
 }
 
-static const char *user_password(struct load *load, const struct property *user, const char *name)
+static void user_set_password(struct load *load, struct user_settings *user, const struct property *at,
+                              const char *password)
 {
-    const struct setting_entry *plain = setting_map_find(&load->settings->user_passwords, name);
-    const struct setting_entry *file = setting_map_find(&load->settings->user_password_files, name);
-    if (file == NULL || *file->text == '\0')
-        return plain != NULL ? password_check(load, entry_property(load, ROW_user_passwords, plain), plain->text)
-                             : password_check(load, user, NULL);
-    const struct property *at = entry_property(load, ROW_user_password_files, file);
-    if (plain != NULL && *plain->text != '\0')
-        load_problem(load, at, "the user has a password too; keep one of them");
-    return password_check(load, at, password_from_file(load, at, file->text));
+    user->password = password_check(load, at, password);
+    user->origin = mask_controls(load->arena, property_place(load->arena, at));
+}
+
+/* `role` is blamed if there is no password at all. */
+static void user_find_password(struct load *load, struct user_settings *user, const struct property *role)
+{
+    const struct setting_entry *plain = setting_map_find(&load->settings->user_passwords, user->name);
+    const struct setting_entry *file = setting_map_find(&load->settings->user_password_files, user->name);
+    if (file != NULL && *file->text != '\0') {
+        const struct property *at = entry_property(load, ROW_user_password_files, file);
+        if (plain != NULL && *plain->text != '\0')
+            load_problem(load, at, "the user has a password too; keep one of them");
+        user_set_password(load, user, at, password_from_file(load, at, file->text));
+    } else if (plain != NULL) {
+        user_set_password(load, user, entry_property(load, ROW_user_passwords, plain), plain->text);
+    } else {
+        user_set_password(load, user, role, NULL);
+    }
 }
 
 static void user_add(struct load *load, const struct property *at, struct user_settings user)
@@ -91,7 +103,8 @@ static void named_user_add(struct load *load, const struct setting_entry *role)
 {
     const struct settings *settings = load->settings;
     const struct property *at = entry_property(load, ROW_user_roles, role);
-    struct user_settings user = {.name = role->key, .role = role->text, .password = user_password(load, at, role->key)};
+    struct user_settings user = {.name = role->key, .role = role->text};
+    user_find_password(load, &user, at);
     user.apps = user_limit(load, ROW_user_apps, setting_map_find(&settings->user_apps, user.name));
     user.networks = user_limit(load, ROW_user_networks, setting_map_find(&settings->user_networks, user.name));
     user_add(load, at, user);
@@ -106,8 +119,9 @@ static void admin_add(struct load *load)
         return;
     if (settings->admin_name != NULL && setting_map_find(&settings->user_roles, settings->admin_name) != NULL)
         load_problem(load, at, "muster.users has a user of the same name");
-    const char *password = password_check(load, at, settings->admin_password);
-    user_add(load, at, (struct user_settings){.name = settings->admin_name, .password = password, .role = "admin"});
+    struct user_settings user = {.name = settings->admin_name, .role = "admin"};
+    user_set_password(load, &user, at, settings->admin_password);
+    user_add(load, at, user);
 }
 
 static void refuse_without_role(struct load *load, enum row_id id, const struct setting_map *map)

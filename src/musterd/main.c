@@ -16,28 +16,6 @@
 #define EXIT_BAD_SETTINGS 2
 #define STARTING_TICK 50
 
-/* The start reads users and certificates too, so the check must. */
-static int check_config(const struct settings_input *input, struct buf *out)
-{
-    int status = mode_check_config(input, out);
-    if (status != EXIT_SUCCESS)
-        return status;
-    struct settings *settings = NULL;
-    struct security security = {0};
-    struct transport_trust *trust = transport_trust_new();
-    struct errmsg why = {"out of memory"};
-    if (trust == NULL || settings_load(input, &settings, &why) != ERR_OK ||
-        security_load(&security, settings, trust, &why) != ERR_OK) {
-        buf_clear(out); /* which calls the configuration valid */
-        buf_printf(out, "error: %s\n", why.text);
-        status = EXIT_BAD_SETTINGS;
-    }
-    security_release(&security);
-    transport_trust_free(trust);
-    settings_free(settings);
-    return status;
-}
-
 static struct settings *load_or_complain(const struct settings_input *input)
 {
     struct settings *settings = NULL;
@@ -68,7 +46,8 @@ static int print(enum run_mode mode, const struct settings_input *input)
     else if (mode == MODE_PRINT_REFERENCE)
         mode_print_reference(&out);
     else
-        status = mode == MODE_CHECK_CONFIG ? check_config(input, &out) : print_config(input, &out);
+        status =
+            mode == MODE_CHECK_CONFIG ? mode_check_config(input, security_verify, &out) : print_config(input, &out);
     bool printed = !out.failed && fputs(buf_text(&out), stdout) != EOF && fflush(stdout) == 0;
     buf_free(&out);
     return printed ? status : EXIT_FAILURE;

@@ -78,6 +78,9 @@ enum err security_load(struct security *security, const struct settings *setting
                        struct errmsg *why);
 void security_release(struct security *security);
 
+/* Loads and lets go, for --check-config. */
+enum err security_verify(const struct settings *settings, struct errmsg *why);
+
 /* ---- tasks.c ---- */
 
 #define TASK_PEER_REFRESH "peer-refresh"

@@ -16,6 +16,8 @@ static enum err add_user(struct http_policy *policy, const struct user_settings 
         .name = user->name, .password = user->password, .apps = apps.data, .networks = networks.data};
     http_role_parse(user->role, &options.role);
     enum err rc = apps.failed || networks.failed ? err_nomem(why) : http_policy_add_user(policy, &options, why);
+    if (rc == ERR_INVALID)
+        err_write(why, "%s: %s", user->origin, why->text);
     buf_free(&apps);
     buf_free(&networks);
     return rc;
@@ -74,13 +76,29 @@ enum err security_load(struct security *security, const struct settings *setting
     *security = (struct security){0};
     struct credential_files server = server_files(settings), client = client_files(settings);
     enum err rc = load_policy(security, settings, why);
-    if (rc == ERR_OK && settings->serves_tls)
+    if (rc != ERR_OK)
+        return rc;
+    if (settings->serves_tls)
         rc = http_tls_load(&server, client_auth(settings), &security->tls, why);
-    return rc == ERR_OK ? transport_trust_load(trust, &client, why) : rc;
+    if (rc == ERR_OK)
+        rc = transport_trust_load(trust, &client, why);
+    if (rc != ERR_OK)
+        settings_blame_path(settings, why);
+    return rc;
 }
 
 void security_release(struct security *security)
 {
     http_policy_unref(security->policy);
     http_tls_unref(security->tls);
+}
+
+enum err security_verify(const struct settings *settings, struct errmsg *why)
+{
+    struct security security = {0};
+    struct transport_trust *trust = transport_trust_new();
+    enum err rc = trust != NULL ? security_load(&security, settings, trust, why) : err_nomem(why);
+    security_release(&security);
+    transport_trust_free(trust);
+    return rc;
 }

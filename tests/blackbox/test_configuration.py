@@ -169,6 +169,25 @@ eureka:
     assert "hush" not in checked.stdout
 
 
+@pytest.mark.parametrize(
+    ("text", "blamed"),
+    [
+        ("muster.users.ann:\n  role: read\n  password: '{bcrypt}hush'", "3: muster.users.ann.password: user ann"),
+        ("server.ssl:\n  key-store: junk\n  key-store-password: hush", "2: server.ssl.key-store: "),
+        ("eureka.client.tls:\n  enabled: true\n  trust-store: junk", "3: eureka.client.tls.trust-store: "),
+    ],
+)
+def test_a_bad_hash_or_store_is_told_with_its_line_and_key(lab, text, blamed):
+    (lab.directory / "application.yml").write_text(text)
+    (lab.directory / "junk").write_text("no store")
+    checked = lab.run("musterd", "--check-config")
+    *verdicts, problem, conclusion = checked.stdout.splitlines()
+    assert problem.startswith(f"error: application.yml:{blamed}")
+    assert (checked.returncode, conclusion) == (2, "The configuration is not valid.")
+    assert verdicts[-1].endswith(": used")
+    assert "hush" not in checked.stdout
+
+
 def test_deltas_can_be_refused(lab):
     client = lab.node("--eureka.server.disableDelta=true").client
     assert statuses(client, "/eureka/apps/delta", "/eureka/apps") == [403, 200]

@@ -98,7 +98,7 @@ static enum err load(char *environment, char *arguments, struct buf *given, stru
     struct buf report = {0};
     confined = true;
     enum err rc = settings_load(&input, &settings, why);
-    assert_int_equal(mode_check_config(&input, &report) == 0, rc == ERR_OK);
+    assert_int_equal(mode_check_config(&input, NULL, &report) == 0, rc == ERR_OK);
     confined = false;
     require(text_is_utf8(report.data, report.len));
     if (rc == ERR_OK)

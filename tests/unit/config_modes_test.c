@@ -110,7 +110,7 @@ TEST(secrets_are_never_printed)
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         config_put(YML, files[i]);
-        if (mode_check_config(&config.input, &config.output) == 0) {
+        if (mode_check_config(&config.input, NULL, &config.output) == 0) {
             config_load();
             mode_print_config(config.settings, &config.output);
         }

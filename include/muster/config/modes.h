@@ -14,6 +14,9 @@ void mode_print_version(struct buf *out);
 void mode_print_reference(struct buf *out); /* docs/settings.md */
 void mode_print_config(const struct settings *settings, struct buf *out);
 
-/* Loads, and prints what becomes of each key and every problem. Returns the exit status: 0, or 2 if a start would
- * fail. */
-int mode_check_config(const struct settings_input *input, struct buf *out);
+/* What a start checks beyond the load. */
+typedef enum err settings_verify_fn(const struct settings *settings, struct errmsg *why);
+
+/* Loads, and prints what becomes of each key and every problem. `verify` may be NULL. Returns the exit status: 0, or 2
+ * if a start would fail. */
+int mode_check_config(const struct settings_input *input, settings_verify_fn *verify, struct buf *out);

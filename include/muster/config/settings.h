@@ -49,6 +49,7 @@ struct user_settings {
     const char *password; /* plain or {bcrypt}..., never empty; a password file has been read */
     const char *role;     /* a choice of muster.users.<NAME>.role */
     struct text_list apps, networks;
+    const char *origin; /* "FILE:LINE: KEY" of the password */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the rows */
@@ -88,6 +89,9 @@ void settings_free(struct settings *settings); /* accepts NULL */
 
 /* Whether the operator gave a value: settings_given(settings, &settings->port). */
 bool settings_given(const struct settings *settings, const void *field);
+
+/* If the message quotes the path of a certificate, key or store, puts that setting's "FILE:LINE: KEY: " before it. */
+void settings_blame_path(const struct settings *settings, struct errmsg *why);
 
 /* Calls `fn` with the name of each setting that differs and is not reloadable, and returns how many there are. */
 size_t settings_need_restart(const struct settings *running, const struct settings *fresh,

@@ -75,7 +75,7 @@ void assert_prints(const char *name, const char *value)
 const char *config_check(int status)
 {
     buf_clear(&config.output);
-    if (mode_check_config(&config.input, &config.output) != status)
+    if (mode_check_config(&config.input, NULL, &config.output) != status)
         fail_msg("not status %d:\n%s", status, buf_text(&config.output));
     return buf_text(&config.output);
 }
