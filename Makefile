@@ -3,7 +3,9 @@ VARIANT ?= release
 BUILD := $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
 
 PACKAGES := libmicrohttpd gnutls jansson libcurl expat zlib yaml-0.1 sqlite3 libsystemd libxxhash libcrypt
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wundef
+# A newer compiler's or library's warning must not stop a user's build. scripts/test sets this for every variant.
+WERROR ?= $(if $(filter release,$(VARIANT)),,-Werror)
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wundef
 
 FLAGS_release := -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fstack-protector-strong -fstack-clash-protection
 FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

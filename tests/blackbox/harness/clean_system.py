@@ -41,7 +41,7 @@ class CleanSystem:
 
     def contained(self, user: str, script: str) -> list[str | Path]:
         """The words that run a shell script as `user`, in a container with a /proc and /dev of its own."""
-        options = ["--as-pid2", "--kill-signal=TERM", f"--directory={self.root}", f"--user={user}"]
+        options = ["--as-pid2", "--kill-signal=SIGRTMIN+4", f"--directory={self.root}", f"--user={user}"]
         return [*CONTAINER, *options, f"--chdir=/home/{user}", "sh", "-ec", script]
 
     def run(self, script: str) -> str:
