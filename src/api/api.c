@@ -10,7 +10,8 @@ static bool mount(struct api *api, enum http_listener_id listener, enum mount wh
         return true;
     struct buf *prefix = &api->prefixes[which];
     buf_printf(prefix, "%s%s", context, path);
-    api->mounts[listener][which] = (struct http_mount){.prefix = buf_text(prefix), .versioned = which == MOUNT_EUREKA};
+    api->mounts[listener][which] = (struct http_mount){
+        .prefix = buf_text(prefix), .versioned = which == MOUNT_EUREKA, .explains_404 = which == MOUNT_MUSTER};
     return !prefix->failed;
 }
 

@@ -87,6 +87,8 @@ static void find_route(struct http_request *request)
     router_list_methods(table, &request->target, &allowed);
     if (allowed.failed) {
         http_reply_out_of_memory(request);
+    } else if (allowed.len == 0 && router_explains_404(table, &request->target)) {
+        http_reply_error(request, MHD_HTTP_NOT_FOUND, "no route has this path");
     } else if (allowed.len == 0) {
         http_reply_empty(request, MHD_HTTP_NOT_FOUND);
     } else {

@@ -160,6 +160,16 @@ void router_list_methods(const struct http_table *table, const struct target *ta
         buf_add_text(out, "OPTIONS");
 }
 
+bool router_explains_404(const struct http_table *table, const struct target *target)
+{
+    for (const struct http_route *row = table->routes; row < table->routes + table->route_count; row++) {
+        const struct http_mount *mount = &table->mounts[row->mount];
+        if (mount->explains_404 && take_mount(&(struct cursor){target->path, target->path_end}, mount))
+            return true;
+    }
+    return false;
+}
+
 const char *match_param(const struct match *match, const char *name)
 {
     size_t len = strlen(name), index = 0;

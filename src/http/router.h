@@ -17,4 +17,6 @@ bool router_match(const struct http_table *table, enum http_method method, struc
 /* Adds the value of an Allow header; nothing if no method has a row for the target. */
 void router_list_methods(const struct http_table *table, const struct target *target, struct buf *out);
 
+bool router_explains_404(const struct http_table *table, const struct target *target);
+
 const char *match_param(const struct match *match, const char *name);

@@ -74,6 +74,11 @@ def test_an_unknown_instance_is_a_404_that_names_it(client):
     assert client.get("/muster/v1/instances/orders/x").expect(404).json() == {"error": "ORDERS has no instance x"}
 
 
+def test_an_unknown_path_is_explained_except_to_eurekas_clients(client):
+    assert client.get("/muster/v1/aps").expect(404).json() == {"error": "no route has this path"}
+    assert client.get("/eureka/aps").expect(404).body == b""
+
+
 def test_the_status_rule_says_what_decided(client):
     orders = instance(asgName="blue", lastDirtyTimestamp=1)
 

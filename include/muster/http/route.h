@@ -51,6 +51,7 @@ struct http_route {
 struct http_mount {
     const char *prefix; /* such as "/registry/eureka"; "" is the root; NULL switches the mount's rows off */
     bool versioned;     /* a segment that begins with "v2" may follow the prefix */
+    bool explains_404;  /* elsewhere it is empty, since some of Eureka's clients take a body for an instance */
 };
 
 struct http_table {
