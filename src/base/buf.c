@@ -97,3 +97,9 @@ void buf_free(struct buf *buf)
     free(buf->data);
     *buf = (struct buf){0};
 }
+
+void buf_add_host(struct buf *buf, const char *host)
+{
+    bool bracket = strchr(host, ':') != NULL && *host != '[';
+    buf_printf(buf, "%s%s%s", bracket ? "[" : "", host, bracket ? "]" : "");
+}

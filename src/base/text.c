@@ -63,3 +63,14 @@ bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
+
+size_t text_bom_len(const char *bytes, size_t len)
+{
+    static const char bom[] = "\xEF\xBB\xBF";
+    return len >= strlen(bom) && memcmp(bytes, bom, strlen(bom)) == 0 ? strlen(bom) : 0;
+}
+
+const char *text_skip_bom(const char *text)
+{
+    return text + text_bom_len(text, strlen(text));
+}

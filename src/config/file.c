@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "muster/base/text.h"
-
 static enum err read_all(int fd, const char *path, struct buf *out, struct errmsg *why)
 {
     struct stat status;
@@ -34,10 +32,4 @@ enum err file_read_whole(const char *path, struct buf *out, struct errmsg *why)
     enum err rc = read_all(fd, path, out, why);
     close(fd);
     return rc;
-}
-
-const char *file_skip_bom(const char *text)
-{
-    static const char bom[] = "\xEF\xBB\xBF";
-    return text_starts_with(text, bom) ? text + strlen(bom) : text;
 }

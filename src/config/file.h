@@ -7,4 +7,3 @@
 
 /* Adds a regular file's bytes to `out`, which may fail. ERR_NOT_FOUND if there is none; ERR_IO; ERR_TOO_LARGE. */
 enum err file_read_whole(const char *path, struct buf *out, struct errmsg *why);
-const char *file_skip_bom(const char *text);

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <unistr.h>
 
-#include "file.h"
 #include "muster/base/text.h"
 #include "source.h"
 
@@ -110,7 +109,7 @@ void properties_read(struct load *load, const char *path, const struct buf *text
     struct reader reader = {load, source_new(load, SOURCE_FILE, path), buf_text(text), 1, false};
     if (strlen(reader.at) != text->len)
         load_problem(load, NULL, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8 or Latin-1", path);
-    reader.at = file_skip_bom(reader.at);
+    reader.at = text_skip_bom(reader.at);
     for (char previous = '\0'; reader.source != NULL && *reader.at != '\0' && !load_failed(load);) {
         const char *line = reader.at;
         blanks_skip(&reader);

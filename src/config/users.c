@@ -17,7 +17,7 @@ static const char *password_from_file(struct load *load, const struct property *
         load_problem(load, at, "%s is not UTF-8 text", path);
     while (text.len > 0 && strchr("\r\n", text.data[text.len - 1]) != NULL)
         text.len--;
-    const char *password = file_skip_bom(arena_take(load->arena, &text));
+    const char *password = text_skip_bom(arena_take(load->arena, &text));
     if (strpbrk(password, "\r\n") != NULL || strcmp(password, arena_trim(load->arena, password, strlen(password))) != 0)
         load_warning(load, at, "%s has a second line or a space at an end, which counts as part of the password", path);
     return password;

@@ -9,7 +9,7 @@ void ctl_cell_address(struct buf *out, const json_t *instance)
     int64_t plain = ctl_number_of(instance, "port"), secure = ctl_number_of(instance, "securePort");
     if (plain == 0 && secure != 0)
         buf_add_text(out, "https://");
-    ctl_add_host(out, ctl_text_of(instance, "host"));
+    buf_add_host(out, ctl_text_of(instance, "host"));
     if (plain != 0 || secure != 0)
         buf_printf(out, ":%" PRId64, plain != 0 ? plain : secure);
 }

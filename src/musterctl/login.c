@@ -6,7 +6,6 @@
 #include "muster/base/text.h"
 
 #define SECRET_MAX 4096
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static enum err read_secret_file(const char *path, struct buf *secret, struct errmsg *why)
 {
@@ -15,7 +14,7 @@ static enum err read_secret_file(const char *path, struct buf *secret, struct er
     const char *text = buf_text(&content);
     if (rc == ERR_OK && strlen(text) != content.len)
         rc = err_set(why, ERR_INVALID, "%s is not plain text; save it as UTF-8", path);
-    text += text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    text = text_skip_bom(text);
     buf_add(secret, text, strcspn(text, "\r\n"));
     if (rc == ERR_OK && secret->len == 0)
         rc = err_set(why, ERR_INVALID, "%s has no password on its first line", path);

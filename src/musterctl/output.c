@@ -171,12 +171,6 @@ void ctl_add_time(struct buf *out, wall_ms time)
         buf_add_text(out, text);
 }
 
-void ctl_add_host(struct buf *out, const char *host)
-{
-    bool bracket = strchr(host, ':') != NULL && *host != '[';
-    buf_printf(out, "%s%s%s", bracket ? "[" : "", host, bracket ? "]" : "");
-}
-
 struct duration_text ctl_duration(mono_ms duration)
 {
     static const struct {

@@ -26,8 +26,7 @@ void ctl_print_json_text(const char *text, size_t len);
 /* Writes control characters as \u001b, and what is not UTF-8 as U+FFFD. */
 void ctl_add_printable(struct buf *out, const char *text);
 void ctl_add_json(struct buf *out, const json_t *value);
-void ctl_add_time(struct buf *out, wall_ms time);     /* local */
-void ctl_add_host(struct buf *out, const char *host); /* as it stands before a port */
+void ctl_add_time(struct buf *out, wall_ms time); /* local */
 
 struct duration_text {
     char text[48];

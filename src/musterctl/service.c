@@ -70,7 +70,7 @@ static void choose_names(struct names *names, const struct invocation *call)
     buf_printf(&names->id, "%s:%s:%d", buf_text(&names->host), call->text[OPTION_APP], port);
     replace(&names->id, call->text[OPTION_ID]);
     buf_add_text(&names->home, call->text[OPTION_SECURE] != NULL ? "https://" : "http://");
-    ctl_add_host(&names->home, buf_text(&names->host));
+    buf_add_host(&names->home, buf_text(&names->host));
     buf_printf(&names->home, ":%d/", port);
 }
 

@@ -81,9 +81,9 @@ static int32_t management_port(const struct settings *settings)
 
 static void add_origin(struct buf *url, const struct settings *settings, int32_t port)
 {
-    const char *host = own_host(settings);
-    bool ipv6 = strchr(host, ':') != NULL && *host != '[';
-    buf_printf(url, ipv6 ? "%s://[%s]:%d" : "%s://%s:%d", settings->serves_tls ? "https" : "http", host, port);
+    buf_add_text(url, settings->serves_tls ? "https://" : "http://");
+    buf_add_host(url, own_host(settings));
+    buf_printf(url, ":%d", port);
 }
 
 static void write_urls(struct buf urls[URLS], const struct settings *settings, int32_t listening, int32_t management)

@@ -1,13 +1,5 @@
 #include "body.h"
 
-#include <string.h>
-
-size_t body_mark_len(const char *text, size_t len)
-{
-    static const char mark[] = "\xEF\xBB\xBF";
-    return len >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-}
-
 enum err body_check_nesting(size_t depth, const struct wire_limits *limits, struct errmsg *why)
 {
     if (depth > limits->nesting)

@@ -5,9 +5,6 @@
 #include "muster/base/err.h"
 #include "muster/wire/format.h"
 
-/* The length of the UTF-8 byte order mark at the start, or 0. */
-size_t body_mark_len(const char *text, size_t len);
-
 /* The first byte from `at` that is no white space, or `end`. */
 static inline const char *body_skip_space(const char *at, const char *end)
 {

@@ -170,7 +170,7 @@ static struct scan scan_start(const char *text, size_t len, const struct wire_li
 {
     if (len == 0)
         text = "";
-    return (struct scan){.at = text + body_mark_len(text, len), .end = text + len, .limits = limits, .why = why};
+    return (struct scan){.at = text + text_bom_len(text, len), .end = text + len, .limits = limits, .why = why};
 }
 
 static enum err build_tree(const char *text, size_t len, json_t **tree, struct errmsg *why)

@@ -26,7 +26,7 @@ static enum err parse_body(const struct wire_registration *request, json_t **tre
 {
     if (request->len == 0)
         return err_set(why, ERR_INVALID, "it is empty");
-    bool latin1 = request->latin1 && body_mark_len(request->body, request->len) == 0;
+    bool latin1 = request->latin1 && text_bom_len(request->body, request->len) == 0;
     if (request->format == WIRE_XML)
         return xml_tree_parse(request->body, request->len, latin1 ? LATIN1 : NULL, request->limits, tree, why);
     if (latin1)

@@ -6,6 +6,7 @@
 
 #include "body.h"
 #include "muster/base/buf.h"
+#include "muster/base/text.h"
 #include "xml_text.h"
 
 #define PORT_DEPTH 2
@@ -106,6 +107,12 @@ static void on_doctype(void *context, const char *name, const char *system_id, c
     going_on(builder, err_set(&builder->why, ERR_INVALID, "a DTD (<!DOCTYPE>) is not accepted"));
 }
 
+/* Expat 2.9 deprecates these two for successors that earlier releases lack. */
+#if XML_MAJOR_VERSION * 100 + XML_MINOR_VERSION >= 209
+#define XML_GetCurrentLineNumber XML_GetCurrentLineNumber64
+#define XML_GetCurrentColumnNumber XML_GetCurrentColumnNumber64
+#endif
+
 static enum err explain_failure(struct builder *builder, size_t skipped_lines, struct errmsg *why)
 {
     enum XML_Error code = XML_GetErrorCode(builder->parser);
@@ -126,7 +133,7 @@ static enum err build(struct builder *builder, const char *text, size_t len, str
     XML_SetStartDoctypeDeclHandler(builder->parser, on_doctype);
 
     /* XML allows nothing before its declaration, but a body pasted into a script often starts with a blank line. */
-    const char *end = text + len, *start = body_skip_space(text + body_mark_len(text, len), end);
+    const char *end = text + len, *start = body_skip_space(text + text_bom_len(text, len), end);
     size_t skipped_lines = 0;
     for (; text < start; text++)
         skipped_lines += *text == '\n';

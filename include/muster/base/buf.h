@@ -41,6 +41,9 @@ void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(
 /* Adds `text`, which must be valid UTF-8, as a quoted JSON string. */
 void buf_add_json_string(struct buf *buf, const char *text);
 
+/* As it stands before a port: an IPv6 address in brackets. */
+void buf_add_host(struct buf *buf, const char *host);
+
 /* The content; "" for an empty buffer. */
 const char *buf_text(const struct buf *buf);
 

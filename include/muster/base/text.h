@@ -23,3 +23,7 @@ bool text_to_int(const char *text, int64_t *value);
 
 bool text_is_empty(const char *text); /* NULL too */
 bool text_starts_with(const char *text, const char *prefix);
+
+/* A byte order mark, which Windows editors put before UTF-8. */
+size_t text_bom_len(const char *bytes, size_t len);
+const char *text_skip_bom(const char *text);
