@@ -294,7 +294,7 @@ TEST(clients_of_both_families_keep_their_own_form_of_address)
 TEST(the_management_port_has_its_own_table)
 {
     static const struct http_route health = {HTTP_GET, 0, "health", "other", .handler = answer_empty};
-    static const struct http_mount root = {"", false};
+    static const struct http_mount root = {.prefix = ""};
     static const struct http_table table = {&root, &health, 1, NULL};
     http_rig_start(rows, .listeners[HTTP_MANAGEMENT] = {.address = "127.0.0.1", .table = &table});
     int fd = client_connect(http_server_port(http_rig, HTTP_MANAGEMENT));
