@@ -63,7 +63,7 @@ bool chunk_open(struct chunk **chunk, size_t extra)
     if (opened->refs > 1)
         opened = chunk_detach(opened, extra);
     else if (extra > 0)
-        opened = realloc(opened, chunk_size(opened->count + extra));
+        opened = realloc(*chunk, chunk_size(opened->count + extra));
     if (opened == NULL)
         return false;
     chunk_drop_pieces(opened);
