@@ -20,7 +20,7 @@ $(BUILD)/obj/dashboard_assets.o: $(BUILD)/obj/dashboard_assets.c
 lint-dashboard:
 	@tsc --allowJs --checkJs --strict --noUnusedLocals --noUnusedParameters --noEmit --skipDefaultLibCheck \
 		--target es2022 --module es2022 --typeRoots src/dashboard/assets $(DASHBOARD_SCRIPTS)
-	@clang-format --dry-run -Werror $(DASHBOARD_SCRIPTS)
+	@$(CLANG_FORMAT) --dry-run -Werror $(DASHBOARD_SCRIPTS)
 
 format-dashboard:
-	@clang-format -i $(DASHBOARD_SCRIPTS)
+	@$(CLANG_FORMAT) -i $(DASHBOARD_SCRIPTS)

@@ -6,9 +6,7 @@
 #define INSTANCE "apps/{app}/{id...}"
 
 #define ROW(method, mount, pattern, name, right, body, handler, data)                                                  \
-    {                                                                                                                  \
-        HTTP_##method, MOUNT_##mount, pattern, name, HTTP_RIGHT_##right, HTTP_BODY_##body, handler, data               \
-    }
+    {HTTP_##method, MOUNT_##mount, pattern, name, HTTP_RIGHT_##right, HTTP_BODY_##body, handler, data}
 #define ROUTE(method, mount, pattern, name, right, handler)                                                            \
     ROW(method, mount, pattern, name, right, IGNORED, handler, NULL)
 #define LISTING(pattern, name, kind)                                                                                   \

@@ -5,18 +5,9 @@
 #include "muster/base/text.h"
 #include "names.h"
 
-#define LOADER(prefix, names)                                                                                          \
-    {                                                                                                                  \
-        FOREIGN_LOADER, prefix, names, NULL, NULL                                                                      \
-    }
-#define UNNEEDED(prefix, names, reason)                                                                                \
-    {                                                                                                                  \
-        FOREIGN_UNNEEDED, prefix, names, reason, NULL                                                                  \
-    }
-#define PROTECTION(prefix, names, reason, off_switch)                                                                  \
-    {                                                                                                                  \
-        FOREIGN_PROTECTION, prefix, names, reason, off_switch                                                          \
-    }
+#define LOADER(prefix, names) {FOREIGN_LOADER, prefix, names, NULL, NULL}
+#define UNNEEDED(prefix, names, reason) {FOREIGN_UNNEEDED, prefix, names, reason, NULL}
+#define PROTECTION(prefix, names, reason, off_switch) {FOREIGN_PROTECTION, prefix, names, reason, off_switch}
 
 /* The first match counts. */
 static const struct foreign_keys table[] = {

@@ -53,7 +53,7 @@ static struct {
 static struct record {
     const char *app, *id, *body;
     bool registered;
-} * records;
+} *records;
 static size_t record_count, oldest, newest; /* the instances in use are those from `oldest` to before `newest` */
 static long registered;
 static bool only_grows = true;

@@ -127,7 +127,7 @@ static void operate(const struct client *client)
 
 static void act(struct event *event)
 {
-    static void (*const acts[])(struct client * client) = {move, change_health, stop, die, start};
+    static void (*const acts[])(struct client *client) = {move, change_health, stop, die, start};
     if (!is_stormy())
         return;
     event_schedule(event, world.now + pick(1, one_in(4) ? 20 : SECONDS(5)));

@@ -1,4 +1,5 @@
 /* From a request's bytes to its handler, and from the handler's reply to bytes. */
+#include <microhttpd.h>
 #include <netinet/in.h>
 #include <stdio.h>
 
@@ -152,7 +153,8 @@ TEST(nul_and_invalid_utf8_are_refused)
     static const char raw[] = "GET /\0hidden HTTP/1.1\r\nHost: x\r\n\r\n";
     int fd = http_rig_client();
     client_send_bytes(fd, raw, sizeof raw - 1);
-    assert_int_equal(client_read(fd)->status, 400);
+    /* From 1.0 on, libmicrohttpd hangs up by itself. */
+    assert_int_equal(client_read(fd)->status, MHD_VERSION < 0x01000000 ? 400 : 0);
 }
 
 TEST(other_methods_learn_what_is_allowed)

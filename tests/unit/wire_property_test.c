@@ -30,7 +30,7 @@ static json_t *odd_text(void)
     static const char *const parts[] = {
         "a",      "9",      "_",      "$",     ":",          ".",           "-",      " ",      "/",
         "<",      "&",      "\"",     "\\",    "]]>",        "\r",          "\n",     "\x01",   "\x7F",
-        "é",      "ß",      "ΐ",      "日",    "·",          "😀",           "\uFFFE", "\uFFFF", "\u2028",
+        "é",      "ß",      "ΐ",      "日",    "·",          "😀",          "\uFFFE", "\uFFFF", "\u2028",
         "\u0378", "_.0041", "@class", "xmlns", "instanceId", "instance-id", "na",
     };
     struct buf text = {0};

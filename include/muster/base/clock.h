@@ -7,7 +7,7 @@ typedef int64_t mono_ms; /* monotonic, or a length of time; means nothing to cli
 typedef int64_t wall_ms; /* since the epoch; may step in either direction */
 
 #define MONO_NEVER INT64_MAX
-#define SECONDS(n) ((mono_ms)(n)*1000)
+#define SECONDS(n) ((mono_ms)(n) * 1000)
 #define MINUTES(n) (SECONDS(n) * 60)
 
 struct moment {

@@ -14,7 +14,7 @@ struct heap {
 };
 
 /* The struct whose `member` is at this address. */
-#define OWNER_OF(node, type, member) ((type *)((char *)(node)-offsetof(type, member)))
+#define OWNER_OF(node, type, member) ((type *)((char *)(node) - offsetof(type, member)))
 
 /* `node` is in no heap. */
 void heap_add(struct heap *heap, struct heap_node *node, int64_t key, int64_t tie);
