@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <jansson.h>
 
+#include "muster/base/json_memory.h"
 #include "muster/base/text.h"
 #include "muster/config/modes.h"
 #include "scalar.h"
@@ -146,12 +147,15 @@ static void json_read(struct load *load, struct source *source)
     if (*text == '\0')
         return;
     json_error_t error; /* its text quotes the input, which may be a secret */
-    json_t *json = json_loads(text, 0, &error);
-    if (json_is_object(json))
+    json_t *json;
+    json_scratch_begin();
+    if (json_scratch_load(text, strlen(text), 0, &json, &error) == ERR_NOMEM)
+        load->arena->failure = ERR_NOMEM;
+    else if (json_is_object(json))
         json_flatten(load, source, json, "", 0);
     else
         load_problem(load, property, "is not a JSON object (stopped at character %d)", error.position);
-    json_decref(json);
+    json_scratch_end();
 }
 
 static struct source *source_stack(struct load *load, enum source_kind kind, const char *label)

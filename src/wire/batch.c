@@ -157,10 +157,11 @@ static enum err deliver_request_item(struct wire_json text, const struct wire_li
     struct served served = {0};
     struct errmsg problem;
     json_t *tree;
+    json_scratch_begin();
     enum err rc = wire_json_load(text, limits, &tree, &problem);
     if (rc == ERR_OK)
         rc = read_request_item(tree, &item, &served, &problem);
-    json_decref(tree);
+    json_scratch_end();
     if (rc != ERR_NOMEM) /* which is no fault of the item's: the batch must come again */
         each(context, rc == ERR_OK ? &item : NULL, rc == ERR_OK ? NULL : problem.text);
     served_release(&served);
@@ -199,10 +200,11 @@ static void deliver_reply_item(struct wire_json text, size_t index, const struct
     struct served entity = {0};
     struct errmsg problem;
     json_t *tree;
+    json_scratch_begin();
     if (wire_json_load(text, limits, &tree, &problem) != ERR_OK ||
         read_reply_item(tree, &item, &entity, &problem) != ERR_OK)
         item.problem = problem.text;
-    json_decref(tree);
+    json_scratch_end();
     each(context, &item);
     served_release(&entity);
 }

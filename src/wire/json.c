@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "body.h"
-#include "muster/base/buf.h"
 #include "muster/base/text.h"
 
 /* jansson cannot stop at a number of values, or hand over an array item by item. This pass finds where values begin
@@ -176,12 +175,9 @@ static struct scan scan_start(const char *text, size_t len, const struct wire_li
 static enum err build_tree(const char *text, size_t len, json_t **tree, struct errmsg *why)
 {
     json_error_t error;
-    *tree = json_loadb(text, len, JSON_DECODE_ANY, &error);
-    if (*tree != NULL)
-        return ERR_OK;
-    /* Most of jansson's allocations fail without a word. */
-    if (error.text[0] == '\0' || json_error_code(&error) == json_error_out_of_memory)
-        return err_nomem(why);
+    enum err rc = json_scratch_load(text, len, JSON_DECODE_ANY, tree, &error);
+    if (rc != ERR_INVALID)
+        return rc == ERR_OK ? rc : err_nomem(why);
     const char *cause = error.text;
     if (json_error_code(&error) == json_error_null_character)
         cause = "text cannot hold \\u0000";
@@ -304,4 +300,26 @@ size_t wire_json_count(struct wire_json list)
     for (struct wire_json item = {0}; wire_json_next(list, &item);)
         count++;
     return count;
+}
+
+/* A peer's every renewal names an instance, and nearly all names are plain ASCII, which needs no tree. */
+bool wire_json_add_string(struct wire_json value, const struct wire_limits *limits, struct buf *out)
+{
+    if (*value.at != '"')
+        return false;
+    const char *start = value.at + 1, *end = start;
+    while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
+        end++;
+    if (*end == '"') {
+        buf_add(out, start, (size_t)(end - start));
+        return true;
+    }
+    json_t *tree;
+    json_scratch_begin();
+    enum err rc = wire_json_load(value, limits, &tree, NULL);
+    if (rc == ERR_OK)
+        buf_add_text(out, json_string_value(tree));
+    json_scratch_end();
+    out->failed |= rc == ERR_NOMEM;
+    return rc == ERR_OK || rc == ERR_NOMEM;
 }

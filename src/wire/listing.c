@@ -20,15 +20,15 @@ static enum err copy_member(const struct reading *reading, struct wire_json obje
 {
     struct wire_json value;
     json_t *tree = NULL;
-    if (wire_json_member(object, name, &value) &&
-        wire_json_load(value, reading->reader->limits, &tree, NULL) == ERR_NOMEM)
-        return err_nomem(reading->why);
+    json_scratch_begin();
+    bool ran_out = wire_json_member(object, name, &value) &&
+                   wire_json_load(value, reading->reader->limits, &tree, NULL) == ERR_NOMEM;
     if (json_is_integer(tree))
         snprintf(out, size, "%" JSON_INTEGER_FORMAT, json_integer_value(tree));
     else
         text_copy(out, size, json_string_value(tree));
-    json_decref(tree);
-    return ERR_OK;
+    json_scratch_end();
+    return ran_out ? err_nomem(reading->why) : ERR_OK;
 }
 
 static enum err skip_instance(const struct reading *reading, struct wire_json item, struct errmsg *reason)
@@ -52,10 +52,11 @@ static enum err read_item(const struct reading *reading, struct wire_json item)
     json_t *tree;
     struct served served;
     struct errmsg reason;
+    json_scratch_begin();
     enum err rc = wire_json_load(item, reading->reader->limits, &tree, &reason);
     if (rc == ERR_OK)
         rc = wire_read_instance(tree, &served, &reason);
-    json_decref(tree);
+    json_scratch_end();
     if (rc != ERR_OK)
         return rc == ERR_NOMEM ? err_nomem(reading->why) : skip_instance(reading, item, &reason);
     reading->listing->instances++;

@@ -33,11 +33,11 @@ bool peer_parse_id(const char *text, uint64_t *id)
     return read_id(text, id) && text[ID_DIGITS] == '\0';
 }
 
-/* The plain members are read from the text. It has been checked, so a closing brace follows each of them. */
+/* All but the records is read from the text. It has been checked, so a closing brace follows every value. */
 static size_t word_len(const char *text)
 {
     size_t len = 0;
-    while (text[len] > ' ' && text[len] != ',' && text[len] != '}')
+    while (text[len] > ' ' && text[len] != ',' && text[len] != '}' && text[len] != ']')
         len++;
     return len;
 }
@@ -73,39 +73,63 @@ static bool take_digests(const char *text, void *digests)
     return *text == '"';
 }
 
-static bool is_count(const json_t *value)
+static bool take_count(const char *text, int64_t *count)
 {
-    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= PEER_TIME_MAX;
+    return take_number(text, count) && *count >= 0;
 }
 
-static bool take_indexes(json_t *value, void *indexes)
+static bool take_indexes(struct wire_json list, struct peer_message *message)
 {
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        if (!is_count(json_array_get(value, i)))
+    int64_t index;
+    message->indexes.bytes.len = 0;
+    for (struct wire_json item = {0}; wire_json_next(list, &item); numbers_add(&message->indexes, (uint64_t)index))
+        if (!take_count(item.at, &index))
             return false;
-        numbers_add(indexes, (uint64_t)json_integer_value(json_array_get(value, i)));
-    }
-    return json_is_array(value);
+    return true;
 }
 
-static bool take_leases(json_t *value, void *leases)
+struct kept_lease {
+    size_t names_at; /* in `lease_names`: the application, then the id */
+    struct ages ages;
+};
+
+static bool take_lease(struct wire_json list, struct peer_message *message)
 {
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const json_t *lease = json_array_get(value, i);
-        if (!json_is_string(json_array_get(lease, 0)) || !json_is_string(json_array_get(lease, 1)) ||
-            !is_count(json_array_get(lease, 2)))
+    struct kept_lease lease = {.names_at = message->lease_names.len};
+    struct wire_json item = {0};
+    for (int name = 0; name < 2; name++) {
+        if (!wire_json_next(list, &item) || !wire_json_add_string(item, message->limits, &message->lease_names))
             return false;
+        buf_add_char(&message->lease_names, '\0');
     }
-    json_decref(*(json_t **)leases);
-    *(json_t **)leases = json_incref(value);
-    return json_is_array(value) && json_array_size(value) <= PEER_MAX_LEASES;
+    if (!wire_json_next(list, &item) || !take_count(item.at, &lease.ages.lease))
+        return false;
+    lease.ages.restored = wire_json_next(list, &item) && *item.at == 't';
+    buf_add(&message->leases, &lease, sizeof lease);
+    return true;
+}
+
+static bool take_leases(struct wire_json list, struct peer_message *message)
+{
+    message->leases.len = message->lease_names.len = 0; /* of a repeated member, the last counts */
+    for (struct wire_json item = {0}; wire_json_next(list, &item);)
+        if (!take_lease(item, message))
+            return false;
+    return true;
+}
+
+static bool take_records(struct wire_json list, struct peer_message *message)
+{
+    message->records = list;
+    return true;
 }
 
 static const struct member {
     const char *name;
     size_t offset;
     bool (*from_text)(const char *text, void *field);
-    bool (*from_tree)(json_t *value, void *field);
+    bool (*from_list)(struct wire_json list, struct peer_message *message);
+    bool counted; /* it has at most PEER_MAX_LEASES items */
 } members[] = {
     {"protocol", offsetof(struct peer_message, header.protocol), .from_text = take_number},
     {"ready", offsetof(struct peer_message, header.ready), .from_text = take_flag},
@@ -116,27 +140,23 @@ static const struct member {
     {"evicted", offsetof(struct peer_message, header.evicted), .from_text = take_id},
     {"done", offsetof(struct peer_message, header.done), .from_text = take_number},
     {"digests", offsetof(struct peer_message, digests), .from_text = take_digests},
-    {"indexes", offsetof(struct peer_message, indexes), .from_tree = take_indexes},
-    {"leases", offsetof(struct peer_message, leases), .from_tree = take_leases},
+    {"indexes", .from_list = take_indexes, .counted = true},
+    {"leases", .from_list = take_leases, .counted = true},
+    {"records", .from_list = take_records},
 };
 
 static enum err read_member(struct peer_message *message, const char *name, struct wire_json value, struct errmsg *why)
 {
-    if (strcmp(name, "records") == 0) {
-        message->records = value;
-        return wire_json_is_array(value) ? ERR_OK : err_set(why, ERR_INVALID, "records is no list");
-    }
     for (const struct member *member = members; member < members + COUNT_OF(members); member++) {
         if (strcmp(name, member->name) != 0)
             continue;
-        void *field = (char *)message + member->offset;
-        json_t *tree = NULL;
-        enum err rc = member->from_tree != NULL ? wire_json_load(value, message->limits, &tree, why) : ERR_OK;
-        if (rc == ERR_OK &&
-            !(member->from_tree != NULL ? member->from_tree(tree, field) : member->from_text(value.at, field)))
-            rc = err_set(why, ERR_INVALID, "%s has a bad value", name);
-        json_decref(tree);
-        return rc;
+        if (member->from_list != NULL && !wire_json_is_array(value))
+            return err_set(why, ERR_INVALID, "%s is no list", name);
+        if (member->counted && wire_json_count(value) > PEER_MAX_LEASES)
+            return err_set(why, ERR_TOO_LARGE, "%s is over the limit of %d items", name, PEER_MAX_LEASES);
+        bool taken = member->from_list != NULL ? member->from_list(value, message)
+                                               : member->from_text(value.at, (char *)message + member->offset);
+        return taken ? ERR_OK : err_set(why, ERR_INVALID, "%s has a bad value", name);
     }
     return ERR_OK;
 }
@@ -151,7 +171,8 @@ enum err peer_message_open(struct peer_message *message, const char *body, size_
         rc = read_member(message, name, value, why);
     if (rc != ERR_OK)
         return rc;
-    if (message->digests.bytes.failed || message->indexes.bytes.failed)
+    if (message->digests.bytes.failed || message->indexes.bytes.failed || message->leases.failed ||
+        message->lease_names.failed)
         return err_nomem(why);
     /* Later versions only add members, and use them only with peers that speak them. */
     return message->header.protocol >= 1 ? ERR_OK : err_set(why, ERR_INVALID, "protocol is missing");
@@ -161,24 +182,21 @@ void peer_message_close(struct peer_message *message)
 {
     numbers_free(&message->digests);
     numbers_free(&message->indexes);
-    json_decref(message->leases);
+    buf_free(&message->leases);
+    buf_free(&message->lease_names);
     *message = (struct peer_message){0};
 }
 
 size_t peer_message_lease_count(const struct peer_message *message)
 {
-    return json_array_size(message->leases);
+    return message->leases.len / sizeof(struct kept_lease);
 }
 
 struct peer_lease peer_message_lease(const struct peer_message *message, size_t index)
 {
-    const json_t *lease = json_array_get(message->leases, index);
-    return (struct peer_lease){
-        .app = json_string_value(json_array_get(lease, 0)),
-        .id = json_string_value(json_array_get(lease, 1)),
-        .ages = {.lease = json_integer_value(json_array_get(lease, 2)),
-                 .restored = json_is_true(json_array_get(lease, 3))},
-    };
+    const struct kept_lease *lease = (const struct kept_lease *)message->leases.data + index;
+    const char *app = message->lease_names.data + lease->names_at;
+    return (struct peer_lease){app, app + strlen(app) + 1, lease->ages};
 }
 
 static enum err read_record(const struct peer_message *message, struct wire_json item, peer_record_fn *each, void *ctx,
@@ -186,10 +204,11 @@ static enum err read_record(const struct peer_message *message, struct wire_json
 {
     json_t *tree;
     struct replica replica = {0};
+    json_scratch_begin();
     enum err rc = wire_json_load(item, message->limits, &tree, why);
     if (rc == ERR_OK)
         rc = peer_record_read(tree, &replica, why);
-    json_decref(tree);
+    json_scratch_end();
     if (rc == ERR_OK)
         rc = each(ctx, &replica, why);
     record_release(&replica.record);

@@ -49,10 +49,11 @@ enum err wire_read_registration(const struct wire_registration *request, struct 
     json_t *tree = NULL;
     bool undecodable = true;
     *served = (struct served){0};
+    json_scratch_begin();
     enum err rc = parse_body(request, &tree, why);
     if (rc == ERR_OK)
         rc = read_tree(tree, request, served, &undecodable, why);
-    json_decref(tree);
+    json_scratch_end();
     if (rc != ERR_OK && rc != ERR_NOMEM && undecodable && why != NULL)
         err_write(why, CANNOT_PARSE ": %s", why->text);
     return rc;

@@ -131,6 +131,18 @@ TEST(a_message_of_protocol_1_is_read)
     peer_message_close(&message);
 }
 
+TEST(a_lease_keeps_any_character_of_its_names)
+{
+    const char *text = "{\"protocol\":1,\"leases\":[ [ \"BÜCHER\" , \"a\\\"\\\\\\u00e9]\" , 7 ] ]}";
+    struct peer_message message;
+    assert_int_equal(peer_message_open(&message, text, strlen(text), NULL, NULL), ERR_OK);
+    struct peer_lease lease = peer_message_lease(&message, 0);
+    assert_string_equal(lease.app, "BÜCHER");
+    assert_string_equal(lease.id, "a\"\\é]");
+    assert_int_equal(lease.ages.lease, 7);
+    peer_message_close(&message);
+}
+
 TEST(a_record_of_protocol_1_is_read_among_a_later_releases_members)
 {
     const char *text =
@@ -179,6 +191,9 @@ TEST(a_bad_member_is_named_and_no_record_is_taken)
         {"leases", "[[\"A\",\"a\"]]"},
         {"leases", "[[\"A\",\"a\",-1]]"},
         {"leases", "[[1,\"a\",1]]"},
+        {"leases", "[[\"A\",\"a\\u0000b\",1]]"},
+        {"leases", "[[\"A\",\"\xff\",1]]"},
+        {"leases", "[\"A\",\"a\",1]"},
         {"leases", "{}"},
         {"records", "{}"},
     };
@@ -197,7 +212,9 @@ TEST(leases_in_one_message_are_bounded)
     for (int i = 0; i < PEER_MAX_LEASES; i++)
         buf_add_text(&text, "[\"A\",\"a\",1],");
     buf_add_text(&text, "[\"A\",\"a\",1]]}");
-    expect_refusal(&text, "leases", 0);
+    struct errmsg why;
+    assert_int_equal(read_all(text.data, text.len, &(struct taken){0}, &why), ERR_TOO_LARGE);
+    assert_string_equal(why.text, "leases is over the limit of 10000 items");
     buf_free(&text);
 }
 
@@ -257,6 +274,7 @@ int main(void)
         cmocka_unit_test(a_record_arrives_with_every_part_and_age),
         cmocka_unit_test(a_message_is_written_as_protocol_1_has_it),
         cmocka_unit_test(a_message_of_protocol_1_is_read),
+        cmocka_unit_test(a_lease_keeps_any_character_of_its_names),
         cmocka_unit_test(a_record_of_protocol_1_is_read_among_a_later_releases_members),
         cmocka_unit_test(a_bad_member_is_named_and_no_record_is_taken),
         cmocka_unit_test(leases_in_one_message_are_bounded),

@@ -133,13 +133,14 @@ TEST(limits_apply_to_each_piece_and_not_to_the_list)
     struct wire_limits limits = {.piece_values = 3};
     struct wire_json list, item = {0};
     json_t *tree;
+    json_scratch_begin();
     assert_int_equal(wire_json_parse(body, strlen(body), &limits, &tree, NULL), ERR_TOO_LARGE);
     assert_int_equal(wire_json_open(body, strlen(body), &limits, &list, NULL), ERR_OK);
     for (size_t i = 0; i < 3; i++) {
         require(wire_json_next(list, &item));
         assert_int_equal(wire_json_load(item, &limits, &tree, NULL), i == 1 ? ERR_TOO_LARGE : ERR_OK);
-        json_decref(tree);
     }
+    json_scratch_end();
     assert_false(wire_json_next(list, &item));
     assert_int_equal(wire_json_open(body, strlen(body), &(struct wire_limits){.nesting = 2}, &list, NULL), ERR_OK);
     assert_int_equal(wire_json_open(body, strlen(body), &(struct wire_limits){.nesting = 1}, &list, NULL), ERR_INVALID);

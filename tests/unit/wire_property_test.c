@@ -147,11 +147,12 @@ TEST(the_bounded_parse_accepts_all_that_jansson_does)
         char *body = odd_document();
         damage(body);
         json_t *ours, *plain = json_loads(body, JSON_DECODE_ANY, NULL);
+        json_scratch_begin();
         enum err rc = wire_json_parse(body, strlen(body), NULL, &ours, NULL);
+        json_scratch_end();
         if (plain != NULL && rc != ERR_OK)
             fail_msg("refused: %s", body);
         valid += plain != NULL;
-        json_decref(ours);
         json_decref(plain);
         free(body);
     }

@@ -6,12 +6,11 @@
  *
  * In a tree, a number that is no 64-bit integer is a string, exactly as it was written: 1.10 stays "1.10". */
 #pragma once
-#include <jansson.h>
-
-#include "muster/base/err.h"
+#include "muster/base/buf.h"
+#include "muster/base/json_memory.h"
 #include "muster/wire/format.h"
 
-/* A whole body as one piece. The caller releases `*tree` with json_decref; it is NULL on failure. */
+/* A whole body as one piece. `*tree` lies in the caller's open scratch (json_memory.h); it is NULL on failure. */
 enum err wire_json_parse(const char *text, size_t len, const struct wire_limits *limits, json_t **tree,
                          struct errmsg *why);
 
@@ -36,6 +35,9 @@ bool wire_json_member(struct wire_json object, const char *name, struct wire_jso
 /* Steps through an array. Any other value counts as a list of one. Start `*item` from {0}. */
 bool wire_json_next(struct wire_json list, struct wire_json *item);
 size_t wire_json_count(struct wire_json list);
+
+/* Appends the text of a string. False if it is none, or a bad one. Running out of memory fails `out`. */
+bool wire_json_add_string(struct wire_json value, const struct wire_limits *limits, struct buf *out);
 
 /* One piece as a tree, owned as from wire_json_parse. */
 enum err wire_json_load(struct wire_json value, const struct wire_limits *limits, json_t **tree, struct errmsg *why);

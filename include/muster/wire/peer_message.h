@@ -45,7 +45,7 @@ void peer_draft_free(struct peer_draft *draft);
 struct peer_message {
     struct peer_header header;
     struct numbers digests, indexes;
-    json_t *leases;
+    struct buf leases, lease_names;
     struct wire_json records;
     const struct wire_limits *limits;
 };
