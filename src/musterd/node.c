@@ -15,7 +15,9 @@
 static void on_changed(void *ctx)
 {
     struct node *node = ctx;
-    view_catch_up(node->view, clock_now());
+    /* After a first copy, building the view at once is quicker than having followed each record. */
+    if (cluster_is_ready(node->cluster))
+        view_catch_up(node->view, clock_now());
     cluster_forward_changes(node->cluster);
     storage_notice_change(node);
     if (node->api != NULL)

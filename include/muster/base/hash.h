@@ -14,4 +14,9 @@ uint64_t hash_stable(const void *bytes, size_t len);
 #include <uthash.h>
 #include <utlist.h>
 
+/* A table grows when one chain reaches this. With uthash's 10, a look-up among 100,000 follows several cold pointers.
+ */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 #define HASH_ADDED(handle, item) ((item)->handle.tbl != NULL)
