@@ -11,7 +11,7 @@
 
 struct feed;
 
-/* Borrows the registry, whose log holds API_LOG_CAPACITY changes. NULL means out of memory. */
+/* Borrows the registry, whose log holds at most API_LOG_CAPACITY changes. NULL means out of memory. */
 struct feed *feed_new(struct registry *registry);
 void feed_free(struct feed *feed); /* after the server; accepts NULL */
 

@@ -25,6 +25,14 @@ static void on_changed(void *ctx)
     journal_catch_up(&node->journal, node->registry);
 }
 
+/* The view is built before the first reader comes, or event loops would wait for its lock. */
+static void on_opening(void *ctx, bool copied)
+{
+    struct node *node = ctx;
+    storage_notice_opening(node, copied);
+    view_maintain(node->view, clock_now());
+}
+
 static void on_renewed(void *ctx, struct key *key)
 {
     cluster_forward_renewal(((struct node *)ctx)->cluster, key);
@@ -99,7 +107,7 @@ static enum err open_cluster(struct node *node, struct errmsg *why)
         .limits = node->limits,
         .max_wait = settings->startup_max_wait,
         .restored = node->restored,
-        .opening = storage_on_opening,
+        .opening = on_opening,
         .opening_ctx = node,
     });
     return node->cluster != NULL ? ERR_OK : err_nomem(why);

@@ -110,7 +110,7 @@ void journal_catch_up(struct journal *journal, struct registry *registry);
 /* Restores the registry, before its hooks are set. */
 enum err storage_open(struct node *node, struct errmsg *why);
 void storage_notice_change(struct node *node); /* from the registry's hook */
-void storage_on_opening(void *node, bool copied);
+void storage_notice_opening(struct node *node, bool copied);
 void storage_close(struct node *node); /* after the last write */
 
 /* ---- regions.c ---- */

@@ -46,11 +46,10 @@ void storage_notice_change(struct node *node)
         store_notice_change(node->store);
 }
 
-void storage_on_opening(void *node, bool copied)
+void storage_notice_opening(struct node *node, bool copied)
 {
-    struct store *store = ((struct node *)node)->store;
-    if (store != NULL)
-        store_notice_opening(store, copied);
+    if (node->store != NULL)
+        store_notice_opening(node->store, copied);
 }
 
 void storage_close(struct node *node)

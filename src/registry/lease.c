@@ -7,7 +7,7 @@
 /* 2.5 intervals ride out one lost heartbeat, whatever duration the client gave. */
 mono_ms lease_duration(const struct registry_options *options, const struct instance *instance)
 {
-    mono_ms asked = larger(SECONDS(instance->fields.duration_s), SECONDS(instance->fields.renewal_interval_s) * 5 / 2);
+    mono_ms asked = MAX(SECONDS(instance->fields.duration_s), SECONDS(instance->fields.renewal_interval_s) * 5 / 2);
     return (mono_ms)((double)asked * options->lease_multiplier);
 }
 
@@ -26,8 +26,8 @@ mono_ms lease_retention(const struct registry_options *options, const struct rec
     if (options->guard.enabled)
         life += options->guard.max_hold;
     if (record_override(record) != STATUS_UNKNOWN)
-        life = larger(life, lease_java_duration(instance));
-    return larger(options->retention, life);
+        life = MAX(life, lease_java_duration(instance));
+    return MAX(options->retention, life);
 }
 
 void lease_renew(struct entry *entry, struct moment now)
@@ -37,16 +37,16 @@ void lease_renew(struct entry *entry, struct moment now)
 
 void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now)
 {
-    mono_ms renewed = dated - smaller(ages.lease, AGE_MAX);
+    mono_ms renewed = dated - MIN(ages.lease, AGE_MAX);
     bool replaces = entry->restored && !ages.restored;
     bool registered = entry->record.registration.instance != NULL;
     if (!replaces && ((ages.restored && registered) || renewed <= entry->renewed))
         return;
-    entry->lease_from = replaces ? renewed : larger(entry->lease_from, renewed);
+    entry->lease_from = replaces ? renewed : MAX(entry->lease_from, renewed);
     entry->renewed = renewed;
-    entry->renewed_at = larger(0, now.wall - (now.mono - renewed));
+    entry->renewed_at = MAX(0, now.wall - (now.mono - renewed));
     entry->restored = ages.restored;
-    entry->touched = larger(entry->touched, renewed);
+    entry->touched = MAX(entry->touched, renewed);
 }
 
 bool lease_is_late(const struct entry *entry, mono_ms now)
@@ -62,7 +62,7 @@ bool lease_has_ended(const struct entry *entry, mono_ms now)
 struct lease lease_describe(const struct entry *entry, mono_ms now)
 {
     return (struct lease){
-        .age = larger(0, now - entry->renewed),
+        .age = MAX(0, now - entry->renewed),
         .duration = entry->duration,
         .late = lease_is_late(entry, now),
         .restored = entry->restored,

@@ -32,7 +32,7 @@ static void bury_evicted(struct record *record, uint64_t node)
     struct stamp stamp = {record->registration.stamp.time + 1, node};
     record_cancel(record, (struct cancellation){stamp, record->registration.dirty});
     if (stamp_exists(override.stamp))
-        record->override = (struct override){{larger(override.stamp.time, stamp.time) + 1, node}, override.status, 0};
+        record->override = (struct override){{MAX(override.stamp.time, stamp.time) + 1, node}, override.status, 0};
 }
 
 /* Java, and clients that echo what they were served, send the override in place of the instance's own status. */
@@ -79,7 +79,7 @@ static void apply(struct record *next, const struct entry *entry, const struct s
 
 static int64_t dirty_of(const struct served *given, const struct record *held, wall_ms now)
 {
-    return given->dirty != DIRTY_ABSENT ? given->dirty : smaller(larger(now, held->registration.dirty + 1), DIRTY_MAX);
+    return given->dirty != DIRTY_ABSENT ? given->dirty : MIN(MAX(now, held->registration.dirty + 1), DIRTY_MAX);
 }
 
 static enum err register_entry(struct registry *registry, struct entry *entry, const struct served *given,

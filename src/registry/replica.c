@@ -6,11 +6,11 @@
 
 static struct replica copy_replica(const struct entry *entry, mono_ms now)
 {
-    struct replica replica = {.record = record_copy(&entry->record), .ages.idle = larger(0, now - entry->touched)};
+    struct replica replica = {.record = record_copy(&entry->record), .ages.idle = MAX(0, now - entry->touched)};
     bool registered = entry->record.registration.instance != NULL;
     replica.ages.kept = !registered && !entry->restored && entry->renewed != LEASE_NONE;
     if (registered || replica.ages.kept) {
-        replica.ages.lease = larger(0, now - entry->renewed);
+        replica.ages.lease = MAX(0, now - entry->renewed);
         replica.ages.restored = entry->restored;
         replica.ages.listed = entry->listed;
     }
@@ -55,7 +55,7 @@ static enum err merge_entry(struct registry *registry, struct entry *entry, cons
     enum err rc = table_check_room(registry, entry, &next, listed, why);
     if (rc == ERR_OK) {
         *entry = leased;
-        entry->touched = larger(entry->touched, dated - replica->ages.idle);
+        entry->touched = MAX(entry->touched, dated - replica->ages.idle);
         if (changed || listed != entry->listed)
             entry_commit(registry, entry, &next, listed, write);
     }

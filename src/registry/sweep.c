@@ -27,7 +27,7 @@ static void survey(struct walk *walk, struct entry *entry)
     }
     /* A paused process could take no heartbeats, so that time does not count against anyone. */
     if (sweep->pause > 0 && entry->lease_from < now)
-        entry->lease_from = now - larger(0, now - entry->lease_from - sweep->pause);
+        entry->lease_from = now - MAX(0, now - entry->lease_from - sweep->pause);
     sweep->leases += !entry->restored;
     sweep->late += lease_is_late(entry, now);
     sweep->ended += lease_has_ended(entry, now);

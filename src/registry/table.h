@@ -1,5 +1,7 @@
 /* table.h: the registry's insides. Unless stated, callers hold the registry's lock. */
 #pragma once
+#include <sys/param.h>
+
 #include "muster/base/hash.h"
 #include "muster/registry/group.h"
 #include "muster/registry/replica.h"
@@ -133,13 +135,3 @@ void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct mo
 struct lease lease_describe(const struct entry *entry, mono_ms now);
 bool lease_is_late(const struct entry *entry, mono_ms now);
 bool lease_has_ended(const struct entry *entry, mono_ms now);
-
-static inline int64_t larger(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
-static inline int64_t smaller(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}

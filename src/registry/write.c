@@ -55,7 +55,7 @@ static enum err update_entry(struct registry *registry, struct entry *entry, con
     if (rc == ERR_OK)
         rc = table_check_room(registry, entry, &next, listed, why);
     if (rc == ERR_OK && record_digest(&next) != record_digest(&entry->record)) {
-        entry->touched = larger(entry->touched, write->now.mono);
+        entry->touched = MAX(entry->touched, write->now.mono);
         entry_commit(registry, entry, &next, listed, write);
     }
     record_release(&next);
@@ -98,7 +98,7 @@ enum err registry_cancel(struct registry *registry, const char *app, const char 
 
 static enum err set_override(const struct update *update, struct record *record, struct stamp stamp)
 {
-    record->override = (struct override){stamp, update->status, larger(record->registration.dirty, update->dirty)};
+    record->override = (struct override){stamp, update->status, MAX(record->registration.dirty, update->dirty)};
     return ERR_OK;
 }
 

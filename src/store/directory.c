@@ -87,7 +87,6 @@ void directory_release(struct directory *directory)
     directory->fd = -1;
 }
 
-/* The log goes first: SQLite deletes one that it finds without its database. */
 static int was_set_aside(const struct dirent *entry)
 {
     return fnmatch("damaged-*.db", entry->d_name, 0) == 0;
@@ -108,6 +107,7 @@ enum err directory_set_aside(const struct directory *directory, const char *reas
     if (count_set_aside(directory) >= MAX_SET_ASIDE)
         return err_set(why, ERR_IO, "%s; %d damaged-*.db files are there already: move some away", reason,
                        MAX_SET_ASIDE);
+    /* The log goes first: SQLite deletes one that it finds without its database. */
     static const char *const suffixes[] = {"-wal", ""};
     wall_ms now = clock_now().wall;
     char from[64], to[64], moved[64] = "";

@@ -15,5 +15,6 @@ struct directory {
 enum err directory_take(struct directory *directory, struct errmsg *why);
 void directory_release(struct directory *directory);
 
-/* Renames the database and its write-ahead log, if they exist, and logs the new name with the `reason`. */
+/* Renames the database and its write-ahead log, if they exist, and logs the new name with the `reason`.
+ * ERR_IO while ten such files are there. */
 enum err directory_set_aside(const struct directory *directory, const char *reason, struct errmsg *why);

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
 from harness import Instance, Server, eventually, instance
-from rig import Rig
+from rig import Rig, metric
 from table import Row
 
 ROUNDS = 3
@@ -77,13 +77,6 @@ def replication(rig: Rig) -> Iterator[Row]:
     yield Row("… until a watcher on a peer has it (median)", " ms", watched, most=20)
 
 
-def watcher_count(node: Server) -> int:
-    line = next(
-        line for line in node.client.get("/metrics", None).text.splitlines() if line.startswith("muster_watchers ")
-    )
-    return int(float(line.split()[1]))
-
-
 def await_event(sockets: dict[int, socket.socket], poller: select.epoll, document: Instance) -> None:
     wanted = document["instanceId"].encode()
     while sockets:
@@ -109,7 +102,7 @@ def wake_watchers(source: Server, watched: Server, count: int) -> float:
             connection.sendall(request)
             poller.register(connection, select.EPOLLIN)
             sockets[connection.fileno()] = connection
-        eventually(lambda: watcher_count(watched) == count, interval=0.005)
+        eventually(lambda: metric(watched, "muster_watchers") == count, interval=0.005)
         started = time.monotonic()
         source.client.register(document).expect(204)
         await_event(sockets, poller, document)

@@ -79,5 +79,5 @@ def growth(rig: Rig) -> Iterator[Row]:
         rounds = [(*sample(rig, work, size), *sample(rig, work, 10 * size)) for _ in range(ROUNDS)]
         cpu, memory, large_cpu, large_memory = zip(*rounds, strict=True)
         yield Row(f"CPU for {10 * size:,} {name}", " ms", large_cpu, f"{size:,}", cpu, MOST, relative=True)
-        if min(memory) > 0:
-            yield Row("… and the rise in peak RSS", " MB", large_memory, f"{size:,}", memory, MOST, relative=True)
+        bound = MOST if min(memory) > 0 else None
+        yield Row("… and the rise in peak RSS", " MB", large_memory, f"{size:,}", memory, bound, relative=True)

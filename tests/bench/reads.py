@@ -103,7 +103,6 @@ def fleet_rows(size: int, own: list[Load], java: list[Load]) -> Iterator[Row]:
         ("… errors", "%", lambda load: 100 * load.total("errors") / load.total("count"), 0, False),
         ("… heartbeat p99", " ms", lambda load: load.kinds["heartbeat"]["p99_ms"], 5 if targeted else None, False),
         ("… bytes sent", " MB/s", lambda load: load.total("bytes") / 1e6 / ROUND_SECONDS, None, False),
-        ("… the generator's CPU", " cores", lambda load: load.generator_cpu / ROUND_SECONDS, None, False),
     ]:
         yield Row(work, unit, list(map(measure, own)), "Java", list(map(measure, java)), most, relative=relative)
 

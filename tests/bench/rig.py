@@ -5,7 +5,6 @@ import dataclasses
 import json
 import random
 import re
-import resource
 import subprocess
 import time
 from collections.abc import Sequence
@@ -52,6 +51,13 @@ def lists_exactly(server: Server, count: int) -> bool:
     return f"UP_{count}_".encode() in server.client.get("/eureka/apps", headers={"Accept-Encoding": "gzip"}).body[:200]
 
 
+def metric(node: Server, series: str) -> float:
+    """The sum of the series that the pattern matches, of which there must be some."""
+    values = re.findall(rf"(?m)^{series} (\S+)$", node.client.get("/metrics", None).text)
+    assert values, f"there is no {series}"
+    return sum(map(float, values))
+
+
 def cpu_seconds(processes: Sequence[Process]) -> float:
     """From each process's own clock, which is finer than the ticks in /proc."""
     return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
@@ -63,7 +69,6 @@ class Load:
 
     kinds: dict[str, dict[str, float]]
     server_cpu: float
-    generator_cpu: float
 
     def total(self, field: str) -> float:
         return sum(kind[field] for kind in self.kinds.values())
@@ -112,11 +117,9 @@ class Rig:
     def load(self, server: Server, **settings: float) -> Load:
         """Runs the open-loop generator; fleet.c lists the settings."""
         command = [TOOLS / "fleet", str(server.port), self.records, *(f"{k}={v}" for k, v in settings.items())]
-        server_before, own_before = cpu_seconds([server]), resource.getrusage(resource.RUSAGE_CHILDREN)
+        before = cpu_seconds([server])
         kinds = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        own = resource.getrusage(resource.RUSAGE_CHILDREN)
-        generator_cpu = own.ru_utime + own.ru_stime - own_before.ru_utime - own_before.ru_stime
-        return Load(kinds, cpu_seconds([server]) - server_before, generator_cpu)
+        return Load(kinds, cpu_seconds([server]) - before)
 
     def prepare(self, server: Server, **settings: float) -> None:
         """A load that is not measured, and must not fail."""

@@ -1,6 +1,7 @@
 """Rows of the result table."""
 
 import dataclasses
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -33,8 +34,9 @@ class Row:
     relative: bool = False
 
     def ratios(self) -> list[float]:
-        """Of the samples that were taken in the same round."""
-        return [own / other for own, other in zip(self.muster, self.other, strict=False) if own and other]
+        """Sample by sample; a single sample of the other serves for all."""
+        others = itertools.repeat(self.other[0]) if len(self.other) == 1 else self.other
+        return [own / other for own, other in zip(self.muster, others, strict=False) if own and other]
 
     def verdict(self) -> tuple[str, str]:
         judged = statistics.median(self.ratios() if self.relative else self.muster)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from harness import Server
-from rig import Loop, Rig, lists_exactly
+from rig import Loop, Rig, lists_exactly, metric
 from table import Row
 
 ROUNDS = 5
@@ -49,13 +49,15 @@ def heartbeats(rig: Rig) -> Iterator[Row]:
         name: [each.cpu_micros for each in loops]
         for name, loops in interleaved(rig, "heartbeat", subjects, seconds=2).items()
     }
+    sender, tasks = subjects["cluster"][0][0], 'muster_replication_tasks_total{{.*result="({})".*}}'
+    assert metric(sender, tasks.format("shed|expired|overflowed|permanent-error")) == 0, "renewals did not reach a peer"
     for work, own, other_name, other, most in [
         ("Heartbeat CPU", "plain", "floor", "floor", 1.25),
         ("Heartbeat CPU", "plain", "Java", "java", None),
         ("… with a password", "password", "floor", "floor", 1.4),
         ("… at 100,000 instances", "large", "at 1,000", "small", 1.1),
         ("… with a state directory", "plain", "without", "memory", 1.1),
-        ("… on three nodes, summed", "cluster", "one node", "large", 2),
+        ("… at 100,000 on three nodes, summed", "cluster", "one node", "large", 2),
     ]:
         yield Row(work, " µs", cpu[own], other_name, cpu[other], most, relative=True)
 
@@ -69,6 +71,7 @@ def registrations(rig: Rig) -> Iterator[Row]:
     rig.loop(subjects["java"][0], "register", 10_000, seconds=40)
     samples = interleaved(rig, "register", subjects, seconds=2, connections=32)
     cpu = {name: [each.cpu_micros for each in loops] for name, loops in samples.items()}
+    assert metric(subjects["durable"][0][0], "muster_store_failures_total") == 0, "the node did not wait for its disk"
     rate = {name: [each.per_second for each in loops] for name, loops in samples.items()}
     yield Row("Register CPU, in memory", " µs", cpu["memory"], "Java", cpu["java"], most=1 / 3, relative=True)
     yield Row(
@@ -86,6 +89,6 @@ def connections(rig: Rig) -> Iterator[Row]:
     (node,), count = filled(rig, [rig.muster()], 10_000)
     floor = rig.floor(1)
     for server in (node, floor):
-        rig.loop([server], "heartbeat", count, seconds=5, connections=10_000)
+        assert rig.loop([server], "heartbeat", count, seconds=5, connections=10_000).per_second > 10_000 / 5
     peaks = [[server.rss(peak=True) / 1e6] for server in (node, floor)]
     yield Row("Peak RSS, 10,000 clients on their own connections", " MB", peaks[0], "floor", peaks[1], most=128)
