@@ -4,6 +4,6 @@ coverage:
 	@scripts/install-packages build check coverage
 	@$(MAKE) --no-print-directory VARIANT=release all clients
 	@rm -f build/coverage/obj/*/*/*.gcda
-	@$(MAKE) --no-print-directory VARIANT=coverage all unit simulate-quick
+	@$(MAKE) --no-print-directory VARIANT=coverage all unit simulate SEEDS=500
 	@MUSTER_TEST_VARIANT=coverage scripts/venv pytest --numprocesses=4
 	@gcovr --filter src/ --print-summary --html-details build/coverage/index.html --txt - build/coverage/obj/src

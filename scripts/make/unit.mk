@@ -9,10 +9,10 @@ $(UNIT_SUPPORT): $(call objects,$(wildcard tests/unit/support/*.c))
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-# The wraps let a test fail the Nth allocation; see tests/unit/support/allocation.h.
+# The wraps let a test fail the Nth allocation; see tests/unit/support/allocation.h. libgcov needs them too.
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%_test.o $(UNIT_SUPPORT) $(LIBRARY)
 	@mkdir -p $(@D)
-	@$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup \
+	@$(LINK) -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=strndup,--undefined=__wrap_malloc \
 		-o $@ $< -Wl,--start-group $(UNIT_SUPPORT) $(LIBRARY) -Wl,--end-group $(LIBS) -lcmocka
 
 .PHONY: unit $(UNIT_NAMES:%=unit-%)
