@@ -49,7 +49,7 @@ def heartbeats(rig: Rig) -> Iterator[Row]:
         name: [each.cpu_micros for each in loops]
         for name, loops in interleaved(rig, "heartbeat", subjects, seconds=2).items()
     }
-    sender, tasks = subjects["cluster"][0][0], 'muster_replication_tasks_total{{.*result="({})".*}}'
+    sender, tasks = subjects["cluster"][0][0], 'muster_replication_tasks_total{{.*result="(?:{})".*}}'
     assert metric(sender, tasks.format("shed|expired|overflowed|permanent-error")) == 0, "renewals did not reach a peer"
     for work, own, other_name, other, most in [
         ("Heartbeat CPU", "plain", "floor", "floor", 1.25),
