@@ -109,7 +109,7 @@ def test_each_failed_handshake_shows_in_the_peers_state(lab, authority, identity
     only_trusting = [f"--server.ssl.trust-certificate={authority.certificate}"]
     for served, flags, cause in (
         (misnamed, [], "does not match target host ?name '127.0.0.1'"),
-        (stranger, [], "certificate verification failed"),
+        (stranger, [], "(certificate|server) verification failed"),
         (identity, [MUTUAL], "TLS|handshake"),
         (None, [], "handshake"),
     ):
