@@ -73,11 +73,11 @@ static const struct foreign_keys table[] = {
              "remote-region-urls min-threads-for-peer-replication min-threads-for-status-replication "
              "max-idle-thread-*",
              "it has no effect on a Spring server either"),
-    UNNEEDED("eureka.client.", "fetch-registry enabled", "replication does not depend on it"),
+    UNNEEDED("eureka.client.", "enabled", "replication does not depend on it"),
     UNNEEDED("eureka.client.", "prefer-same-zone-eureka", "every peer of the region is sent every change"),
     UNNEEDED(
         "eureka.client.",
-        "should-unregister-on-shutdown should-enforce-registration-at-init registry-fetch-interval-seconds "
+        "should-unregister-on-shutdown should-enforce-registration-at-init "
         "disable-delta filter-only-up-instances instance-info-replication-interval-seconds "
         "initial-instance-info-replication-interval-seconds eureka-server-connect-timeout-seconds "
         "eureka-server-read-timeout-seconds eureka-server-total-connections* eureka-connection-idle-timeout-seconds "
