@@ -1,14 +1,12 @@
 #include "values.h"
 
-#include <ctype.h>
 #include <curl/curl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
+#include "muster/base/duration.h"
 #include "muster/base/text.h"
-
-#define DIGITS "0123456789"
 
 struct unit {
     const char *suffix;
@@ -16,8 +14,7 @@ struct unit {
 };
 
 /* Largest first, and ending with NULL. */
-static const struct unit time_units[] = {{"d", 864e5}, {"h", 36e5},  {"m", 6e4},   {"s", 1e3},
-                                         {"ms", 1},    {"us", 1e-3}, {"ns", 1e-6}, {NULL, 0}};
+static const struct unit time_units[] = {{"d", 864e5}, {"h", 36e5}, {"m", 6e4}, {"s", 1e3}, {"ms", 1}, {NULL, 0}};
 static const struct unit byte_units[] = {{"TB", 0x1p40},  {"GB", 0x1p30},  {"MB", 0x1p20},  {"KB", 0x1p10},  {"B", 1},
                                          {"TiB", 0x1p40}, {"GiB", 0x1p30}, {"MiB", 0x1p20}, {"KiB", 0x1p10}, {NULL, 0}};
 
@@ -52,42 +49,22 @@ static double unit_size(const struct unit *units, const char *suffix)
 }
 
 /* The readers of numbers give NAN for text that is none. Every range is well within a double's exact integers. */
-static double quantity_read(const char *text, const struct unit *units, const char *bare_unit)
+static double size_read(const char *text)
 {
-    size_t sign = *text == '-' || *text == '+', digits = strspn(text + sign, DIGITS);
-    const char *suffix = text + sign + digits;
-    suffix += strspn(suffix, " ");
-    double size = unit_size(units, *suffix != '\0' ? suffix : bare_unit);
-    return digits > 0 && size > 0 ? trunc(strtod(text, NULL) * size) : NAN;
-}
-
-/* ISO 8601, after the P: 1DT2H3M4.5S. */
-static double period_read(const char *text)
-{
-    double total = NAN;
-    for (bool in_time = false; *text != '\0';) {
-        if (toupper((unsigned char)*text) == 'T' && !in_time) {
-            in_time = true;
-            text++;
-        }
-        char *end;
-        double count = strtod(text, &end);
-        if (!isdigit((unsigned char)*text) || *end == '\0' || strchr(in_time ? "HMShms" : "Dd", *end) == NULL)
-            return NAN;
-        total = (isnan(total) ? 0 : total) + count * unit_size(time_units, (char[]){*end, '\0'});
-        text = end + 1;
-    }
-    return round(total);
+    char *suffix;
+    double count = (double)strtoll(text, &suffix, 10);
+    const char *name = suffix + strspn(suffix, " ");
+    double size = unit_size(byte_units, *name != '\0' ? name : "B");
+    return suffix > text && size > 0 ? count * size : NAN;
 }
 
 static double number_read(const struct row *row, const char *text)
 {
+    mono_ms duration, bare_unit = row->unit != NULL ? (mono_ms)unit_size(time_units, row->unit) : 1;
     if (row->type == TYPE_BYTES)
-        return quantity_read(text, byte_units, "B");
-    if (row->type == TYPE_DURATION && toupper((unsigned char)*text) == 'P')
-        return period_read(text + 1);
+        return size_read(text);
     if (row->type == TYPE_DURATION)
-        return quantity_read(text, time_units, row->unit != NULL ? row->unit : "ms");
+        return duration_from_text(text, bare_unit, &duration) ? (double)duration : NAN;
     char *end;
     double number = row->type == TYPE_REAL ? strtod(text, &end)
                                            : (double)strtoll(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
