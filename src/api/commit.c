@@ -25,7 +25,7 @@ static void settle_and_answer(struct http_request *request, void *ctx)
 /* A request cannot park again once the server stops or the client has closed its half, so a worker waits for it. */
 static void on_wake(struct http_request *request, enum http_wake why, void *ctx)
 {
-    if (why == HTTP_WAKE_SIGNAL || why == HTTP_WAKE_DEADLINE)
+    if (why == HTTP_WAKE_RAISED || why == HTTP_WAKE_DEADLINE)
         settle_and_answer(request, ctx);
     else
         http_defer(request, HTTP_POOL_WRITE, settle_and_answer);
@@ -51,7 +51,7 @@ static void on_first_wake(struct http_request *request, enum http_wake why, void
 static bool must_wait(const struct api *api, const struct write *write)
 {
     return write->author.origin == ORIGIN_CLIENT && store_delays_writes(api->options.store) &&
-           write->sequence > http_signal_value(api->options.committed);
+           write->sequence > watermark_value(api->options.committed);
 }
 
 void api_acknowledge(struct http_request *request, const struct api *api, const struct write *write, unsigned status)

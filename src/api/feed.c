@@ -9,11 +9,11 @@
 #include "muster/registry/past_lease.h"
 
 /* An application is known by a hash, its tag. Two that share a tag may expire for each other, and two that share a
- * signal may wake for each other; neither ever gets the other's events. */
+ * watermark may wake for each other; neither ever gets the other's events. */
 #define TAGS 65536
 #define NO_EVENT 0 /* the tag of a change that readers do not see */
-#define SIGNALS 64
-#define ANY_APP SIGNALS /* the index of one more signal, which every event raises */
+#define WATERMARKS 64
+#define ANY_APP WATERMARKS /* the index of one more watermark, which every event raises */
 #define CACHE_SLOTS 1024
 
 struct rendered {
@@ -24,7 +24,7 @@ struct rendered {
 
 struct feed {
     struct registry *registry;
-    struct http_signal *signals[SIGNALS + 1];
+    struct watermark watermarks[WATERMARKS + 1];
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t head;
@@ -72,12 +72,8 @@ struct feed *feed_new(struct registry *registry)
     feed->registry = registry;
     feed->head = feed->floor = registry_head(registry);
     pthread_mutex_init(&feed->lock, NULL);
-    for (size_t i = 0; i < COUNT_OF(feed->signals); i++) {
-        if ((feed->signals[i] = http_signal_new()) == NULL) {
-            feed_free(feed);
-            return NULL;
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
+        feed->watermarks[i] = WATERMARK_INIT;
     return feed;
 }
 
@@ -86,8 +82,6 @@ void feed_free(struct feed *feed)
     if (feed == NULL)
         return;
     cache_clear(feed);
-    for (size_t i = 0; i < COUNT_OF(feed->signals); i++)
-        http_signal_free(feed->signals[i]);
     pthread_mutex_destroy(&feed->lock);
     free(feed);
 }
@@ -101,8 +95,8 @@ static void note_change(struct feed *feed, const struct change *change)
     feed->head = change->sequence;
     if (*tag == NO_EVENT)
         return;
-    http_signal_raise(feed->signals[*tag % SIGNALS], change->sequence);
-    http_signal_raise(feed->signals[ANY_APP], change->sequence);
+    watermark_raise(&feed->watermarks[*tag % WATERMARKS], change->sequence);
+    watermark_raise(&feed->watermarks[ANY_APP], change->sequence);
 }
 
 /* The log has overtaken the feed, so every watcher has to be told. */
@@ -110,8 +104,8 @@ static void start_again(struct feed *feed)
 {
     feed->head = feed->floor = registry_head(feed->registry);
     memset(feed->tags, NO_EVENT, sizeof feed->tags);
-    for (size_t i = 0; i < COUNT_OF(feed->signals); i++)
-        http_signal_raise(feed->signals[i], feed->head);
+    for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
+        watermark_raise(&feed->watermarks[i], feed->head);
 }
 
 static void catch_up(struct feed *feed)
@@ -218,8 +212,8 @@ enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **
     return rc;
 }
 
-struct http_wait feed_wait(const struct feed *feed, const struct feed_reader *reader, mono_ms deadline)
+struct http_wait feed_wait(struct feed *feed, const struct feed_reader *reader, mono_ms deadline)
 {
-    struct http_signal *signal = feed->signals[reader->app != NULL ? tag_of(reader->app) % SIGNALS : ANY_APP];
-    return (struct http_wait){.signal = signal, .after = reader->position, .deadline = deadline};
+    struct watermark *watermark = &feed->watermarks[reader->app != NULL ? tag_of(reader->app) % WATERMARKS : ANY_APP];
+    return (struct http_wait){.watermark = watermark, .after = reader->position, .deadline = deadline};
 }

@@ -28,4 +28,4 @@ struct feed_reader {
 enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **event);
 
 /* Ends when there may be an event for the reader. */
-struct http_wait feed_wait(const struct feed *feed, const struct feed_reader *reader, mono_ms deadline);
+struct http_wait feed_wait(struct feed *feed, const struct feed_reader *reader, mono_ms deadline);

@@ -76,7 +76,7 @@ static void poll_events(struct http_request *request, enum http_wake why, void *
     enum err rc = collect_events(api->feed, &watcher->reader, &events);
     if (rc != ERR_OK)
         reply_failure(request, rc, "cursor");
-    else if (events.len > 0 || why != HTTP_WAKE_SIGNAL || clock_now().mono >= watcher->deadline)
+    else if (events.len > 0 || why != HTTP_WAKE_RAISED || clock_now().mono >= watcher->deadline)
         reply_events(request, api, &events);
     else if (http_admit_watcher(request))
         http_park(request, feed_wait(api->feed, &watcher->reader, watcher->deadline), poll_events);
@@ -184,7 +184,7 @@ void api_watch(struct http_request *request, void *ctx)
     else if (http_negotiate(request, offered, COUNT_OF(offered)) == 1)
         open_stream(request, api, name);
     else if (cursor != NULL)
-        poll_events(request, HTTP_WAKE_SIGNAL, api);
+        poll_events(request, HTTP_WAKE_RAISED, api);
     else
         reply_events(request, api, &(struct buf){0});
 }

@@ -5,10 +5,10 @@
 #include <sys/param.h>
 
 #include "muster/base/text.h"
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 #define BATCH_SIZE 1000
-#define MAX_UPKEEP_TASKS 10000
+#define MAX_SYNC_TASKS 10000
 
 const char *peer_kind_name(enum peer_kind kind)
 {
@@ -41,8 +41,8 @@ struct cluster *cluster_new(const struct cluster_options *options)
 
 static void peer_free(struct peer *peer)
 {
-    if (peer->channel != NULL)
-        peer->cluster->options.driver->close(peer->channel);
+    if (peer->link != NULL)
+        peer->cluster->options.driver->close(peer->link);
     free(peer->url);
     free(peer->shown_url);
     free(peer);
@@ -53,16 +53,16 @@ static struct peer *peer_new(struct cluster *cluster, const char *url, uint64_t 
     const struct cluster_options *options = &cluster->options;
     struct dispatch_backoff backoff = {
         .congestion_delay = 500, .transient_delay = 100, .ceiling = MIN(SECONDS(5), options->probe_interval)};
-    const struct dispatch_options lanes[LANES] = {
-        [LANE_REPLICATION] = {options->max_queued, BATCH_SIZE, 1, backoff, seed},
-        [LANE_UPKEEP] = {MAX_UPKEEP_TASKS, 1, 1, backoff, ~seed},
+    const struct dispatch_options workers[WORKER_ROLES] = {
+        [WORKER_REPLICATION] = {options->max_queued, BATCH_SIZE, 1, backoff, seed},
+        [WORKER_SYNC] = {MAX_SYNC_TASKS, 1, 1, backoff, ~seed},
     };
     struct peer *peer = calloc(1, sizeof *peer);
     if (peer == NULL)
         return NULL;
     peer->cluster = cluster;
     if ((peer->url = strdup(url)) != NULL && (peer->shown_url = transport_shown_url(url)) != NULL &&
-        (peer->channel = options->driver->open(options->driver, peer, peer->url, lanes)) != NULL)
+        (peer->link = options->driver->open(options->driver, peer, peer->url, workers)) != NULL)
         return peer;
     peer_free(peer);
     return NULL;
@@ -93,7 +93,7 @@ static void swap_peers(struct cluster *cluster, struct peer *const *peers, size_
     for (size_t i = 0; i < count; i++) {
         cluster->peers[i] = peers[i];
         if (find_url(old, old_count, peers[i]->url) == NULL)
-            peer_schedule_upkeep(peers[i]);
+            peer_schedule_sync(peers[i]);
     }
     cluster->peer_count = count;
     cluster->has_peers = count > 0;
@@ -152,7 +152,7 @@ static void describe(const struct peer *peer, struct peer_status *status)
     status->up = peer->up;
     status->last_success = peer->last_success;
     status->last_error = peer->last_error;
-    status->replication = peer->cluster->options.driver->stats(peer->channel, LANE_REPLICATION);
+    status->replication = peer->cluster->options.driver->stats(peer->link, WORKER_REPLICATION);
     if (status->replication.oldest != MONO_NEVER)
         status->lag = cluster_now(peer->cluster).mono - status->replication.oldest;
 }

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "dns_query.h"
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 

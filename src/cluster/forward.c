@@ -3,28 +3,28 @@
 
 #include "muster/base/text.h"
 
-void peer_owe(struct peer *peer, const struct key *key, enum owed owed, mono_ms now)
+void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now)
 {
     const struct cluster_options *options = &peer->cluster->options;
     if (peer->kind == PEER_SELF)
         return;
-    bool renewal = owed == OWED_RENEWAL;
+    bool renewal = flags == SEND_RENEWAL;
     struct dispatch_task task = {
         .id = key->app,
         .id_len = key->size,
-        .owed = owed,
+        .flags = flags,
         .sheddable = renewal,
         .due = renewal ? now + options->renewal_delay : now,
         .expiry = now + (renewal ? options->renewal_delay + options->renewal_expiry : options->change_expiry),
     };
     /* A task lost for want of memory is made good by repair, or by a Java peer's 404. */
-    options->driver->submit(peer->channel, key_is_group(key) ? LANE_UPKEEP : LANE_REPLICATION, &task, now);
+    options->driver->submit(peer->link, key_is_group(key) ? WORKER_SYNC : WORKER_REPLICATION, &task, now);
 }
 
-static void owe_all(struct cluster *cluster, const struct key *key, enum owed owed, mono_ms now)
+static void enqueue_for_all(struct cluster *cluster, const struct key *key, enum send_flag flags, mono_ms now)
 {
     for (size_t i = 0; i < cluster->peer_count; i++)
-        peer_owe(cluster->peers[i], key, owed, now);
+        peer_enqueue(cluster->peers[i], key, flags, now);
 }
 
 void cluster_forward_renewal(struct cluster *cluster, const struct key *key)
@@ -33,15 +33,15 @@ void cluster_forward_renewal(struct cluster *cluster, const struct key *key)
         return;
     mono_ms now = cluster_now(cluster).mono;
     pthread_mutex_lock(&cluster->lock);
-    owe_all(cluster, key, OWED_RENEWAL, now);
+    enqueue_for_all(cluster, key, SEND_RENEWAL, now);
     pthread_mutex_unlock(&cluster->lock);
 }
 
-static enum owed owed_for(enum change_cause cause)
+static enum send_flag flag_for(enum change_cause cause)
 {
     if (cause == CAUSE_CANCELLATION)
-        return OWED_CANCEL;
-    return cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? OWED_OVERRIDE : OWED_REGISTER;
+        return SEND_CANCEL;
+    return cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? SEND_OVERRIDE : SEND_REGISTER;
 }
 
 /* Every writer comes through here, so the log cannot run far ahead. If it has, repair finds what was missed. */
@@ -49,7 +49,7 @@ static void skip_to_head(struct cluster *cluster)
 {
     cluster->forwarded = registry_head(cluster->options.registry);
     for (size_t i = 0; i < cluster->peer_count; i++)
-        peer_schedule_upkeep(cluster->peers[i]);
+        peer_schedule_sync(cluster->peers[i]);
 }
 
 static void forward_some(struct cluster *cluster)
@@ -63,7 +63,7 @@ static void forward_some(struct cluster *cluster)
     }
     for (size_t i = 0; i < count; i++) {
         if (changes[i].author.origin == ORIGIN_CLIENT)
-            owe_all(cluster, changes[i].key, owed_for(changes[i].cause), cluster_now(cluster).mono);
+            enqueue_for_all(cluster, changes[i].key, flag_for(changes[i].cause), cluster_now(cluster).mono);
         change_release(&changes[i]);
     }
     cluster->forwarded += count;
@@ -90,10 +90,10 @@ void cluster_flush(struct cluster *cluster, mono_ms deadline)
 {
     const struct driver *driver = cluster->options.driver;
     for (size_t i = 0; i < cluster->peer_count; i++)
-        driver->flush_start(cluster->peers[i]->channel);
+        driver->flush_start(cluster->peers[i]->link);
     for (size_t i = 0; i < cluster->peer_count; i++) {
         struct peer *peer = cluster->peers[i];
-        if (!driver->flush_wait(peer->channel, worth_flushing(peer) ? deadline : 0))
+        if (!driver->flush_wait(peer->link, worth_flushing(peer) ? deadline : 0))
             log_warn("stopping with changes that %s has not received", peer->shown_url);
     }
 }

@@ -1,5 +1,5 @@
 /* The hello: who is behind a peer's URL at the moment. */
-#include "talk.h"
+#include "job.h"
 
 #include <stdio.h>
 
@@ -12,66 +12,66 @@ static void track_clock(struct peer *peer, const struct peer_header *hello, mono
     peer->offset_at = now;
 }
 
-/* Only upkeep ends the other lane's back-off, or two failing lanes would spin; and only for a peer that was away, since
- * an overloaded one answers every hello. */
-static void welcome_back(const struct talk *talk, bool was_away)
+/* Only sync ends the other worker's back-off, or two failing workers would spin; and only for a peer that was away,
+ * since an overloaded one answers every hello. */
+static void welcome_back(const struct job *job, bool was_away)
 {
-    struct peer *peer = talk->peer;
-    if (talk->lane == LANE_REPLICATION)
-        peer_schedule_upkeep(peer);
+    struct peer *peer = job->peer;
+    if (job->role == WORKER_REPLICATION)
+        peer_schedule_sync(peer);
     else if (was_away)
-        peer->cluster->options.driver->resume(peer->channel, LANE_REPLICATION);
+        peer->cluster->options.driver->resume(peer->link, WORKER_REPLICATION);
 }
 
-static void note_greeting(struct talk *talk, const struct peer_header *hello)
+static void note_greeting(struct job *job, const struct peer_header *hello)
 {
-    struct peer *peer = talk->peer;
-    struct moment now = talk_now(talk);
+    struct peer *peer = job->peer;
+    struct moment now = job_now(job);
     pthread_mutex_lock(&peer->cluster->lock);
-    bool was_away = peer->absent || peer->kind != talk->kind || peer->node != hello->node;
+    bool was_away = peer->absent || peer->kind != job->kind || peer->node != hello->node;
     bool news = was_away || !peer->up;
-    if (news || talk->kind != PEER_EUREKA)
-        peer->has_copy = talk->kind == PEER_EUREKA || (talk->kind == PEER_MUSTER && hello->ready);
+    if (news || job->kind != PEER_EUREKA)
+        peer->has_copy = job->kind == PEER_EUREKA || (job->kind == PEER_MUSTER && hello->ready);
     track_clock(peer, hello, now.mono);
-    talk->offset = peer->offset;
-    talk->node = peer->node = hello->node;
-    peer->kind = talk->kind;
+    job->offset = peer->offset;
+    job->node = peer->node = hello->node;
+    peer->kind = job->kind;
     peer->tried = peer->up = peer->greeted = true;
     peer->absent = false;
     if (news)
-        welcome_back(talk, was_away);
+        welcome_back(job, was_away);
     pthread_mutex_unlock(&peer->cluster->lock);
 
-    if (news && talk->kind == PEER_SELF)
+    if (news && job->kind == PEER_SELF)
         log_limited(&peer->cluster->peer_events, LOG_LEVEL_INFO, "%s is this node", peer->shown_url);
     else if (news)
         log_limited(&peer->cluster->peer_events, LOG_LEVEL_INFO, "peer %s is up (%s)", peer->shown_url,
-                    peer_kind_name(talk->kind));
+                    peer_kind_name(job->kind));
 }
 
-enum err greet(struct talk *talk, struct peer_header *hello)
+enum err greet(struct job *job, struct peer_header *hello)
 {
-    uint64_t self = talk->peer->cluster->options.node_id;
+    uint64_t self = job->peer->cluster->options.node_id;
     char id[PEER_ID_SIZE], path[sizeof PEER_PATH_HELLO "?node=" + PEER_ID_SIZE];
     peer_format_id(id, self);
     snprintf(path, sizeof path, PEER_PATH_HELLO "?node=%s", id);
 
     struct answer answer = {0};
-    talk->node = 0;
-    enum err rc = talk_ask(talk, path, NULL, 0, &answer);
+    job->node = 0;
+    enum err rc = job_ask(job, path, NULL, 0, &answer);
     *hello = answer.message.header;
-    talk->kind = hello->node == self ? PEER_SELF : PEER_MUSTER;
+    job->kind = hello->node == self ? PEER_SELF : PEER_MUSTER;
     if (answer.call.status == 404) {
-        talk->kind = PEER_EUREKA;
-        rc = java_ping(talk);
+        job->kind = PEER_EUREKA;
+        rc = java_ping(job);
     }
     answer_close(&answer);
     if (rc == ERR_OK) {
-        note_greeting(talk, hello);
+        note_greeting(job, hello);
         return ERR_OK;
     }
-    talk->kind = PEER_UNKNOWN;
-    if (talk->verdict == DISPATCH_PERMANENT_ERROR)
-        talk->verdict = DISPATCH_TRANSIENT_ERROR; /* the batch that is waiting is not at fault */
+    job->kind = PEER_UNKNOWN;
+    if (job->result == DISPATCH_PERMANENT_ERROR)
+        job->result = DISPATCH_TRANSIENT_ERROR; /* the batch that is waiting is not at fault */
     return rc;
 }

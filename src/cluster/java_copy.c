@@ -1,5 +1,5 @@
 /* A first copy from a Java peer's delta and listing. */
-#include "talk.h"
+#include "job.h"
 
 #include <stdio.h>
 
@@ -7,28 +7,28 @@
 #include "muster/wire/listing.h"
 
 #define MAX_LISTING ((size_t)1 << 30)
-#define LISTING_PATIENCE SECONDS(30) /* Java renders all of it before the first byte */
+#define LISTING_TIMEOUT SECONDS(30) /* Java renders all of it before the first byte */
 
 #define FRESH_DELTA_PATH "apps/delta?regions=muster-"
 
 struct copy {
-    struct talk *talk;
+    struct job *job;
     struct numbers changed; /* key digests of the instances that the delta named */
     size_t instances;
 };
 
 static void note_skipped(void *ctx, const char *reason)
 {
-    const struct talk *talk = ((const struct copy *)ctx)->talk;
-    log_limited(&talk->peer->cluster->item_problems, LOG_LEVEL_WARN, "an instance from %s was left out: %s",
-                talk->peer->shown_url, reason);
+    const struct job *job = ((const struct copy *)ctx)->job;
+    log_limited(&job->peer->cluster->item_problems, LOG_LEVEL_WARN, "an instance from %s was left out: %s",
+                job->peer->shown_url, reason);
 }
 
 /* The lowest stamps let every real change win, and the lease counts as restored, since its age is unknown. */
 static enum err take_instance(struct copy *copy, const struct served *served, struct errmsg *why)
 {
-    struct talk *talk = copy->talk;
-    struct stamp lowest = {STAMP_TIME_LOWEST, talk->peer->cluster->options.node_id};
+    struct job *job = copy->job;
+    struct stamp lowest = {STAMP_TIME_LOWEST, job->peer->cluster->options.node_id};
     int64_t dirty = served->dirty != DIRTY_ABSENT ? served->dirty : 0;
     bool report_missing = served->status == STATUS_UNKNOWN || served->status == served->override;
     struct replica replica = {
@@ -44,9 +44,9 @@ static enum err take_instance(struct copy *copy, const struct served *served, st
     if (served->override != STATUS_UNKNOWN)
         replica.record.override =
             (struct override){lowest, served->override, report_missing || dirty == 0 ? dirty : dirty - 1};
-    struct write write = talk_write(talk, ORIGIN_JAVA_PEER);
+    struct write write = job_write(job, ORIGIN_JAVA_PEER);
     copy->instances++;
-    enum err rc = registry_merge(talk->registry, &replica, write.now.mono, &write, why);
+    enum err rc = registry_merge(job->registry, &replica, write.now.mono, &write, why);
     /* Fetching the listing again would make no room. */
     if (rc == ERR_FULL)
         note_skipped(copy, why->text);
@@ -70,15 +70,15 @@ static enum err take_unchanged(void *ctx, const struct served *served, struct er
 
 static enum err fetch(struct copy *copy, const char *path, struct wire_listing_reader reader, long *status)
 {
-    struct talk *talk = copy->talk;
-    struct call call = {.method = "GET", .path = path, .max_reply = MAX_LISTING, .patience = LISTING_PATIENCE};
+    struct job *job = copy->job;
+    struct call call = {.method = "GET", .path = path, .max_reply = MAX_LISTING, .read_timeout = LISTING_TIMEOUT};
     struct wire_listing listing;
     reader.skipped = note_skipped;
     reader.context = copy;
-    reader.limits = &talk->peer->cluster->options.limits;
-    enum err rc = talk_call(talk, &call);
-    if (rc == ERR_OK && (rc = wire_read_listing(buf_text(&call.reply), call.reply.len, &reader, &listing, &talk->why)))
-        err_write(&talk->why, "its listing cannot be copied: %s", talk->why.text);
+    reader.limits = &job->peer->cluster->options.limits;
+    enum err rc = job_call(job, &call);
+    if (rc == ERR_OK && (rc = wire_read_listing(buf_text(&call.reply), call.reply.len, &reader, &listing, &job->why)))
+        err_write(&job->why, "its listing cannot be copied: %s", job->why.text);
     *status = call.status;
     call_free(&call);
     return rc;
@@ -90,7 +90,7 @@ static enum err fetch(struct copy *copy, const char *path, struct wire_listing_r
 static enum err copy_changes(struct copy *copy)
 {
     char id[PEER_ID_SIZE], path[sizeof FRESH_DELTA_PATH + PEER_ID_SIZE];
-    peer_format_id(id, copy->talk->peer->cluster->options.node_id);
+    peer_format_id(id, copy->job->peer->cluster->options.node_id);
     snprintf(path, sizeof path, FRESH_DELTA_PATH "%s", id);
     long status;
     enum err rc = fetch(copy, path, (struct wire_listing_reader){.instance = take_changed}, &status);
@@ -98,9 +98,9 @@ static enum err copy_changes(struct copy *copy)
     return status / 100 == 4 ? ERR_OK : rc; /* deltas can be switched off */
 }
 
-enum err java_first_copy(struct talk *talk, size_t *instances)
+enum err java_first_copy(struct job *job, size_t *instances)
 {
-    struct copy copy = {.talk = talk};
+    struct copy copy = {.job = job};
     long status;
     enum err rc = copy_changes(&copy);
     if (rc == ERR_OK)

@@ -1,7 +1,7 @@
 /* Sends a batch to a Java peer, and acts on its 404s and 409s. */
-#include "talk.h"
+#include "job.h"
 
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 #include "muster/wire/batch.h"
 
 #define JAVA_BATCH_PATH PEER_PATH_JAVA_BATCH "/"
@@ -10,8 +10,8 @@
 #define MAX_ITEMS 250
 #define ITEMS_PER_TASK 4
 
-struct parcel {
-    struct talk *talk;
+struct outgoing {
+    struct job *job;
     struct call call;
     size_t count;
     struct {
@@ -20,30 +20,30 @@ struct parcel {
     } sent[MAX_ITEMS];
 };
 
-static void add_item(struct parcel *parcel, struct wire_batch_item item, enum wire_action action)
+static void add_item(struct outgoing *outgoing, struct wire_batch_item item, enum wire_action action)
 {
     item.action = action;
-    wire_batch_add(&parcel->call.body, &item);
-    parcel->sent[parcel->count].action = action;
-    parcel->sent[parcel->count++].key = key_ref(item.key);
+    wire_batch_add(&outgoing->call.body, &item);
+    outgoing->sent[outgoing->count].action = action;
+    outgoing->sent[outgoing->count++].key = key_ref(item.key);
 }
 
-static void add_override(struct parcel *parcel, struct wire_batch_item item, const struct record *record)
+static void add_override(struct outgoing *outgoing, struct wire_batch_item item, const struct record *record)
 {
     bool set = item.override != STATUS_UNKNOWN;
     item.status = set ? item.override : record_status(record);
-    add_item(parcel, item, set ? WIRE_STATUS_UPDATE : WIRE_DELETE_OVERRIDE);
+    add_item(outgoing, item, set ? WIRE_STATUS_UPDATE : WIRE_DELETE_OVERRIDE);
 }
 
 /* Java keeps the higher dirty time, so one that was cancelled here must be cancelled there. */
-static bool must_cancel(const struct record *record, uint32_t owed)
+static bool must_cancel(const struct record *record, uint32_t flags)
 {
-    bool buried = (owed & OWED_REGISTER) && record->cancellation.dirty > record->registration.dirty &&
+    bool buried = (flags & SEND_REGISTER) && record->cancellation.dirty > record->registration.dirty &&
                   record->registration.instance != NULL;
-    return stamp_exists(record->cancellation.stamp) && ((owed & OWED_CANCEL) || buried);
+    return stamp_exists(record->cancellation.stamp) && ((flags & SEND_CANCEL) || buried);
 }
 
-static void add_task(struct parcel *parcel, const struct replica *replica, uint32_t owed, wall_ms now)
+static void add_task(struct outgoing *outgoing, const struct replica *replica, uint32_t flags, wall_ms now)
 {
     const struct record *record = &replica->record;
     struct served served = {
@@ -58,30 +58,30 @@ static void add_task(struct parcel *parcel, const struct replica *replica, uint3
                                    .status = served.status,
                                    .override = served.override,
                                    .served = &served};
-    if (must_cancel(record, owed))
-        add_item(parcel, item, WIRE_CANCEL);
-    if (replica->ages.listed && (owed & (OWED_CANCEL | OWED_REGISTER)))
-        add_item(parcel, item, WIRE_REGISTER);
-    if (served.instance != NULL && (owed & OWED_OVERRIDE))
-        add_override(parcel, item, record);
-    if (replica->ages.listed && (owed & OWED_RENEWAL))
-        add_item(parcel, item, WIRE_HEARTBEAT);
+    if (must_cancel(record, flags))
+        add_item(outgoing, item, WIRE_CANCEL);
+    if (replica->ages.listed && (flags & (SEND_CANCEL | SEND_REGISTER)))
+        add_item(outgoing, item, WIRE_REGISTER);
+    if (served.instance != NULL && (flags & SEND_OVERRIDE))
+        add_override(outgoing, item, record);
+    if (replica->ages.listed && (flags & SEND_RENEWAL))
+        add_item(outgoing, item, WIRE_HEARTBEAT);
 }
 
-static void pack(struct parcel *parcel, const struct dispatch_batch *batch, size_t *next)
+static void pack(struct outgoing *outgoing, const struct dispatch_batch *batch, size_t *next)
 {
-    struct moment now = talk_now(parcel->talk);
-    wire_batch_open(&parcel->call.body);
-    while (*next < batch->count && parcel->count + ITEMS_PER_TASK <= MAX_ITEMS &&
-           parcel->call.body.len < talk_message_budget(parcel->talk)) {
+    struct moment now = job_now(outgoing->job);
+    wire_batch_open(&outgoing->call.body);
+    while (*next < batch->count && outgoing->count + ITEMS_PER_TASK <= MAX_ITEMS &&
+           outgoing->call.body.len < job_message_budget(outgoing->job)) {
         const struct dispatch_task *task = &batch->tasks[(*next)++];
         struct replica replica;
-        if (talk_export(parcel->talk, task, now, &replica) != ERR_OK)
+        if (job_export(outgoing->job, task, now, &replica) != ERR_OK)
             continue;
-        add_task(parcel, &replica, task->owed, now.wall);
+        add_task(outgoing, &replica, task->flags, now.wall);
         record_release(&replica.record);
     }
-    wire_batch_close(&parcel->call.body);
+    wire_batch_close(&outgoing->call.body);
 }
 
 static bool is_same_key(const struct key *a, const struct key *b)
@@ -91,49 +91,49 @@ static bool is_same_key(const struct key *a, const struct key *b)
 
 static void take_result(void *ctx, const struct wire_reply_item *result)
 {
-    struct parcel *parcel = ctx;
-    struct talk *talk = parcel->talk;
-    struct key *key = parcel->sent[result->index].key;
-    enum wire_action action = parcel->sent[result->index].action;
+    struct outgoing *outgoing = ctx;
+    struct job *job = outgoing->job;
+    struct key *key = outgoing->sent[result->index].key;
+    enum wire_action action = outgoing->sent[result->index].action;
     if (result->status_code == 404 && action != WIRE_REGISTER) {
         if (action != WIRE_CANCEL)
-            talk_owe(talk, key, OWED_REGISTER);
+            job_enqueue(job, key, SEND_REGISTER);
     } else if (result->status_code == 409 && result->entity != NULL &&
                is_same_key(result->entity->instance->key, key)) {
-        struct write write = talk_write(talk, ORIGIN_JAVA_PEER);
-        registry_register(talk->registry, result->entity, &write, NULL); /* or at the next heartbeat's 409 */
+        struct write write = job_write(job, ORIGIN_JAVA_PEER);
+        registry_register(job->registry, result->entity, &write, NULL); /* or at the next heartbeat's 409 */
     } else if (result->status_code / 100 != 2) {
-        log_limited(&talk->peer->cluster->item_problems, LOG_LEVEL_WARN, "%s answered %d for %s/%s%s%s",
-                    talk->peer->shown_url, result->status_code, key->app, key->id, result->problem != NULL ? ": " : "",
+        log_limited(&job->peer->cluster->item_problems, LOG_LEVEL_WARN, "%s answered %d for %s/%s%s%s",
+                    job->peer->shown_url, result->status_code, key->app, key->id, result->problem != NULL ? ": " : "",
                     result->problem != NULL ? result->problem : "");
     }
 }
 
-enum err java_send_parcel(struct talk *talk, const struct dispatch_batch *batch, size_t *next)
+enum err java_send_request(struct job *job, const struct dispatch_batch *batch, size_t *next)
 {
-    struct parcel parcel = {.talk = talk, .call = {.method = "POST", .path = JAVA_BATCH_PATH}};
-    pack(&parcel, batch, next);
-    enum err rc = talk_call(talk, &parcel.call);
-    const struct buf *reply = &parcel.call.reply;
-    if (rc == ERR_OK && (rc = wire_read_reply(buf_text(reply), reply->len, parcel.count,
-                                              &talk->peer->cluster->options.limits, take_result, &parcel, &talk->why)))
-        err_write(&talk->why, "its reply cannot be read: %s", talk->why.text);
-    for (size_t i = 0; i < parcel.count; i++)
-        key_unref(parcel.sent[i].key);
-    call_free(&parcel.call);
+    struct outgoing outgoing = {.job = job, .call = {.method = "POST", .path = JAVA_BATCH_PATH}};
+    pack(&outgoing, batch, next);
+    enum err rc = job_call(job, &outgoing.call);
+    const struct buf *reply = &outgoing.call.reply;
+    if (rc == ERR_OK && (rc = wire_read_reply(buf_text(reply), reply->len, outgoing.count,
+                                              &job->peer->cluster->options.limits, take_result, &outgoing, &job->why)))
+        err_write(&job->why, "its reply cannot be read: %s", job->why.text);
+    for (size_t i = 0; i < outgoing.count; i++)
+        key_unref(outgoing.sent[i].key);
+    call_free(&outgoing.call);
     return rc;
 }
 
-enum err java_ping(struct talk *talk)
+enum err java_ping(struct job *job)
 {
-    return java_send_parcel(talk, &(struct dispatch_batch){0}, &(size_t){0});
+    return java_send_request(job, &(struct dispatch_batch){0}, &(size_t){0});
 }
 
 /* Only Netflix's AWS registry takes this. Spring's answers 400, which says nothing about its health. */
-enum err java_send_group(struct talk *talk, const struct dispatch_task *task)
+enum err java_send_group(struct job *job, const struct dispatch_task *task)
 {
     struct replica group;
-    if (talk_export(talk, task, talk_now(talk), &group) != ERR_OK)
+    if (job_export(job, task, job_now(job), &group) != ERR_OK)
         return ERR_OK;
     struct buf path = {0};
     buf_add_text(&path, "asg/");
@@ -142,7 +142,7 @@ enum err java_send_group(struct talk *talk, const struct dispatch_task *task)
     record_release(&group.record);
 
     struct call call = {.method = "PUT", .path = path.data, .extra_header = "x-netflix-discovery-replication: true"};
-    enum err rc = path.failed ? err_nomem(&talk->why) : talk_call(talk, &call);
+    enum err rc = path.failed ? err_nomem(&job->why) : job_call(job, &call);
     call_free(&call);
     buf_free(&path);
     return call.status == 400 ? ERR_OK : rc;

@@ -8,14 +8,14 @@ struct visit {
     const struct inbound *request;
     struct registry *registry;
     struct peer_message message;
-    struct peer_draft reply;
+    struct peer_builder reply;
     struct write write;
     mono_ms dated; /* when the ages in the message were true */
 };
 
-static enum err finish(struct peer_draft *draft, struct buf *out, struct errmsg *why)
+static enum err finish(struct peer_builder *builder, struct buf *out, struct errmsg *why)
 {
-    peer_draft_finish(draft, out);
+    peer_builder_finish(builder, out);
     return out->failed ? err_nomem(why) : ERR_OK;
 }
 
@@ -25,21 +25,21 @@ enum err inbound_hello(const struct inbound *request, struct buf *out, struct er
     if (request->caller != NULL && peer_parse_id(request->caller, &caller))
         cluster_notice_caller(request->cluster, caller);
     /* Read before the digests, so that a node which opens just now is not taken for ready and empty. */
-    struct peer_draft draft = {.header = cluster_header(request->cluster)};
+    struct peer_builder builder = {.header = cluster_header(request->cluster)};
     struct digests digests;
     registry_digests(request->cluster->options.registry, &digests);
-    draft.header.digest = digests_fold(&digests);
-    draft.header.evicted = digests.evicted;
-    return finish(&draft, out, why);
+    builder.header.digest = digests_fold(&digests);
+    builder.header.evicted = digests.evicted;
+    return finish(&builder, out, why);
 }
 
 enum err inbound_digests(const struct inbound *request, struct buf *out, struct errmsg *why)
 {
     struct digests digests;
-    struct peer_draft draft = {.header = cluster_header(request->cluster)};
+    struct peer_builder builder = {.header = cluster_header(request->cluster)};
     registry_digests(request->cluster->options.registry, &digests);
-    buf_add(&draft.digests.bytes, digests.buckets, sizeof digests.buckets);
-    return finish(&draft, out, why);
+    buf_add(&builder.digests.bytes, digests.buckets, sizeof digests.buckets);
+    return finish(&builder, out, why);
 }
 
 static enum err serve(const struct inbound *request, enum err (*handle)(struct visit *visit, struct errmsg *why),
@@ -60,7 +60,7 @@ static enum err serve(const struct inbound *request, enum err (*handle)(struct v
         rc = handle(&visit, why);
     if (rc == ERR_OK)
         rc = finish(&visit.reply, out, why);
-    peer_draft_free(&visit.reply);
+    peer_builder_free(&visit.reply);
     peer_message_close(&visit.message);
     return rc;
 }
@@ -118,9 +118,9 @@ static void offer_record(void *ctx, const struct replica *replica)
     numbers_add(&page->held, digest);
     if (numbers_contain(&page->visit->message.digests, digest))
         return;
-    page->full = peer_draft_size(&page->visit->reply) >= PAGE_BYTES;
+    page->full = peer_builder_size(&page->visit->reply) >= PAGE_BYTES;
     if (!page->full)
-        peer_draft_add_record(&page->visit->reply, replica);
+        peer_builder_add_record(&page->visit->reply, replica);
 }
 
 /* Only a page that covers every bucket can tell which of the caller's records this node lacks. */
@@ -170,7 +170,7 @@ static enum err offer_leases(struct visit *visit, struct errmsg *why)
             continue;
         bool fresher = now.mono - own.ages.lease > visit->dated - theirs.ages.lease;
         if (own.record.registration.instance != NULL && !own.ages.restored && (fresher || theirs.ages.restored))
-            peer_draft_add_lease(&visit->reply, own.record.key, own.ages);
+            peer_builder_add_lease(&visit->reply, own.record.key, own.ages);
         record_release(&own.record);
     }
     return ERR_OK;

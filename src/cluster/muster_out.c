@@ -1,56 +1,56 @@
 /* Sends a batch to a Muster peer: whole records, and just the age for a renewal. */
-#include "talk.h"
+#include "job.h"
 
-struct parcel {
-    struct peer_draft draft;
-    struct numbers renewals; /* the task behind each lease in the draft */
+struct outgoing {
+    struct peer_builder builder;
+    struct numbers renewals; /* the task behind each lease in the builder */
     mono_ms dated;
 };
 
-static void pack(const struct talk *talk, struct parcel *parcel, const struct dispatch_batch *batch, size_t *next)
+static void pack(const struct job *job, struct outgoing *outgoing, const struct dispatch_batch *batch, size_t *next)
 {
-    struct moment now = talk_now(talk);
-    parcel->dated = now.mono;
-    for (; *next < batch->count && peer_draft_size(&parcel->draft) < talk_message_budget(talk); ++*next) {
+    struct moment now = job_now(job);
+    outgoing->dated = now.mono;
+    for (; *next < batch->count && peer_builder_size(&outgoing->builder) < job_message_budget(job); ++*next) {
         const struct dispatch_task *task = &batch->tasks[*next];
         struct replica replica;
-        if (talk_export(talk, task, now, &replica) != ERR_OK)
+        if (job_export(job, task, now, &replica) != ERR_OK)
             continue;
-        if (task->owed != OWED_RENEWAL) {
-            peer_draft_add_record(&parcel->draft, &replica);
+        if (task->flags != SEND_RENEWAL) {
+            peer_builder_add_record(&outgoing->builder, &replica);
         } else if (replica.ages.listed) {
-            peer_draft_add_lease(&parcel->draft, replica.record.key, replica.ages);
-            numbers_add(&parcel->renewals, *next);
+            peer_builder_add_lease(&outgoing->builder, replica.record.key, replica.ages);
+            numbers_add(&outgoing->renewals, *next);
         }
         record_release(&replica.record);
     }
 }
 
 /* The peer names the leases for which it has no registration. */
-static void owe_missing(struct talk *talk, const struct parcel *parcel, const struct dispatch_batch *batch,
-                        const struct numbers *missing)
+static void enqueue_missing(struct job *job, const struct outgoing *outgoing, const struct dispatch_batch *batch,
+                            const struct numbers *missing)
 {
     for (size_t i = 0; i < numbers_count(missing); i++) {
         uint64_t lease = numbers_at(missing, i);
         struct replica replica;
-        if (lease >= numbers_count(&parcel->renewals) ||
-            talk_export(talk, &batch->tasks[numbers_at(&parcel->renewals, lease)], talk_now(talk), &replica) != ERR_OK)
+        if (lease >= numbers_count(&outgoing->renewals) ||
+            job_export(job, &batch->tasks[numbers_at(&outgoing->renewals, lease)], job_now(job), &replica) != ERR_OK)
             continue;
-        talk_owe(talk, replica.record.key, OWED_REGISTER);
+        job_enqueue(job, replica.record.key, SEND_REGISTER);
         record_release(&replica.record);
     }
 }
 
-enum err muster_send_parcel(struct talk *talk, const struct dispatch_batch *batch, size_t *next)
+enum err muster_send_request(struct job *job, const struct dispatch_batch *batch, size_t *next)
 {
-    struct parcel parcel = {0};
+    struct outgoing outgoing = {0};
     struct answer answer = {0};
-    pack(talk, &parcel, batch, next);
-    parcel.draft.leases.failed |= parcel.renewals.bytes.failed;
-    enum err rc = talk_ask(talk, PEER_PATH_CHANGES, &parcel.draft, parcel.dated, &answer);
+    pack(job, &outgoing, batch, next);
+    outgoing.builder.leases.failed |= outgoing.renewals.bytes.failed;
+    enum err rc = job_ask(job, PEER_PATH_CHANGES, &outgoing.builder, outgoing.dated, &answer);
     if (rc == ERR_OK)
-        owe_missing(talk, &parcel, batch, &answer.message.indexes);
+        enqueue_missing(job, &outgoing, batch, &answer.message.indexes);
     answer_close(&answer);
-    numbers_free(&parcel.renewals);
+    numbers_free(&outgoing.renewals);
     return rc;
 }

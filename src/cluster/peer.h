@@ -7,12 +7,12 @@
 #include "muster/wire/peer_message.h"
 
 /* What a replication task owes for its instance. A Muster peer gets the whole record for any but a renewal.
- * The task that owes nothing is the upkeep itself. */
-enum owed { OWED_RENEWAL = 1, OWED_CANCEL = 2, OWED_REGISTER = 4, OWED_OVERRIDE = 8 };
+ * The task that owes nothing is the sync itself. */
+enum send_flag { SEND_RENEWAL = 1, SEND_CANCEL = 2, SEND_REGISTER = 4, SEND_OVERRIDE = 8 };
 
 struct peer {
     struct cluster *cluster;
-    struct channel *channel;
+    struct peer_link *link;
     char *url, *shown_url;
 
     /* Guarded by the cluster's lock. */
@@ -61,8 +61,8 @@ bool inbound_may_write(const struct inbound *request, const char *app);
 
 /* ---- Callers hold the lock ---- */
 
-void peer_owe(struct peer *peer, const struct key *key, enum owed owed, mono_ms now);
-void peer_schedule_upkeep(struct peer *peer);
+void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now);
+void peer_schedule_sync(struct peer *peer);
 
 /* ---- Callers do not hold the lock ---- */
 

@@ -1,6 +1,6 @@
 /* Compares with a Muster peer: takes the records that differ, owes it those that it lacks, and asks after leases.
  * A first copy is a repair from empty. */
-#include "talk.h"
+#include "job.h"
 
 /* Bounds the pages that one bucket can take, whatever a peer answers. */
 #define MAX_PAGES_PER_BUCKET 1000
@@ -14,7 +14,7 @@ uint64_t digests_fold(const struct digests *digests)
 }
 
 struct round {
-    struct talk *talk;
+    struct job *job;
     struct numbers buckets; /* those that differ */
     size_t next;            /* the first of them that is not done */
     struct numbers seen;    /* records received for that one: some may have lost, and must not come again */
@@ -24,18 +24,18 @@ struct round {
 
 static enum err find_buckets(struct round *round)
 {
-    struct talk *talk = round->talk;
+    struct job *job = round->job;
     struct answer answer = {0};
-    enum err rc = talk_ask(talk, PEER_PATH_DIGESTS, NULL, 0, &answer);
+    enum err rc = job_ask(job, PEER_PATH_DIGESTS, NULL, 0, &answer);
     if (rc == ERR_OK && numbers_count(&answer.message.digests) != REGISTRY_BUCKETS)
-        rc = err_set(&talk->why, ERR_INVALID, "its reply does not have %d digests", REGISTRY_BUCKETS);
+        rc = err_set(&job->why, ERR_INVALID, "its reply does not have %d digests", REGISTRY_BUCKETS);
     struct digests own;
-    registry_digests(talk->registry, &own);
+    registry_digests(job->registry, &own);
     for (size_t i = 0; rc == ERR_OK && i < REGISTRY_BUCKETS; i++)
         if (own.buckets[i] != numbers_at(&answer.message.digests, i))
             numbers_add(&round->buckets, i);
     answer_close(&answer);
-    return round->buckets.bytes.failed ? err_nomem(&talk->why) : rc;
+    return round->buckets.bytes.failed ? err_nomem(&job->why) : rc;
 }
 
 static void add_digest(void *digests, const struct replica *replica)
@@ -44,53 +44,53 @@ static void add_digest(void *digests, const struct replica *replica)
 }
 
 /* Names buckets, with the digest of each record that this node has in them. Returns how many buckets. */
-static size_t draft_page(const struct round *round, struct peer_draft *draft)
+static size_t build_page(const struct round *round, struct peer_builder *builder)
 {
-    size_t end = round->next, budget = talk_message_budget(round->talk) / PEER_ID_SIZE;
-    buf_add(&draft->digests.bytes, round->seen.bytes.data, round->seen.bytes.len);
+    size_t end = round->next, budget = job_message_budget(round->job) / PEER_ID_SIZE;
+    buf_add(&builder->digests.bytes, round->seen.bytes.data, round->seen.bytes.len);
     do {
         uint64_t bucket = numbers_at(&round->buckets, end++);
-        numbers_add(&draft->indexes, bucket);
-        registry_visit_bucket(round->talk->registry, (unsigned)bucket, talk_now(round->talk), add_digest,
-                              &draft->digests);
-    } while (end < numbers_count(&round->buckets) && numbers_count(&draft->digests) < budget);
+        numbers_add(&builder->indexes, bucket);
+        registry_visit_bucket(round->job->registry, (unsigned)bucket, job_now(round->job), add_digest,
+                              &builder->digests);
+    } while (end < numbers_count(&round->buckets) && numbers_count(&builder->digests) < budget);
     return end - round->next;
 }
 
-static void owe_if_wanted(void *ctx, const struct replica *replica)
+static void enqueue_if_wanted(void *ctx, const struct replica *replica)
 {
     struct round *round = ctx;
     if (numbers_contain(&round->answer.message.digests, record_digest(&replica->record)))
-        talk_owe(round->talk, replica->record.key, OWED_REGISTER);
+        job_enqueue(round->job, replica->record.key, SEND_REGISTER);
 }
 
 static enum err take_record(void *ctx, const struct replica *replica, struct errmsg *why)
 {
     struct round *round = ctx;
-    struct write write = talk_write(round->talk, ORIGIN_MUSTER_PEER);
+    struct write write = job_write(round->job, ORIGIN_MUSTER_PEER);
     numbers_add(&round->seen, record_digest(&replica->record));
-    return registry_merge(round->talk->registry, replica, round->answer.asked_at, &write, why);
+    return registry_merge(round->job->registry, replica, round->answer.asked_at, &write, why);
 }
 
 static enum err take_page(struct round *round, size_t asked)
 {
-    struct talk *talk = round->talk;
+    struct job *job = round->job;
     struct peer_message *message = &round->answer.message;
     numbers_sort(&message->digests);
     for (size_t i = 0; i < asked && numbers_count(&message->digests) > 0; i++)
-        registry_visit_bucket(talk->registry, (unsigned)numbers_at(&round->buckets, round->next + i), talk_now(talk),
-                              owe_if_wanted, round);
+        registry_visit_bucket(job->registry, (unsigned)numbers_at(&round->buckets, round->next + i), job_now(job),
+                              enqueue_if_wanted, round);
 
-    enum err rc = peer_message_read_records(message, take_record, round, &talk->why);
+    enum err rc = peer_message_read_records(message, take_record, round, &job->why);
     if (rc == ERR_NOMEM || round->seen.bytes.failed)
-        return err_nomem(&talk->why);
+        return err_nomem(&job->why);
     if (rc != ERR_OK)
-        log_limited(&talk->peer->cluster->item_problems, LOG_LEVEL_WARN, "a record from %s was left out: %s",
-                    talk->peer->shown_url, talk->why.text);
+        log_limited(&job->peer->cluster->item_problems, LOG_LEVEL_WARN, "a record from %s was left out: %s",
+                    job->peer->shown_url, job->why.text);
 
     int64_t done = message->header.done;
     if (done < 0 || (size_t)done > asked || (done == 0 && ++round->pages > MAX_PAGES_PER_BUCKET))
-        return err_set(&talk->why, ERR_INVALID, "its pages of records do not come to an end");
+        return err_set(&job->why, ERR_INVALID, "its pages of records do not come to an end");
     if (done > 0) {
         round->next += (size_t)done;
         round->pages = 0;
@@ -99,14 +99,14 @@ static enum err take_page(struct round *round, size_t asked)
     return ERR_OK;
 }
 
-static enum err exchange_records(struct talk *talk)
+static enum err exchange_records(struct job *job)
 {
-    struct round round = {.talk = talk};
+    struct round round = {.job = job};
     enum err rc = find_buckets(&round);
     while (rc == ERR_OK && round.next < numbers_count(&round.buckets)) {
-        struct peer_draft draft = {0};
-        size_t asked = draft_page(&round, &draft);
-        rc = talk_ask(talk, PEER_PATH_RECORDS, &draft, talk_now(talk).mono, &round.answer);
+        struct peer_builder builder = {0};
+        size_t asked = build_page(&round, &builder);
+        rc = job_ask(job, PEER_PATH_RECORDS, &builder, job_now(job).mono, &round.answer);
         if (rc == ERR_OK)
             rc = take_page(&round, asked);
         answer_close(&round.answer);
@@ -117,8 +117,8 @@ static enum err exchange_records(struct talk *talk)
 }
 
 struct inquiry {
-    struct talk *talk;
-    struct peer_draft draft;
+    struct job *job;
+    struct peer_builder builder;
     size_t count;
     mono_ms dated;
     enum err rc;
@@ -126,14 +126,14 @@ struct inquiry {
 
 static void send_inquiry(struct inquiry *inquiry)
 {
-    struct talk *talk = inquiry->talk;
+    struct job *job = inquiry->job;
     struct answer answer = {0};
     inquiry->count = 0;
-    inquiry->rc = talk_ask(talk, PEER_PATH_LEASES, &inquiry->draft, inquiry->dated, &answer);
+    inquiry->rc = job_ask(job, PEER_PATH_LEASES, &inquiry->builder, inquiry->dated, &answer);
     for (size_t i = 0; inquiry->rc == ERR_OK && i < peer_message_lease_count(&answer.message); i++) {
         struct peer_lease lease = peer_message_lease(&answer.message, i);
-        struct write write = talk_write(talk, ORIGIN_MUSTER_PEER);
-        registry_merge_lease(talk->registry, lease.app, lease.id, lease.ages, answer.asked_at, &write);
+        struct write write = job_write(job, ORIGIN_MUSTER_PEER);
+        registry_merge_lease(job->registry, lease.app, lease.id, lease.ages, answer.asked_at, &write);
     }
     answer_close(&answer);
 }
@@ -143,29 +143,29 @@ static void inquire(void *ctx, const struct replica *replica)
     struct inquiry *inquiry = ctx;
     if (inquiry->rc != ERR_OK)
         return;
-    peer_draft_add_lease(&inquiry->draft, replica->record.key, replica->ages);
-    if (++inquiry->count == PEER_MAX_LEASES || peer_draft_size(&inquiry->draft) >= talk_message_budget(inquiry->talk))
+    peer_builder_add_lease(&inquiry->builder, replica->record.key, replica->ages);
+    if (++inquiry->count == PEER_MAX_LEASES || peer_builder_size(&inquiry->builder) >= job_message_budget(inquiry->job))
         send_inquiry(inquiry);
 }
 
-static enum err ask_after_leases(struct talk *talk, bool evicted_too)
+static enum err ask_after_leases(struct job *job, bool evicted_too)
 {
-    struct moment now = talk_now(talk);
-    struct inquiry inquiry = {.talk = talk, .dated = now.mono};
-    registry_visit_doubtful(talk->registry, evicted_too, now, inquire, &inquiry);
+    struct moment now = job_now(job);
+    struct inquiry inquiry = {.job = job, .dated = now.mono};
+    registry_visit_doubtful(job->registry, evicted_too, now, inquire, &inquiry);
     if (inquiry.count > 0)
         send_inquiry(&inquiry);
     return inquiry.rc;
 }
 
-enum err repair(struct talk *talk, const struct peer_header *hello)
+enum err repair(struct job *job, const struct peer_header *hello)
 {
     struct digests own;
-    registry_digests(talk->registry, &own);
-    enum err rc = digests_fold(&own) != hello->digest ? exchange_records(talk) : ERR_OK;
+    registry_digests(job->registry, &own);
+    enum err rc = digests_fold(&own) != hello->digest ? exchange_records(job) : ERR_OK;
     if (rc != ERR_OK)
         return rc;
     /* While both nodes have evicted the same instances, neither has anything to say about those. */
-    registry_digests(talk->registry, &own);
-    return ask_after_leases(talk, own.evicted != hello->evicted);
+    registry_digests(job->registry, &own);
+    return ask_after_leases(job, own.evicted != hello->evicted);
 }

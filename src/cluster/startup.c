@@ -89,6 +89,6 @@ void startup_review(struct cluster *cluster)
     pthread_mutex_lock(&cluster->lock);
     for (size_t i = 0; i < cluster->peer_count; i++)
         if (may_copy_from(cluster->peers[i]))
-            peer_schedule_upkeep(cluster->peers[i]);
+            peer_schedule_sync(cluster->peers[i]);
     pthread_mutex_unlock(&cluster->lock);
 }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "muster/base/crew.h"
+#include "muster/base/threads.h"
 #include "muster/dispatch/queue.h"
 
 #define NOBODY_ASLEEP INT64_MIN
@@ -16,7 +16,7 @@ struct processor {
 struct dispatcher {
     struct clock *clock;
     struct processor processor;
-    struct crew crew;
+    struct threads threads;
 
     pthread_mutex_t lock; /* guards everything below */
     pthread_cond_t work;  /* idle workers wait here */
@@ -98,7 +98,8 @@ static struct dispatcher *dispatcher_new(struct clock *clock, const char *name, 
         .queue = dispatch_queue_new(options),
         .wake_at = NOBODY_ASLEEP,
     };
-    if (dispatcher->queue != NULL && crew_start(&dispatcher->crew, name, options->workers, worker_main, dispatcher))
+    if (dispatcher->queue != NULL &&
+        threads_start(&dispatcher->threads, name, options->workers, worker_main, dispatcher))
         return dispatcher;
     dispatcher_free(dispatcher);
     return NULL;
@@ -126,7 +127,7 @@ void dispatcher_stop(struct dispatcher *dispatcher)
     pthread_cond_broadcast(&dispatcher->work);
     pthread_cond_broadcast(&dispatcher->idle);
     pthread_mutex_unlock(&dispatcher->lock);
-    crew_join(&dispatcher->crew);
+    threads_join(&dispatcher->threads);
 }
 
 void dispatcher_free(struct dispatcher *dispatcher)

@@ -104,7 +104,7 @@ static void settle(struct dispatch_queue *queue, mono_ms now)
 
 static void task_merge(struct dispatch_task *task, const struct dispatch_task *other)
 {
-    task->owed |= other->owed;
+    task->flags |= other->flags;
     task->sheddable = task->sheddable && other->sheddable;
     task->due = MIN(task->due, other->due);
     task->expiry = MAX(task->expiry, other->expiry);

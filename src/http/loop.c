@@ -197,13 +197,13 @@ struct loop *loop_new(struct http_server *server)
 
 bool loop_start(struct loop *loop)
 {
-    return crew_start(&loop->thread, "http-loop", 1, run, loop);
+    return threads_start(&loop->thread, "http-loop", 1, run, loop);
 }
 
 void loop_join(struct loop *loop)
 {
     loop_wake(loop);
-    crew_join(&loop->thread);
+    threads_join(&loop->thread);
 }
 
 void loop_free(struct loop *loop)

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "connection.h"
-#include "muster/base/crew.h"
+#include "muster/base/threads.h"
 #include "parking.h"
 
 /* A loop's side of a listener. */
@@ -17,7 +17,7 @@ struct door {
 
 struct loop {
     struct http_server *server;
-    struct crew thread;
+    struct threads thread;
     struct door doors[HTTP_LISTENERS];
     int wake_fd;
     int epoll_fd; /* sockets that the library is not watching */

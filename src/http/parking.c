@@ -13,80 +13,35 @@
 #define WAKE_BATCH 128
 #define DEADLINE_GRAIN 25
 
-/* The requests of one loop that wait on one signal. */
+/* The requests of one loop that wait on one watermark. */
 struct wait_list {
-    struct http_signal *signal;
+    struct watermark *watermark;
     struct loop *loop;
     struct http_request *requests;
-    /* No request waits for less. The loop stores this and then reads the signal before it sleeps; a raise stores the
-     * signal and then reads this. So at least one of them sees the other. */
-    _Atomic uint64_t lowest;
-    struct wait_list *next, *next_of_signal;
+    struct watermark_waiter waiter; /* no request waits for less than its `after` */
+    struct wait_list *next;
 };
 
-struct http_signal {
-    _Atomic uint64_t value;
-    atomic_bool awaited;
-    pthread_mutex_t lock; /* guards `lists` */
-    struct wait_list *lists;
-};
-
-struct http_signal *http_signal_new(void)
+static void wake_loop(void *loop)
 {
-    struct http_signal *signal = calloc(1, sizeof *signal);
-    if (signal != NULL)
-        pthread_mutex_init(&signal->lock, NULL);
-    return signal;
+    loop_wake(loop);
 }
 
-void http_signal_free(struct http_signal *signal)
-{
-    if (signal != NULL)
-        pthread_mutex_destroy(&signal->lock);
-    free(signal);
-}
-
-uint64_t http_signal_value(const struct http_signal *signal)
-{
-    return signal->value;
-}
-
-void http_signal_raise(struct http_signal *signal, uint64_t value)
-{
-    uint64_t before = signal->value;
-    while (before < value && !atomic_compare_exchange_weak(&signal->value, &before, value))
-        continue;
-    if (before >= value || !signal->awaited)
-        return;
-    pthread_mutex_lock(&signal->lock);
-    for (struct wait_list *list = signal->lists; list != NULL; list = list->next_of_signal)
-        if (value > list->lowest)
-            loop_wake(list->loop);
-    pthread_mutex_unlock(&signal->lock);
-}
-
-static struct wait_list *wait_list_for(struct loop *loop, struct http_signal *signal)
+static struct wait_list *wait_list_for(struct loop *loop, struct watermark *watermark)
 {
     struct wait_list *list;
-    LL_SEARCH_SCALAR(loop->parking.lists, list, signal, signal);
+    LL_SEARCH_SCALAR(loop->parking.lists, list, watermark, watermark);
     if (list != NULL || (list = malloc(sizeof *list)) == NULL)
         return list;
-    *list = (struct wait_list){.signal = signal, .loop = loop, .lowest = UINT64_MAX};
+    *list = (struct wait_list){.watermark = watermark, .loop = loop, .waiter = {UINT64_MAX, wake_loop, loop}};
     LL_PREPEND(loop->parking.lists, list);
-    pthread_mutex_lock(&signal->lock);
-    LL_PREPEND2(signal->lists, list, next_of_signal);
-    signal->awaited = true;
-    pthread_mutex_unlock(&signal->lock);
+    watermark_add_waiter(watermark, &list->waiter);
     return list;
 }
 
 static void wait_list_free(struct wait_list *list)
 {
-    struct http_signal *signal = list->signal;
-    pthread_mutex_lock(&signal->lock);
-    LL_DELETE2(signal->lists, list, next_of_signal);
-    signal->awaited = signal->lists != NULL;
-    pthread_mutex_unlock(&signal->lock);
+    watermark_remove_waiter(list->watermark, &list->waiter);
     free(list);
 }
 
@@ -99,17 +54,17 @@ static void wake(struct http_request *request, enum http_wake why)
     DL_APPEND2(request->connection->loop->parking.woken, request, prev_queued, next_queued);
 }
 
-static bool wait_for_signal(struct http_request *request)
+static bool wait_for_watermark(struct http_request *request)
 {
     struct loop *loop = request->connection->loop;
-    struct wait_list *list = request->parked_in = wait_list_for(loop, request->wait.signal);
+    struct wait_list *list = request->parked_in = wait_list_for(loop, request->wait.watermark);
     if (list == NULL) {
         http_reply_out_of_memory(request);
         return false;
     }
     DL_APPEND2(list->requests, request, prev_queued, next_queued);
-    if (request->wait.after < list->lowest)
-        list->lowest = request->wait.after;
+    if (request->wait.after < list->waiter.after)
+        list->waiter.after = request->wait.after;
     loop->parking.deadlines_due = MIN(loop->parking.deadlines_due, request->wait.deadline);
     connection_watch(request->connection, EPOLLRDHUP | EPOLLONESHOT);
     return true;
@@ -122,7 +77,7 @@ bool parking_add(struct http_request *request)
         return false;
     }
     if (!request->connection->client_gone)
-        return wait_for_signal(request);
+        return wait_for_watermark(request);
     wake(request, HTTP_WAKE_CLIENT_GONE);
     return true;
 }
@@ -135,21 +90,21 @@ void parking_on_client_gone(struct http_request *request)
 
 static bool wait_list_is_due(const struct wait_list *list)
 {
-    return list->signal->value > list->lowest || list->loop->server->stopping;
+    return watermark_value(list->watermark) > list->waiter.after || list->loop->server->stopping;
 }
 
-/* Stopping outranks the signal, or a stream that is never short of events would not end. */
+/* Stopping outranks the watermark, or a stream that is never short of events would not end. */
 static void wait_list_sift(struct wait_list *list)
 {
     struct loop *loop = list->loop;
-    uint64_t value = list->signal->value, lowest = UINT64_MAX;
+    uint64_t value = watermark_value(list->watermark), lowest = UINT64_MAX;
     bool stopping = loop->server->stopping;
     struct http_request *request, *next;
     DL_FOREACH_SAFE2(list->requests, request, next, next_queued) {
         if (stopping) {
             wake(request, HTTP_WAKE_STOPPING);
         } else if (value > request->wait.after) {
-            wake(request, HTTP_WAKE_SIGNAL);
+            wake(request, HTTP_WAKE_RAISED);
         } else if (loop->now >= request->wait.deadline) {
             wake(request, HTTP_WAKE_DEADLINE);
         } else {
@@ -157,7 +112,7 @@ static void wait_list_sift(struct wait_list *list)
             loop->parking.deadlines_due = MIN(loop->parking.deadlines_due, request->wait.deadline);
         }
     }
-    list->lowest = lowest;
+    list->waiter.after = lowest;
 }
 
 static void sift_lists(struct loop *loop)

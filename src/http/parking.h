@@ -1,9 +1,10 @@
-/* parking.h: a loop's parked requests. Everything here runs on the loop; only raising a signal comes from outside. */
+/* parking.h: a loop's parked requests. Everything here runs on the loop; only raising a watermark comes from outside.
+ */
 #pragma once
 #include "exchange.h"
 
 struct parking {
-    struct wait_list *lists;    /* one for each signal that is waited on */
+    struct wait_list *lists;    /* one for each watermark that is waited on */
     struct http_request *woken; /* whose continuations have yet to run */
     mono_ms deadlines_due;      /* no deadline needs attention before this */
 };
@@ -20,5 +21,5 @@ void parking_on_client_gone(struct http_request *request);
 struct loop;
 /* Wakes the requests whose wait is over, and continues a batch of them. */
 void parking_turn(struct loop *loop);
-/* When parking_turn next has work, unless a signal wakes the loop. */
+/* When parking_turn next has work, unless a watermark wakes the loop. */
 mono_ms parking_due(const struct loop *loop);

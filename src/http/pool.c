@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "loop.h"
-#include "muster/base/crew.h"
+#include "muster/base/threads.h"
 
 struct pool {
     pool_rank *rank;
@@ -13,7 +13,7 @@ struct pool {
     struct http_request *queue;
     size_t queued;
     bool stopped;
-    struct crew crew;
+    struct threads threads;
 };
 
 static struct http_request *most_deserving(const struct pool *pool)
@@ -68,7 +68,7 @@ struct pool *pool_new(const char *name, unsigned threads, pool_rank *rank)
     pool->rank = rank;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
-    if (crew_start(&pool->crew, name, threads, work, pool))
+    if (threads_start(&pool->threads, name, threads, work, pool))
         return pool;
     pool_stop(pool);
     pool_free(pool);
@@ -104,7 +104,7 @@ void pool_stop(struct pool *pool)
     pool->stopped = true;
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
-    crew_join(&pool->crew);
+    threads_join(&pool->threads);
 }
 
 void pool_free(struct pool *pool)

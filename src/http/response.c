@@ -102,7 +102,7 @@ static struct MHD_Response *body_response(struct http_request *request)
         return rope_response(reply->rope, request->connection->loop);
     if (reply->pull == NULL)
         return MHD_create_response_from_buffer(reply->bytes.len, reply->bytes.data, MHD_RESPMEM_PERSISTENT);
-    stream_pull(request, HTTP_WAKE_SIGNAL, request_ctx(request));
+    stream_pull(request, HTTP_WAKE_RAISED, request_ctx(request));
     /* Chunks are built in the connection's pool; only HTTP/1.0 uses the block. */
     return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 512, stream_read, request, NULL);
 }

@@ -5,7 +5,7 @@
 enum err ctl_poll_changes(struct ctl *ctl, char cursor[CURSOR_SIZE], mono_ms wait, json_t **reply, struct errmsg *why)
 {
     struct request request = {.method = "GET", .routes = ROUTES_MUSTER, .expected = {410}};
-    request.call.patience = wait + ctl->login.transport.read_timeout;
+    request.call.read_timeout = wait + ctl->login.transport.read_timeout;
     ctl_request_path(&request, "watch", NULL);
     ctl_request_query(&request, "app", ctl->call->operands[0]);
     ctl_request_query(&request, "cursor", *cursor != '\0' ? cursor : NULL);

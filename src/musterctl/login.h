@@ -1,7 +1,7 @@
 /* login.h: who musterctl says it is, and whom it trusts. Immutable once open. */
 #pragma once
 #include "commands.h"
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 struct login {
     struct transport_options transport;

@@ -1,6 +1,6 @@
 #include "request.h"
 
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 void ctl_request_path(struct request *request, const char *literal, const char *value)
 {

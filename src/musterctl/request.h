@@ -1,7 +1,7 @@
 /* request.h: one request to a registry, and its reply. Set the first fields, and leave the rest zero. Plain data. */
 #pragma once
-#include "muster/cluster/call.h"
 #include "muster/schedule/cancel.h"
+#include "muster/transport/call.h"
 
 enum route_family { ROUTES_EUREKA, ROUTES_MUSTER };
 

@@ -67,9 +67,9 @@ static enum err open_foundations(struct node *node, struct errmsg *why)
     node->registry = make_registry(node);
     node->supervisor = supervisor_new(&system_clock, TASK_WORKERS);
     node->trust = transport_trust_new();
-    node->committed = http_signal_new();
+    node->committed = WATERMARK_INIT;
     node->dashboard = dashboard_new(&(struct dashboard_options){.path = settings->dashboard_path});
-    bool complete = node->registry && node->supervisor && node->trust && node->committed && node->dashboard;
+    bool complete = node->registry && node->supervisor && node->trust && node->dashboard;
     return complete ? ERR_OK : err_set(why, ERR_NOMEM, "out of memory or threads");
 }
 
@@ -166,7 +166,6 @@ void node_stop(struct node *node)
     view_free(node->view);
     regions_close(node);
     registry_free(node->registry);
-    http_signal_free(node->committed);
     transport_trust_free(node->trust);
     key_unref(node->self);
     buf_free(&node->info);

@@ -25,7 +25,7 @@ struct node {
     struct transport_trust *trust;
     struct live_driver driver;
     struct cluster *cluster;
-    struct http_signal *committed;
+    struct watermark committed;
     struct dashboard *dashboard;
     struct api *api;
     struct http_server *server;

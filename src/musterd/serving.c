@@ -42,7 +42,7 @@ static struct api *make_api(struct node *node)
         .cluster = node->cluster,
         .supervisor = node->supervisor,
         .server = &node->server,
-        .committed = node->committed,
+        .committed = &node->committed,
         .store = node->store,
         .history = node->history,
         .regions_fetched = &node->regions_fetched,

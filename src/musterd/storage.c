@@ -9,7 +9,7 @@
 
 static void on_settled(void *committed, uint64_t sequence)
 {
-    http_signal_raise(committed, sequence);
+    watermark_raise(committed, sequence);
 }
 
 static enum err open_store(struct node *node, struct errmsg *why)
@@ -22,7 +22,7 @@ static enum err open_store(struct node *node, struct errmsg *why)
         .retention = node->settings->retention,
         .has_peers = peers_are_configured(node->settings),
         .settled = on_settled,
-        .ctx = node->committed,
+        .ctx = &node->committed,
     };
     enum err rc = store_open(&options, &node->store, why);
     node->restored = rc == ERR_OK && store_gave_first_copy(node->store);

@@ -3,10 +3,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "muster/base/crew.h"
 #include "muster/base/hash.h"
 #include "muster/base/heap.h"
 #include "muster/base/log.h"
+#include "muster/base/threads.h"
 
 struct scheduled {
     struct scheduler *scheduler;
@@ -23,7 +23,7 @@ struct scheduled {
 
 struct scheduler {
     struct clock *clock;
-    struct crew crew;
+    struct threads threads;
 
     pthread_mutex_t lock;   /* guards everything below, and the tasks */
     pthread_cond_t alarm;   /* the one idle worker that watches the time waits here */
@@ -145,7 +145,7 @@ struct scheduler *scheduler_new(struct clock *clock, const char *name, unsigned 
         .standby = PTHREAD_COND_INITIALIZER,
         .run_ended = PTHREAD_COND_INITIALIZER,
     };
-    if (crew_start(&scheduler->crew, name, workers, worker_main, scheduler))
+    if (threads_start(&scheduler->threads, name, workers, worker_main, scheduler))
         return scheduler;
     scheduler_free(scheduler);
     return NULL;
@@ -158,7 +158,7 @@ void scheduler_stop(struct scheduler *scheduler)
     pthread_cond_signal(&scheduler->alarm);
     pthread_cond_broadcast(&scheduler->standby);
     pthread_mutex_unlock(&scheduler->lock);
-    crew_join(&scheduler->crew);
+    threads_join(&scheduler->threads);
 }
 
 void scheduler_free(struct scheduler *scheduler)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "muster/base/crew.h"
 #include "muster/base/log.h"
+#include "muster/base/threads.h"
 #include "restore.h"
 #include "saver.h"
 
@@ -21,7 +21,7 @@ enum phase { LOADING, ABANDONED, RUNNING, ENDED };
 
 struct store {
     struct store_options options;
-    struct crew thread;
+    struct threads thread;
     struct saver saver; /* the thread's */
     bool first_copy;
 
@@ -273,7 +273,7 @@ static struct store *store_new(const struct store_options *options)
 
 static void store_free(struct store *store)
 {
-    crew_join(&store->thread);
+    threads_join(&store->thread);
     restore_free(&store->restore);
     pthread_cond_destroy(&store->work);
     pthread_cond_destroy(&store->progress);
@@ -302,7 +302,7 @@ enum err store_open(const struct store_options *options, struct store **store, s
     struct store *opened = *store = store_new(options);
     if (opened == NULL)
         return err_nomem(why);
-    enum err rc = crew_start(&opened->thread, "store", 1, run_store, opened)
+    enum err rc = threads_start(&opened->thread, "store", 1, run_store, opened)
                       ? await_load(opened, why)
                       : err_set(why, ERR_NOMEM, "out of memory or threads");
     if (rc != ERR_OK) {

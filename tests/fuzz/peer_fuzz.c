@@ -77,29 +77,29 @@ static enum err rewrite_listing(const char *body, size_t len, struct buf *out, s
     return rc;
 }
 
-static enum err copy_record(void *draft, const struct replica *replica, struct errmsg *why)
+static enum err copy_record(void *builder, const struct replica *replica, struct errmsg *why)
 {
     (void)why;
-    peer_draft_add_record(draft, replica);
+    peer_builder_add_record(builder, replica);
     return ERR_OK;
 }
 
 static void copy_message(const struct peer_message *message, struct buf *out)
 {
-    struct peer_draft draft = {.header = message->header};
-    buf_add(&draft.digests.bytes, message->digests.bytes.data, message->digests.bytes.len);
-    buf_add(&draft.indexes.bytes, message->indexes.bytes.data, message->indexes.bytes.len);
+    struct peer_builder builder = {.header = message->header};
+    buf_add(&builder.digests.bytes, message->digests.bytes.data, message->digests.bytes.len);
+    buf_add(&builder.indexes.bytes, message->indexes.bytes.data, message->indexes.bytes.len);
     for (size_t i = 0; i < peer_message_lease_count(message); i++) {
         struct peer_lease lease = peer_message_lease(message, i);
         struct key *key = key_new(lease.app, lease.id);
-        peer_draft_add_lease(&draft, key, lease.ages);
+        peer_builder_add_lease(&builder, key, lease.ages);
         key_unref(key);
     }
     struct errmsg why = {""};
-    enum err rc = peer_message_read_records(message, copy_record, &draft, &why);
+    enum err rc = peer_message_read_records(message, copy_record, &builder, &why);
     if (rc != ERR_OK)
         fuzz_check_refusal(rc, &why);
-    peer_draft_finish(&draft, out);
+    peer_builder_finish(&builder, out);
 }
 
 static enum err rewrite_message(const char *body, size_t len, struct buf *out, struct errmsg *why)

@@ -4,10 +4,10 @@
 
 #include "disk.h"
 #include "java.h"
-#include "lanes.h"
 #include "muster/base/text.h"
 #include "oracle.h"
 #include "reader.h"
+#include "workers.h"
 
 #define TICK SECONDS(1)
 #define TICKS_PER_READ 9
@@ -106,7 +106,7 @@ static void start_muster(struct node *node)
     uint64_t id = random_next(&world.random) | 1;
     node->mono_offset = pick(0, MINUTES(1000)) - world.now;
     node->clock.now = read_clock;
-    node->driver = lanes_driver();
+    node->driver = workers_driver();
     node->ready_at = MONO_NEVER;
     node->ticks = (unsigned)pick(0, 100);
     must((node->registry = make_registry(id)) != NULL);

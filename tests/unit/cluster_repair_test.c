@@ -16,10 +16,10 @@ static struct member *pair_with(int instances)
 
 static size_t bytes_of_a_round(struct member *node)
 {
-    node->upkeep_bytes = 0;
+    node->sync_bytes = 0;
     cluster_probe(node->cluster);
     mesh_run(0);
-    return node->upkeep_bytes;
+    return node->sync_bytes;
 }
 
 TEST(an_idle_round_costs_the_same_at_100_and_100000_instances)

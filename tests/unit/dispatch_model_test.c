@@ -74,7 +74,7 @@ static void model_put(int id, struct item item)
     const struct item *old = &model.queued[id];
     if (old->present) {
         model.stats.merged++;
-        item.task.owed |= old->task.owed;
+        item.task.flags |= old->task.flags;
         item.task.sheddable &= old->task.sheddable;
         item.task.due = MIN(item.task.due, old->task.due);
         item.task.expiry = MAX(item.task.expiry, old->task.expiry);
@@ -121,7 +121,7 @@ static void step_submit(void)
 {
     int id = (int)roll(0, IDS - 1);
     struct dispatch_task task = {.id = &id, .id_len = sizeof id};
-    task.owed = 1U << roll(0, 31);
+    task.flags = 1U << roll(0, 31);
     task.sheddable = roll(0, 1);
     task.due = model.now + (roll(0, 4) == 0 ? 0 : roll(0, 40));
     task.expiry = roll(0, 2) == 0 ? MONO_NEVER : model.now + roll(1, 60);
@@ -142,7 +142,7 @@ static void step_take(void)
         int id = model_next_id();
         require(id != NONE && id == *(const int *)task->id);
         const struct dispatch_task *expected = &model.queued[id].task;
-        assert_true(task->owed == expected->owed && task->sheddable == expected->sheddable);
+        assert_true(task->flags == expected->flags && task->sheddable == expected->sheddable);
         assert_true(task->due == expected->due && task->expiry == expected->expiry);
         model.flying[id] = model.queued[id];
         model.queued[id].present = false;

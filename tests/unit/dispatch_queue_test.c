@@ -53,8 +53,8 @@ TEST(merge_keeps_the_earlier_place_and_due_time_and_the_later_expiry)
     submit("A", 500);
     assert_string_equal(take(500), "ab");
     const struct dispatch_task *a = &batch->tasks[0], *b = &batch->tasks[1];
-    assert_true(a->owed == 3 && !a->sheddable && a->expiry == MONO_NEVER);
-    assert_true(b->owed == 1 && b->sheddable && b->expiry == 9400);
+    assert_true(a->flags == 3 && !a->sheddable && a->expiry == MONO_NEVER);
+    assert_true(b->flags == 1 && b->sheddable && b->expiry == 9400);
 }
 
 TEST(due_task_overtakes_100000_lazy_ones)
@@ -92,7 +92,7 @@ TEST(retries_go_first_in_their_order_and_keep_their_age)
     dispatch_queue_finish(queue, failed, DISPATCH_TRANSIENT_ERROR, 600);
     assert_int_equal(dispatch_queue_stats(queue, 600).oldest, 5);
     assert_string_equal(take(700), "abcd");
-    assert_int_equal(batch->tasks[1].owed, 3);
+    assert_int_equal(batch->tasks[1].flags, 3);
 }
 
 /* Checks the pause that `result` brings, and gives the time when it ends. */

@@ -2,7 +2,7 @@
 #include "support/check.h"
 #include "support/fake_clock.h"
 
-#include "muster/base/crew.h"
+#include "muster/base/threads.h"
 #include "muster/dispatch/dispatcher.h"
 
 #define IDS 16
@@ -44,7 +44,7 @@ static enum dispatch_result receive_batch(void *ctx __attribute__((unused)), con
     receiver.calls++;
     AWAIT(!receiver.held);
     for (const struct dispatch_task *task = batch->tasks; task < end; task++) {
-        receiver.received[*(const int *)task->id] |= task->owed;
+        receiver.received[*(const int *)task->id] |= task->flags;
         receiver.busy[*(const int *)task->id] = false;
     }
     return result;
@@ -67,9 +67,9 @@ static void start(void)
     await_sleep_until(MONO_NEVER);
 }
 
-static enum err submit(int id, uint32_t owed, mono_ms due)
+static enum err submit(int id, uint32_t flags, mono_ms due)
 {
-    struct dispatch_task task = {.id = &id, .id_len = sizeof id, .owed = owed, .due = due, .expiry = MONO_NEVER};
+    struct dispatch_task task = {.id = &id, .id_len = sizeof id, .flags = flags, .due = due, .expiry = MONO_NEVER};
     return dispatcher_submit(dispatcher, &task, fake.now);
 }
 
@@ -161,11 +161,11 @@ TEST(flush_gives_up_at_its_deadline)
     receiver.held = true;
     submit(0, 1, 500);
     dispatcher_flush_start(dispatcher);
-    struct crew time = {0};
-    require(crew_start(&time, "time", 1, outlast_the_flush, NULL));
+    struct threads time = {0};
+    require(threads_start(&time, "time", 1, outlast_the_flush, NULL));
     assert_false(dispatcher_flush_wait(dispatcher, 100));
     assert_int_equal(fake.now, 100);
-    crew_join(&time);
+    threads_join(&time);
 }
 
 TEST(stop_finishes_the_batch_in_flight_and_takes_no_more)
@@ -200,9 +200,9 @@ TEST(many_threads_lose_nothing)
     options.workers = 3;
     start();
     atomic_uint threads = 0;
-    struct crew clients = {0};
-    require(crew_start(&clients, "client", 4, submit_many, &threads));
-    crew_join(&clients);
+    struct threads clients = {0};
+    require(threads_start(&clients, "client", 4, submit_many, &threads));
+    threads_join(&clients);
     dispatcher_stop(dispatcher);
     struct dispatch_stats stats = dispatcher_stats(dispatcher);
     assert_int_equal(stats.merged + stats.results[DISPATCH_SUCCESS], 4 * 200 * IDS);

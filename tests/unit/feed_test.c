@@ -43,7 +43,7 @@ static void enrol(struct watched *watched, const char *app, const char *id)
 static bool would_wake(const struct watched *watched, const struct feed_reader *reader)
 {
     struct http_wait wait = feed_wait(watched->feed, reader, MONO_NEVER);
-    return http_signal_value(wait.signal) > wait.after;
+    return watermark_value(wait.watermark) > wait.after;
 }
 
 /* NULL: there is no event. */

@@ -4,7 +4,7 @@
 #include "support/allocation.h"
 #include "support/http_rig.h"
 
-static struct http_signal *changes;
+static struct watermark *changes;
 static sem_t gate;
 static atomic_int blocked, parked, released, pulls, wakes[HTTP_WAKE_STOPPING + 1];
 
@@ -30,14 +30,14 @@ static void defer_blocking_read(struct http_request *request, void *ctx)
 static struct http_wait wait_of(const struct http_request *request)
 {
     const char *after = http_query(request, "after"), *ms = http_query(request, "ms");
-    return (struct http_wait){changes, after != NULL ? strtoull(after, NULL, 10) : http_signal_value(changes),
+    return (struct http_wait){changes, after != NULL ? strtoull(after, NULL, 10) : watermark_value(changes),
                               ms != NULL ? clock_now().mono + atoi(ms) : MONO_NEVER};
 }
 
 static void tell_wake(struct http_request *request, enum http_wake why, void *ctx)
 {
     (void)ctx;
-    static const char *const names[] = {"signal", "deadline", "gone", "stopping"};
+    static const char *const names[] = {"raised", "deadline", "gone", "stopping"};
     wakes[why]++;
     if (http_query(request, "stubborn") != NULL)
         http_park(request, wait_of(request), tell_wake);
@@ -61,7 +61,7 @@ static void defer_then_park(struct http_request *request, void *ctx)
     http_defer(request, HTTP_POOL_WRITE, park);
 }
 
-/* Sends the signal's value if it is even, and ends at 100. */
+/* Sends the watermark's value if it is even, and ends at 100. */
 static bool pull_even(struct http_request *request, enum http_wake why, struct buf *out, struct http_wait *wait,
                       void *ctx)
 {
@@ -122,14 +122,15 @@ static int set_up(void **state)
     blocked = parked = released = pulls = 0;
     for (size_t i = 0; i < COUNT_OF(wakes); i++)
         wakes[i] = 0;
-    changes = http_signal_new();
+    static struct watermark watermark;
+    watermark = WATERMARK_INIT;
+    changes = &watermark;
     return sem_init(&gate, 0, 0);
 }
 
 static int tear_down(void **state)
 {
     http_rig_stop(state);
-    http_signal_free(changes);
     return sem_destroy(&gate);
 }
 
@@ -143,12 +144,12 @@ static int send_on_new(const char *line)
 TEST(slow_renders_delay_neither_heartbeats_nor_batches)
 {
     http_rig_start(rows, .loops = 1, .workers = 1);
-    http_signal_raise(changes, 1);
+    watermark_raise(changes, 1);
     int running = send_on_new("GET /render");
     eventually(blocked == 1);
     int queued = send_on_new("GET /render");
     assert_answer(http_rig_ask("PUT /beat", ""), 200, "");
-    assert_answer(http_rig_post("POST /batch?after=0", "", "[]", 2), 200, "signal");
+    assert_answer(http_rig_post("POST /batch?after=0", "", "[]", 2), 200, "raised");
     assert_false(client_has_input(running));
 
     sem_post(&gate);
@@ -158,7 +159,7 @@ TEST(slow_renders_delay_neither_heartbeats_nor_batches)
     assert_answer(client_ask(running, "PUT /beat", ""), 200, "");
 }
 
-TEST(a_signal_wakes_exactly_those_it_has_passed)
+TEST(a_raise_wakes_exactly_those_it_has_passed)
 {
     http_rig_start(rows, 0);
     int fds[600];
@@ -166,14 +167,14 @@ TEST(a_signal_wakes_exactly_those_it_has_passed)
         fds[i] = send_on_new(i % 3 == 0 ? "GET /park?after=5" : "GET /park?after=4");
     eventually(parked == COUNT_OF(fds));
     for (size_t value = 5; value <= 6; value++) {
-        http_signal_raise(changes, value);
+        watermark_raise(changes, value);
         for (size_t i = 0; i < COUNT_OF(fds); i++)
             if ((i % 3 == 0) == (value == 6))
-                assert_answer(client_read(fds[i]), 200, "signal");
-        assert_int_equal(wakes[HTTP_WAKE_SIGNAL], value == 5 ? 400 : 600);
+                assert_answer(client_read(fds[i]), 200, "raised");
+        assert_int_equal(wakes[HTTP_WAKE_RAISED], value == 5 ? 400 : 600);
     }
-    http_signal_raise(changes, 2);
-    assert_int_equal(http_signal_value(changes), 6);
+    watermark_raise(changes, 2);
+    assert_int_equal(watermark_value(changes), 6);
     eventually(released == COUNT_OF(fds));
 }
 
@@ -187,8 +188,8 @@ TEST(a_raise_that_races_with_parking_is_never_lost)
         buf_printf(&line, "GET /park?after=%d", i);
         client_request(fd, line.data, "");
         usleep((unsigned)i % 100);
-        http_signal_raise(changes, (uint64_t)i + 1);
-        assert_answer(client_read(fd), 200, "signal");
+        watermark_raise(changes, (uint64_t)i + 1);
+        assert_answer(client_read(fd), 200, "raised");
     }
     buf_free(&line);
 }
@@ -222,15 +223,15 @@ TEST(a_vanished_watcher_gives_up_its_seat)
 TEST(a_stream_sends_events_until_it_ends)
 {
     http_rig_start(rows, 0);
-    http_signal_raise(changes, 1);
+    watermark_raise(changes, 1);
     int fd = send_on_new("GET /stream");
     assert_true(answer_has_header(client_read_head(fd), "Content-Type: text/event-stream"));
-    http_signal_raise(changes, 2);
+    watermark_raise(changes, 2);
     assert_string_equal(client_read_chunk(fd), "2");
-    http_signal_raise(changes, 3);
+    watermark_raise(changes, 3);
     eventually(pulls == 3);
     assert_true(http_rig_busy_share() < 0.2);
-    http_signal_raise(changes, 100);
+    watermark_raise(changes, 100);
     assert_string_equal(client_read_chunk(fd), "100");
     assert_string_equal(client_read_chunk(fd), "");
     assert_answer(client_ask(fd, "PUT /beat", ""), 200, "");
@@ -240,7 +241,7 @@ TEST(a_stream_sends_events_until_it_ends)
 TEST(a_quiet_stream_is_kept_alive_and_its_end_is_noticed)
 {
     http_rig_start(rows, 0);
-    http_signal_raise(changes, 1);
+    watermark_raise(changes, 1);
     int pinged = send_on_new("GET /stream?ms=10"), silent = send_on_new("GET /stream");
     client_read_head(pinged);
     assert_string_equal(client_read_chunk(pinged), "ping");
@@ -253,7 +254,7 @@ TEST(a_quiet_stream_is_kept_alive_and_its_end_is_noticed)
 TEST(a_watcher_that_does_not_read_is_not_buffered_for_and_is_dropped)
 {
     http_rig_start(rows, .limits = {.idle_time = 500, .request_time = 500});
-    http_signal_raise(changes, 1);
+    watermark_raise(changes, 1);
     send_on_new("GET /stream?endless");
     eventually(released == 1);
     assert_in_range(pulls, 1, 1000); /* what the kernel's buffers take */
@@ -283,7 +284,7 @@ TEST(draining_closes_the_port_and_answers_everyone)
 TEST(freeing_without_draining_releases_every_request)
 {
     http_rig_start(rows, 0);
-    http_signal_raise(changes, 1);
+    watermark_raise(changes, 1);
     for (int i = 0; i < 300; i++)
         send_on_new("GET /park?after=1");
     client_read_head(send_on_new("GET /stream?endless"));
@@ -326,7 +327,7 @@ static bool survives_fault_at(int control, unsigned nth, const char *request, in
 TEST(any_allocation_may_fail_on_a_loop)
 {
     http_rig_start(rows, .loops = 1);
-    http_signal_raise(changes, 2);
+    watermark_raise(changes, 2);
     int control = http_rig_client();
     static const struct {
         const char *request;
@@ -362,7 +363,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         wait_test(slow_renders_delay_neither_heartbeats_nor_batches),
-        wait_test(a_signal_wakes_exactly_those_it_has_passed),
+        wait_test(a_raise_wakes_exactly_those_it_has_passed),
         wait_test(a_raise_that_races_with_parking_is_never_lost),
         wait_test(a_wait_ends_at_its_deadline_even_past_the_request_time),
         wait_test(a_vanished_watcher_gives_up_its_seat),

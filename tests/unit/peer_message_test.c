@@ -49,10 +49,10 @@ static struct replica full_replica(void)
 
 static struct buf message_with(const struct replica *replica)
 {
-    struct peer_draft draft = {0};
+    struct peer_builder builder = {0};
     struct buf text = {0};
-    peer_draft_add_record(&draft, replica);
-    peer_draft_finish(&draft, &text);
+    peer_builder_add_record(&builder, replica);
+    peer_builder_finish(&builder, &text);
     return text;
 }
 
@@ -98,17 +98,17 @@ static const char protocol_1[] =
 
 TEST(a_message_is_written_as_protocol_1_has_it)
 {
-    struct peer_draft draft = {
+    struct peer_builder builder = {
         .header = {UINT64_MAX, .ready = true, .clock = -12, .to = 2, .digest = 3, .evicted = 4, .done = 5}};
     struct key *key = key_new("A", "a");
-    numbers_add(&draft.digests, 0x0123456789abcdef);
-    numbers_add(&draft.digests, 0);
-    numbers_add(&draft.indexes, 0);
-    numbers_add(&draft.indexes, 255);
-    peer_draft_add_lease(&draft, key, (struct ages){.lease = 250});
-    peer_draft_add_lease(&draft, key, (struct ages){.restored = true});
+    numbers_add(&builder.digests, 0x0123456789abcdef);
+    numbers_add(&builder.digests, 0);
+    numbers_add(&builder.indexes, 0);
+    numbers_add(&builder.indexes, 255);
+    peer_builder_add_lease(&builder, key, (struct ages){.lease = 250});
+    peer_builder_add_lease(&builder, key, (struct ages){.restored = true});
     struct buf text = {0};
-    peer_draft_finish(&draft, &text);
+    peer_builder_finish(&builder, &text);
     assert_string_equal(text.data, protocol_1);
     buf_free(&text);
     key_unref(key);

@@ -2,9 +2,9 @@
 #include "support/check.h"
 #include "support/fake_clock.h"
 
-#include "muster/base/crew.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
+#include "muster/base/threads.h"
 #include "muster/schedule/supervisor.h"
 
 enum behaviour { SUCCEED, FAIL, BLOCK_UNTIL_WOKEN, IGNORE_CANCEL };
@@ -266,13 +266,13 @@ TEST(clearing_waits_for_a_running_waker)
     struct cancel cancel;
     cancel_init(&cancel);
     cancel_set_waker(&cancel, waker_dawdle, &one);
-    struct crew requester = {0};
-    require(crew_start(&requester, "requester", 1, request, &cancel));
+    struct threads requester = {0};
+    require(threads_start(&requester, "requester", 1, request, &cancel));
     AWAIT(one.started == 1);
     one.woken = true;
     cancel_clear_waker(&cancel);
     assert_int_equal(one.ended, 1);
-    crew_join(&requester);
+    threads_join(&requester);
     cancel_destroy(&cancel);
 }
 

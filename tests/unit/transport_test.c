@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <netdb.h>
 
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 #include "support/http_rig.h"
 
 static atomic_bool resolver_may_answer;

@@ -1,6 +1,7 @@
 /* api.h: the route table and its handlers, which decode a request, make one call and encode the answer.
  * The handlers are thread-safe. */
 #pragma once
+#include "muster/base/watermark.h"
 #include "muster/cluster/cluster.h"
 #include "muster/http/server.h"
 #include "muster/schedule/supervisor.h"
@@ -36,7 +37,7 @@ struct api_options {
     struct cluster *cluster;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */
-    struct http_signal *committed;     /* the sequence that the store has reached */
+    struct watermark *committed;       /* the sequence that the store has reached */
     struct store *store;               /* NULL without a state directory */
     struct history *history;
     const atomic_bool *regions_fetched; /* every remote region has been, once */

@@ -1,4 +1,4 @@
-/* cluster.h: this node among its peers: who they are, what is owed to them, and whether it has its first copy.
+/* cluster.h: this node among its peers: who they are, what is flags to them, and whether it has its first copy.
  * Time and transport are handed in. Thread-safe. One lock guards the peers; it is taken before the registry's and the
  * dispatchers', and is never held during a call to a peer. */
 #pragma once

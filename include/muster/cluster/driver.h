@@ -2,39 +2,39 @@
  * musterd uses threads and libcurl (live_driver.h); a test can put a simulated network here. */
 #pragma once
 #include "muster/base/err.h"
-#include "muster/cluster/call.h"
 #include "muster/dispatch/task.h"
+#include "muster/transport/call.h"
 
-enum lane {
-    LANE_REPLICATION, /* batches of changes and renewals */
-    LANE_UPKEEP,      /* single tasks: greeting, first copy, repair, auto-scaling groups */
+enum worker_role {
+    WORKER_REPLICATION, /* batches of changes and renewals */
+    WORKER_SYNC,        /* single tasks: greeting, first copy, repair, auto-scaling groups */
 };
-#define LANES 2
+#define WORKER_ROLES 2
 
 struct peer;
 
 /* The driver's own state for one peer. */
-struct channel;
+struct peer_link;
 
 struct driver {
-    /* Starts the lanes, whose workers call peer_process. `url` outlives the channel. NULL means out of resources. */
-    struct channel *(*open)(struct driver *driver, struct peer *peer, const char *url,
-                            const struct dispatch_options options[LANES]);
-    /* Cancels the calls under way, waits for the workers, and frees the channel. */
-    void (*close)(struct channel *channel);
+    /* Starts the workers, whose workers call peer_process. `url` outlives the link. NULL means out of resources. */
+    struct peer_link *(*open)(struct driver *driver, struct peer *peer, const char *url,
+                              const struct dispatch_options options[WORKER_ROLES]);
+    /* Cancels the calls under way, waits for the workers, and frees the link. */
+    void (*close)(struct peer_link *link);
 
     /* These three are as in dispatcher.h, and run under the cluster's lock. */
-    enum err (*submit)(struct channel *channel, enum lane lane, const struct dispatch_task *task, mono_ms now);
-    void (*resume)(struct channel *channel, enum lane lane);
-    struct dispatch_stats (*stats)(struct channel *channel, enum lane lane);
+    enum err (*submit)(struct peer_link *link, enum worker_role role, const struct dispatch_task *task, mono_ms now);
+    void (*resume)(struct peer_link *link, enum worker_role role);
+    struct dispatch_stats (*stats)(struct peer_link *link, enum worker_role role);
 
-    /* As in dispatcher.h, for the replication lane. */
-    void (*flush_start)(struct channel *channel);
-    bool (*flush_wait)(struct channel *channel, mono_ms deadline);
+    /* As in dispatcher.h, for the replication worker. */
+    void (*flush_start)(struct peer_link *link);
+    bool (*flush_wait)(struct peer_link *link, mono_ms deadline);
 
-    /* From the lane's worker, with no lock held. */
-    enum err (*call)(struct channel *channel, enum lane lane, struct call *call, struct errmsg *why);
+    /* From the worker's worker, with no lock held. */
+    enum err (*call)(struct peer_link *link, enum worker_role role, struct call *call, struct errmsg *why);
 };
 
-/* The task processor of both lanes. */
-enum dispatch_result peer_process(struct peer *peer, enum lane lane, const struct dispatch_batch *batch);
+/* The task processor of both workers. */
+enum dispatch_result peer_process(struct peer *peer, enum worker_role role, const struct dispatch_batch *batch);

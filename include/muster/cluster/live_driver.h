@@ -1,7 +1,7 @@
 /* live_driver.h: the driver that reaches real peers: a batching and a single-task dispatcher each, on libcurl. */
 #pragma once
 #include "muster/cluster/driver.h"
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 struct live_driver {
     struct driver driver;

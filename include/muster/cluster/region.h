@@ -1,9 +1,9 @@
 /* region.h: a read-only copy of another region's registry, kept up to date as a Eureka client keeps its own.
  * Time and transport are handed in. One thread at a time refreshes a region; any may read its registry. */
 #pragma once
-#include "muster/cluster/call.h"
 #include "muster/registry/registry.h"
 #include "muster/schedule/cancel.h"
+#include "muster/transport/call.h"
 #include "muster/wire/format.h"
 
 struct region_options {

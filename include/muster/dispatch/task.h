@@ -11,7 +11,7 @@
 struct dispatch_task {
     const void *id; /* any bytes; copied on submission. The copy is aligned for any type and followed by a NUL */
     size_t id_len;
-    uint32_t owed;  /* the caller's bits; merged by OR */
+    uint32_t flags; /* the caller's bits; merged by OR */
     bool sheddable; /* dropped first at the bound; merged by AND */
     mono_ms due;    /* when to send at the latest; merged to the earlier */
     mono_ms expiry; /* dropped from this time on; MONO_NEVER, not 0, for never; merged to the later */

@@ -1,7 +1,7 @@
 /* tls.h: what a listener needs to speak TLS 1.2 and later. Immutable, and shared by counting references. */
 #pragma once
-#include "muster/base/credentials.h"
 #include "muster/base/err.h"
+#include "muster/tls/credentials.h"
 
 /* WANT admits a client without a certificate. Both WANT and NEED refuse one that is not trusted. */
 enum http_client_auth { HTTP_CLIENT_AUTH_NONE, HTTP_CLIENT_AUTH_WANT, HTTP_CLIENT_AUTH_NEED };

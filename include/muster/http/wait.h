@@ -1,4 +1,4 @@
-/* wait.h: requests that are not answered at once. They are deferred to a worker, parked until a signal rises, or
+/* wait.h: requests that are not answered at once. They are deferred to a worker, parked until a watermark rises, or
  * streamed. Each call takes effect when the present step returns; http_set_state carries data from step to step. */
 #pragma once
 #include <stdbool.h>
@@ -6,6 +6,7 @@
 
 #include "muster/base/buf.h"
 #include "muster/base/clock.h"
+#include "muster/base/watermark.h"
 #include "muster/http/route.h"
 
 /* Each pool has its own threads and queue, so that neither kind of work waits for the other. */
@@ -16,22 +17,13 @@ enum http_pool { HTTP_POOL_READ, HTTP_POOL_WRITE };
  * the server stops first, the client gets 503 and `step` does not run. */
 void http_defer(struct http_request *request, enum http_pool pool, http_handler *step);
 
-/* A number that only rises, and that requests can wait on. It starts at 0, is thread-safe, and must outlive the server.
- * NULL means out of memory. */
-struct http_signal;
-struct http_signal *http_signal_new(void);
-void http_signal_free(struct http_signal *signal); /* accepts NULL */
-/* A value below the present one changes nothing. With nobody waiting, this takes no lock and makes no system call. */
-void http_signal_raise(struct http_signal *signal, uint64_t value);
-uint64_t http_signal_value(const struct http_signal *signal);
-
 struct http_wait {
-    struct http_signal *signal;
-    uint64_t after;   /* wake once the signal is above this, which it may be already */
+    struct watermark *watermark;
+    uint64_t after;   /* wake once the watermark is above this, which it may be already */
     mono_ms deadline; /* on the system clock, kept to about 25 ms; or MONO_NEVER */
 };
 
-enum http_wake { HTTP_WAKE_SIGNAL, HTTP_WAKE_DEADLINE, HTTP_WAKE_CLIENT_GONE, HTTP_WAKE_STOPPING };
+enum http_wake { HTTP_WAKE_RAISED, HTTP_WAKE_DEADLINE, HTTP_WAKE_CLIENT_GONE, HTTP_WAKE_STOPPING };
 
 /* Runs on the request's loop, with a handler's duties. Parking again is cheap; after CLIENT_GONE or STOPPING it gives
  * 503. */
@@ -42,8 +34,8 @@ void http_park(struct http_request *request, struct http_wait wait, http_continu
 bool http_admit_watcher(struct http_request *request);
 
 /* Adds the next bytes of a stream, if there are any, to the empty `out`, and sets `wait`, which holds its last value.
- * It is called at the start (as SIGNAL), and then whenever the client has taken those bytes and the wait is over:
- * SIGNAL, or DEADLINE, the time for a keep-alive. False ends the stream after `out`. Runs on the request's loop. A slow
+ * It is called at the start (as RAISED), and then whenever the client has taken those bytes and the wait is over:
+ * RAISED, or DEADLINE, the time for a keep-alive. False ends the stream after `out`. Runs on the request's loop. A slow
  * client holds one `out`, so keep it to some tens of kilobytes. The server ends the stream when it stops or the client
  * leaves. */
 typedef bool http_stream_pull(struct http_request *request, enum http_wake why, struct buf *out, struct http_wait *wait,

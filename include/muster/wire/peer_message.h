@@ -26,20 +26,20 @@ struct peer_header {
 };
 
 /* A message to write. Start from {0}. */
-struct peer_draft {
+struct peer_builder {
     struct peer_header header;
     struct buf records, leases;
     struct numbers digests; /* of buckets or of records, by route */
     struct numbers indexes; /* of buckets or of leases, by route */
 };
 
-void peer_draft_add_record(struct peer_draft *draft, const struct replica *replica);
-void peer_draft_add_lease(struct peer_draft *draft, const struct key *key, struct ages ages);
-size_t peer_draft_size(const struct peer_draft *draft); /* of its records and leases */
+void peer_builder_add_record(struct peer_builder *builder, const struct replica *replica);
+void peer_builder_add_lease(struct peer_builder *builder, const struct key *key, struct ages ages);
+size_t peer_builder_size(const struct peer_builder *builder); /* of its records and leases */
 
-/* Appends the message to `out`, which fails if any part has, and frees the draft. */
-void peer_draft_finish(struct peer_draft *draft, struct buf *out);
-void peer_draft_free(struct peer_draft *draft);
+/* Appends the message to `out`, which fails if any part has, and frees the builder. */
+void peer_builder_finish(struct peer_builder *builder, struct buf *out);
+void peer_builder_free(struct peer_builder *builder);
 
 /* A message that was read. It borrows the body and the limits. */
 struct peer_message {

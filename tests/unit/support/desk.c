@@ -68,10 +68,11 @@ struct registry *desk_open(void)
 {
     static struct clock clock = {.now = read_clock};
     static const atomic_bool regions_fetched = true;
+    static struct watermark committed = {.lock = PTHREAD_MUTEX_INITIALIZER};
     log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
     now = (struct moment){.mono = MINUTES(60), .wall = 1700000000000};
     parts = (struct api_options){.registry = make_registry(),
-                                 .committed = http_signal_new(),
+                                 .committed = &committed,
                                  .regions_fetched = &regions_fetched,
                                  .node_id = NODE_ID,
                                  .paths = {.context = "", .actuator = "/actuator", .dashboard = "", .probes = true},
@@ -95,7 +96,6 @@ void desk_close(void)
     cluster_free(parts.cluster);
     view_free(parts.view);
     registry_free(parts.registry);
-    http_signal_free(parts.committed);
 }
 
 const struct http_table *desk_table(void)

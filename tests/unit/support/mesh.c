@@ -6,10 +6,10 @@
 
 #define STEP 50
 
-struct channel {
+struct peer_link {
     struct member *from, *to;
     struct peer *peer; /* NULL unless it is open */
-    struct dispatch_queue *queues[LANES];
+    struct dispatch_queue *queues[WORKER_ROLES];
 };
 
 static const char *const urls[MESH_MAX] = {"http://0/", "http://1/", "http://2/"};
@@ -17,33 +17,33 @@ static const char *const urls[MESH_MAX] = {"http://0/", "http://1/", "http://2/"
 static struct {
     size_t count;
     struct member members[MESH_MAX];
-    struct channel channels[MESH_MAX * MESH_MAX];
+    struct peer_link links[MESH_MAX * MESH_MAX];
 } mesh;
 
-static struct channel *open_channel(struct driver *driver, struct peer *peer, const char *url,
-                                    const struct dispatch_options options[LANES])
+static struct peer_link *open_link(struct driver *driver, struct peer *peer, const char *url,
+                                   const struct dispatch_options options[WORKER_ROLES])
 {
     struct member *from = OWNER_OF(driver, struct member, driver), *to = &mesh.members[url[strlen("http://")] - '0'];
-    struct channel *channel = &mesh.channels[(from - mesh.members) * MESH_MAX + (to - mesh.members)];
-    *channel = (struct channel){from, to, peer, {dispatch_queue_new(&options[0]), dispatch_queue_new(&options[1])}};
-    return channel;
+    struct peer_link *link = &mesh.links[(from - mesh.members) * MESH_MAX + (to - mesh.members)];
+    *link = (struct peer_link){from, to, peer, {dispatch_queue_new(&options[0]), dispatch_queue_new(&options[1])}};
+    return link;
 }
 
-static void close_channel(struct channel *channel)
+static void close_link(struct peer_link *link)
 {
-    for (size_t lane = 0; lane < LANES; lane++)
-        dispatch_queue_free(channel->queues[lane]);
-    channel->peer = NULL;
+    for (size_t role = 0; role < WORKER_ROLES; role++)
+        dispatch_queue_free(link->queues[role]);
+    link->peer = NULL;
 }
 
-static enum err submit(struct channel *channel, enum lane lane, const struct dispatch_task *task, mono_ms now)
+static enum err submit(struct peer_link *link, enum worker_role role, const struct dispatch_task *task, mono_ms now)
 {
-    return dispatch_queue_submit(channel->queues[lane], task, now);
+    return dispatch_queue_submit(link->queues[role], task, now);
 }
 
-static void resume(struct channel *channel, enum lane lane)
+static void resume(struct peer_link *link, enum worker_role role)
 {
-    dispatch_queue_resume(channel->queues[lane]);
+    dispatch_queue_resume(link->queues[role]);
 }
 
 static void answer_as_java(const struct member *member, struct call *call)
@@ -74,15 +74,15 @@ static void answer(const struct member *member, struct call *call)
     assert_int_equal(call->status, 200);
 }
 
-static enum err make_call(struct channel *channel, enum lane lane, struct call *call, struct errmsg *why)
+static enum err make_call(struct peer_link *link, enum worker_role role, struct call *call, struct errmsg *why)
 {
-    struct member *to = channel->to;
-    if (channel->from->cannot_call[to - mesh.members] || (to->cluster == NULL && to->java_listing == NULL))
+    struct member *to = link->to;
+    if (link->from->cannot_call[to - mesh.members] || (to->cluster == NULL && to->java_listing == NULL))
         return err_set(why, ERR_IO, "no route");
     if (to->loses_a_listing && strcmp(call->path, "apps/") == 0) {
         to->loses_a_listing = false;
         buf_add_text(&call->reply, "{");
-        mesh_run(call->patience);
+        mesh_run(call->read_timeout);
         return err_set(why, ERR_TIMEOUT, "no answer");
     }
     if (to->refusals_left > 0 && strcmp(call->path, PEER_PATH_CHANGES) == 0) {
@@ -91,8 +91,8 @@ static enum err make_call(struct channel *channel, enum lane lane, struct call *
         return ERR_OK;
     }
     (to->java_listing != NULL ? answer_as_java : answer)(to, call);
-    channel->from->upkeep_bytes += lane == LANE_UPKEEP ? call->body.len + call->reply.len : 0;
-    if (to != channel->from && to->calls_left > 0 && --to->calls_left == 0)
+    link->from->sync_bytes += role == WORKER_SYNC ? call->body.len + call->reply.len : 0;
+    if (to != link->from && to->calls_left > 0 && --to->calls_left == 0)
         for (size_t i = 0; i < mesh.count; i++)
             mesh_link(to, &mesh.members[i], false);
     return ERR_OK;
@@ -128,7 +128,7 @@ struct member *mesh_open(size_t count)
         mesh.members[i] = (struct member){
             .site = site_open(i + 1),
             .clock.now = read_clock,
-            .driver = {open_channel, close_channel, submit, resume, .call = make_call},
+            .driver = {open_link, close_link, submit, resume, .call = make_call},
         };
     return mesh.members;
 }
@@ -178,14 +178,14 @@ void mesh_link(struct member *a, struct member *b, bool works)
     a->cannot_call[b - mesh.members] = b->cannot_call[a - mesh.members] = !works;
 }
 
-static bool take_turn(struct channel *channel, enum lane lane)
+static bool take_turn(struct peer_link *link, enum worker_role role)
 {
-    if (channel->peer == NULL)
+    if (link->peer == NULL)
         return false;
-    mono_ms now = channel->from->site.now.mono;
-    const struct dispatch_batch *batch = dispatch_queue_take(channel->queues[lane], now);
+    mono_ms now = link->from->site.now.mono;
+    const struct dispatch_batch *batch = dispatch_queue_take(link->queues[role], now);
     if (batch != NULL)
-        dispatch_queue_finish(channel->queues[lane], batch, peer_process(channel->peer, lane, batch), now);
+        dispatch_queue_finish(link->queues[role], batch, peer_process(link->peer, role, batch), now);
     return batch != NULL;
 }
 
@@ -193,8 +193,8 @@ static void work(void)
 {
     for (bool busy = true; busy;) {
         busy = false;
-        for (size_t i = 0; i < COUNT_OF(mesh.channels) * LANES; i++)
-            busy |= take_turn(&mesh.channels[i / LANES], i % LANES);
+        for (size_t i = 0; i < COUNT_OF(mesh.links) * WORKER_ROLES; i++)
+            busy |= take_turn(&mesh.links[i / WORKER_ROLES], i % WORKER_ROLES);
     }
 }
 

@@ -17,7 +17,7 @@ struct member {
     unsigned openings;
     bool copied; /* as the last opening said */
     bool cannot_call[MESH_MAX];
-    size_t upkeep_bytes; /* of the bodies that it sent and received on the upkeep lanes */
+    size_t sync_bytes;   /* of the bodies that it sent and received on the sync workers */
     unsigned calls_left; /* if set, the calls to it that are answered before all links to it fail */
     long refusal;        /* the status that it gives to changes, while `refusals_left` lasts */
     unsigned refusals_left;

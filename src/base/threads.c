@@ -1,4 +1,4 @@
-#include "muster/base/crew.h"
+#include "muster/base/threads.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -23,20 +23,20 @@ static bool thread_start(pthread_t *thread, void *(*run)(void *ctx), void *ctx)
     return started;
 }
 
-bool crew_start(struct crew *crew, const char *name, unsigned count, void *(*run)(void *ctx), void *ctx)
+bool threads_start(struct threads *threads, const char *name, unsigned count, void *(*run)(void *ctx), void *ctx)
 {
     char short_name[16];
     text_copy(short_name, sizeof short_name, name);
-    crew->threads = calloc(count, sizeof *crew->threads);
-    while (crew->threads != NULL && crew->count < count && thread_start(&crew->threads[crew->count], run, ctx))
-        pthread_setname_np(crew->threads[crew->count++], short_name);
-    return crew->count == count;
+    threads->ids = calloc(count, sizeof *threads->ids);
+    while (threads->ids != NULL && threads->count < count && thread_start(&threads->ids[threads->count], run, ctx))
+        pthread_setname_np(threads->ids[threads->count++], short_name);
+    return threads->count == count;
 }
 
-void crew_join(struct crew *crew)
+void threads_join(struct threads *threads)
 {
-    for (unsigned i = 0; i < crew->count; i++)
-        pthread_join(crew->threads[i], NULL);
-    free(crew->threads);
-    *crew = (struct crew){0};
+    for (unsigned i = 0; i < threads->count; i++)
+        pthread_join(threads->ids[i], NULL);
+    free(threads->ids);
+    *threads = (struct threads){0};
 }

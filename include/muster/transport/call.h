@@ -11,7 +11,7 @@ struct call {
     const char *extra_header; /* "Name: value", or NULL */
     struct buf body;          /* JSON; none if empty */
     size_t max_reply;         /* bytes, after unzipping */
-    mono_ms patience;         /* the silence to allow, if that is more than the read time-out */
+    mono_ms read_timeout;     /* the silence to allow, if that is more than the read time-out */
 
     long status;
     struct buf reply;

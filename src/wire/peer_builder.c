@@ -3,15 +3,15 @@
 
 #include "peer_record.h"
 
-void peer_draft_add_record(struct peer_draft *draft, const struct replica *replica)
+void peer_builder_add_record(struct peer_builder *builder, const struct replica *replica)
 {
-    buf_add_text(&draft->records, draft->records.len > 0 ? "," : "");
-    peer_record_write(&draft->records, replica);
+    buf_add_text(&builder->records, builder->records.len > 0 ? "," : "");
+    peer_record_write(&builder->records, replica);
 }
 
-void peer_draft_add_lease(struct peer_draft *draft, const struct key *key, struct ages ages)
+void peer_builder_add_lease(struct peer_builder *builder, const struct key *key, struct ages ages)
 {
-    struct buf *out = &draft->leases;
+    struct buf *out = &builder->leases;
     buf_add_text(out, out->len > 0 ? ",[" : "[");
     buf_add_json_string(out, key->app);
     buf_add_char(out, ',');
@@ -21,9 +21,9 @@ void peer_draft_add_lease(struct peer_draft *draft, const struct key *key, struc
     buf_add_text(out, ages.restored ? ",true]" : "]");
 }
 
-size_t peer_draft_size(const struct peer_draft *draft)
+size_t peer_builder_size(const struct peer_builder *builder)
 {
-    return draft->records.len + draft->leases.len;
+    return builder->records.len + builder->leases.len;
 }
 
 static void add_id(struct buf *out, uint64_t id)
@@ -83,26 +83,26 @@ static void write_list(struct buf *out, const char *opening, const struct buf *i
     buf_add_char(out, ']');
 }
 
-void peer_draft_finish(struct peer_draft *draft, struct buf *out)
+void peer_builder_finish(struct peer_builder *builder, struct buf *out)
 {
-    write_header(out, &draft->header);
-    if (numbers_count(&draft->digests) > 0)
-        write_digests(out, &draft->digests);
-    if (numbers_count(&draft->indexes) > 0)
-        write_indexes(out, &draft->indexes);
-    write_list(out, ",\"leases\":[", &draft->leases);
-    write_list(out, ",\"records\":[", &draft->records);
+    write_header(out, &builder->header);
+    if (numbers_count(&builder->digests) > 0)
+        write_digests(out, &builder->digests);
+    if (numbers_count(&builder->indexes) > 0)
+        write_indexes(out, &builder->indexes);
+    write_list(out, ",\"leases\":[", &builder->leases);
+    write_list(out, ",\"records\":[", &builder->records);
     buf_add_char(out, '}');
-    out->failed |=
-        draft->records.failed || draft->leases.failed || draft->digests.bytes.failed || draft->indexes.bytes.failed;
-    peer_draft_free(draft);
+    out->failed |= builder->records.failed || builder->leases.failed || builder->digests.bytes.failed ||
+                   builder->indexes.bytes.failed;
+    peer_builder_free(builder);
 }
 
-void peer_draft_free(struct peer_draft *draft)
+void peer_builder_free(struct peer_builder *builder)
 {
-    buf_free(&draft->records);
-    buf_free(&draft->leases);
-    numbers_free(&draft->digests);
-    numbers_free(&draft->indexes);
-    *draft = (struct peer_draft){0};
+    buf_free(&builder->records);
+    buf_free(&builder->leases);
+    numbers_free(&builder->digests);
+    numbers_free(&builder->indexes);
+    *builder = (struct peer_builder){0};
 }

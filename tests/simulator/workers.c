@@ -1,4 +1,4 @@
-#include "lanes.h"
+#include "workers.h"
 
 #include "fiber.h"
 #include "muster/dispatch/queue.h"
@@ -11,18 +11,18 @@ struct worker {
     struct caller caller;
     struct event wake;
     struct peer *peer;
-    enum lane lane;
+    enum worker_role role;
     struct dispatch_queue *queue;
     struct fiber *fiber;
     bool closing;
     size_t bytes; /* sent and received in this turn */
 };
 
-struct channel {
-    struct worker workers[LANES];
+struct peer_link {
+    struct worker workers[WORKER_ROLES];
 };
 
-static struct channel channels[MAX_NODES][MAX_NODES];
+static struct peer_link links[MAX_NODES][MAX_NODES];
 
 static void plan_next_turn(struct worker *worker)
 {
@@ -38,9 +38,9 @@ static void take_turn(void *ctx)
     const struct dispatch_batch *batch = dispatch_queue_take(worker->queue, node_now(node).mono);
     if (batch != NULL) {
         worker->bytes = 0;
-        enum dispatch_result result = peer_process(worker->peer, worker->lane, batch);
+        enum dispatch_result result = peer_process(worker->peer, worker->role, batch);
         dispatch_queue_finish(worker->queue, batch, result, node_now(node).mono);
-        if (worker->lane == LANE_UPKEEP && !is_java(worker->caller.to))
+        if (worker->role == WORKER_SYNC && !is_java(worker->caller.to))
             oracle_check_round(node, worker->bytes);
     }
     plan_next_turn(worker);
@@ -57,22 +57,22 @@ static void resume_call(struct caller *caller)
     fiber_resume(OWNER_OF(caller, struct worker, caller)->fiber);
 }
 
-static struct channel *open_channel(struct driver *driver, struct peer *peer, const char *url,
-                                    const struct dispatch_options options[LANES])
+static struct peer_link *open_link(struct driver *driver, struct peer *peer, const char *url,
+                                   const struct dispatch_options options[WORKER_ROLES])
 {
     struct node *from = OWNER_OF(driver, struct node, driver), *to = &world.nodes[url[strlen(NODE_URL_PREFIX)] - '0'];
-    struct channel *channel = &channels[from->index][to->index];
-    for (enum lane lane = 0; lane < LANES; lane++) {
-        struct worker *worker = &channel->workers[lane];
+    struct peer_link *link = &links[from->index][to->index];
+    for (enum worker_role role = 0; role < WORKER_ROLES; role++) {
+        struct worker *worker = &link->workers[role];
         *worker = (struct worker){.caller = {.from = from, .to = to, .done = resume_call},
                                   .wake = {.run = wake, .on = from},
                                   .peer = peer,
-                                  .lane = lane,
-                                  .queue = dispatch_queue_new(&options[lane]),
+                                  .role = role,
+                                  .queue = dispatch_queue_new(&options[role]),
                                   .fiber = worker->fiber != NULL ? worker->fiber : fiber_new()};
         must(worker->queue != NULL);
     }
-    return channel;
+    return link;
 }
 
 static void stop_worker(struct worker *worker)
@@ -86,36 +86,36 @@ static void stop_worker(struct worker *worker)
     }
 }
 
-static void close_channel(struct channel *channel)
+static void close_link(struct peer_link *link)
 {
-    for (size_t i = 0; i < LANES; i++)
-        stop_worker(&channel->workers[i]);
-    for (const struct worker *worker = channel->workers; worker < channel->workers + LANES; worker++) {
+    for (size_t i = 0; i < WORKER_ROLES; i++)
+        stop_worker(&link->workers[i]);
+    for (const struct worker *worker = link->workers; worker < link->workers + WORKER_ROLES; worker++) {
         struct dispatch_stats stats = dispatch_queue_stats(worker->queue, node_now(worker->caller.from).mono);
         totals.overflows += stats.shed + stats.overflowed;
         dispatch_queue_free(worker->queue);
     }
 }
 
-static enum err submit(struct channel *channel, enum lane lane, const struct dispatch_task *task, mono_ms now)
+static enum err submit(struct peer_link *link, enum worker_role role, const struct dispatch_task *task, mono_ms now)
 {
-    enum err rc = dispatch_queue_submit(channel->workers[lane].queue, task, now);
-    plan_next_turn(&channel->workers[lane]);
+    enum err rc = dispatch_queue_submit(link->workers[role].queue, task, now);
+    plan_next_turn(&link->workers[role]);
     return rc;
 }
 
-static void resume(struct channel *channel, enum lane lane)
+static void resume(struct peer_link *link, enum worker_role role)
 {
-    dispatch_queue_resume(channel->workers[lane].queue);
-    plan_next_turn(&channel->workers[lane]);
+    dispatch_queue_resume(link->workers[role].queue);
+    plan_next_turn(&link->workers[role]);
 }
 
-static enum err make_call(struct channel *channel, enum lane lane, struct call *call, struct errmsg *why)
+static enum err make_call(struct peer_link *link, enum worker_role role, struct call *call, struct errmsg *why)
 {
-    struct worker *worker = &channel->workers[lane];
+    struct worker *worker = &link->workers[role];
     if (worker->closing)
         return err_set(why, ERR_CANCELLED, "the call was cancelled");
-    network_call(&worker->caller, call, call->patience > READ_TIMEOUT ? call->patience : READ_TIMEOUT,
+    network_call(&worker->caller, call, call->read_timeout > READ_TIMEOUT ? call->read_timeout : READ_TIMEOUT,
                  (struct hearsay){0});
     fiber_yield(worker->fiber);
     worker->bytes += call->body.len + call->reply.len;
@@ -123,8 +123,8 @@ static enum err make_call(struct channel *channel, enum lane lane, struct call *
 }
 
 /* No simulated node stops in good order or reports on its peers, so flushing and statistics are left out. */
-struct driver lanes_driver(void)
+struct driver workers_driver(void)
 {
     return (struct driver){
-        .open = open_channel, .close = close_channel, .submit = submit, .resume = resume, .call = make_call};
+        .open = open_link, .close = close_link, .submit = submit, .resume = resume, .call = make_call};
 }

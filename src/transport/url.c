@@ -1,5 +1,5 @@
 /* The parts of a service URL. */
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 #include <curl/curl.h>
 #include <strings.h>

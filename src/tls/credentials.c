@@ -1,4 +1,4 @@
-#include "muster/base/credentials.h"
+#include "muster/tls/credentials.h"
 
 #include <stdio.h>
 #include <stdlib.h>

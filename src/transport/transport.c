@@ -171,7 +171,7 @@ static bool set_request(struct transport *transport, struct transfer *transfer, 
 }
 
 /* How much longer the server may stay silent. */
-static mono_ms patience_left(struct transport *transport, struct transfer *transfer, mono_ms allowed)
+static mono_ms time_left(struct transport *transport, struct transfer *transfer, mono_ms allowed)
 {
     if (transfer->quiet_since == MONO_NEVER)
         return allowed;
@@ -203,13 +203,13 @@ static enum err judge(struct transport *transport, struct transfer *transfer, st
 static enum err run(struct transport *transport, struct transfer *transfer, const struct cancel *cancel,
                     struct errmsg *why)
 {
-    mono_ms allowed = MAX(transport->options.read_timeout, transfer->call->patience);
+    mono_ms allowed = MAX(transport->options.read_timeout, transfer->call->read_timeout);
     while (!cancel_requested(cancel)) {
         int running;
         CURLMcode code = curl_multi_perform(transport->multi, &running);
         if (code == CURLM_OK && running == 0)
             return judge(transport, transfer, why);
-        mono_ms left = patience_left(transport, transfer, allowed);
+        mono_ms left = time_left(transport, transfer, allowed);
         if (left <= 0)
             return err_set(why, ERR_TIMEOUT, "no answer within %lld ms", (long long)allowed);
         if (code != CURLM_OK || (code = curl_multi_poll(transport->multi, NULL, 0, (int)left, NULL)) != CURLM_OK)

@@ -1,9 +1,9 @@
 /* transport.h: HTTP calls to one server, on a connection that is kept. One thread at a time uses a transport.
  * Call curl_global_init first. No proxy is used, no redirect is followed, and no message holds a password. */
 #pragma once
-#include "muster/base/credentials.h"
-#include "muster/cluster/call.h"
 #include "muster/schedule/cancel.h"
+#include "muster/tls/credentials.h"
+#include "muster/transport/call.h"
 
 /* The certificates that calls present and trust. Thread-safe, and must outlive its transports. */
 struct transport_trust;

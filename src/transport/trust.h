@@ -1,6 +1,6 @@
 /* trust.h: how a transport holds on to the certificates that its connection was made with. Thread-safe. */
 #pragma once
-#include "muster/cluster/transport.h"
+#include "muster/transport/transport.h"
 
 struct trust_version {
     atomic_uint refs;

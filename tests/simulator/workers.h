@@ -1,8 +1,8 @@
-/* lanes.h: the cluster's driver, with the real dispatch queue and a fiber in place of each worker thread. */
+/* workers.h: the cluster's driver, with the real dispatch queue and a fiber in place of each worker thread. */
 #pragma once
 #include "muster/cluster/driver.h"
 
 #define NODE_URL_PREFIX "http://node"
 
 /* To be kept in a node's `driver`. Peers' URLs have the node's index after NODE_URL_PREFIX. */
-struct driver lanes_driver(void);
+struct driver workers_driver(void);

@@ -1,0 +1,137 @@
+/* One request to a peer, and what its status means for the batch. */
+#include "job.h"
+
+#include <sys/param.h>
+
+#define MESSAGE_BUDGET ((size_t)1 << 20)
+#define MIN_REPLY_BOUND ((size_t)16 << 20)
+#define FIRST_TIMEOUT SECONDS(5)
+
+struct moment job_now(const struct job *job)
+{
+    return cluster_now(job->peer->cluster);
+}
+
+struct write job_write(const struct job *job, enum origin origin)
+{
+    return (struct write){.now = job_now(job), .author.origin = origin};
+}
+
+void job_enqueue(struct job *job, const struct key *key, enum send_flag flags)
+{
+    mono_ms now = job_now(job).mono;
+    pthread_mutex_lock(&job->peer->cluster->lock);
+    peer_enqueue(job->peer, key, flags, now);
+    pthread_mutex_unlock(&job->peer->cluster->lock);
+}
+
+size_t job_message_budget(const struct job *job)
+{
+    return MIN(job->peer->cluster->options.max_message / 4, MESSAGE_BUDGET);
+}
+
+enum err job_export(const struct job *job, const struct dispatch_task *task, struct moment now, struct replica *replica)
+{
+    const char *app = task->id;
+    return registry_export(job->registry, app, app + strlen(app) + 1, now, replica);
+}
+
+/* Wrong credentials and server errors pass, so only a message that can never be accepted is dropped. */
+static enum dispatch_result result_for(long status)
+{
+    if (status == 429 || status == 503)
+        return DISPATCH_CONGESTION;
+    return status == 400 || status == 413 || status == 507 ? DISPATCH_PERMANENT_ERROR : DISPATCH_TRANSIENT_ERROR;
+}
+
+static const char *hint_for(long status)
+{
+    if (status == 401 || status == 403)
+        return ": the URL needs the name and password of a user with the role peer";
+    return status == 404 ? ": is this a registry's service URL?" : "";
+}
+
+static enum err refuse(struct job *job, const struct call *call)
+{
+    job->result = result_for(call->status);
+    const char *hint = hint_for(call->status);
+    bool quote = *hint == '\0' && call->reply.len > 0;
+    return err_set(&job->why, ERR_IO, "%s %.*s answered %ld%s%.200s", call->method, (int)strcspn(call->path, "?"),
+                   call->path, call->status, quote ? ": " : hint, quote ? call->reply.data : "");
+}
+
+/* A lost request looks like a slow answer, so a long patience is spent on two tries. Only reads have one. */
+static enum err call_in_two_tries(struct job *job, struct call *call)
+{
+    const struct driver *driver = job->peer->cluster->options.driver;
+    mono_ms rest = call->read_timeout - FIRST_TIMEOUT;
+    if (rest > 0) {
+        call->read_timeout = FIRST_TIMEOUT;
+        enum err rc = driver->call(job->peer->link, job->role, call, &job->why);
+        if (rc != ERR_TIMEOUT)
+            return rc;
+        buf_clear(&call->reply);
+        call->read_timeout = rest;
+    }
+    return driver->call(job->peer->link, job->role, call, &job->why);
+}
+
+enum err job_call(struct job *job, struct call *call)
+{
+    struct peer *peer = job->peer;
+    const struct cluster_options *options = &peer->cluster->options;
+    job->result = DISPATCH_TRANSIENT_ERROR;
+    if (call->body.failed)
+        return err_nomem(&job->why);
+    if (call->max_reply == 0)
+        call->max_reply = MAX(options->max_message, MIN_REPLY_BOUND);
+
+    enum err rc = call_in_two_tries(job, call);
+    if (rc == ERR_TIMEOUT)
+        job->result = DISPATCH_CONGESTION;
+    if (rc != ERR_OK)
+        return rc;
+    if (call->status != 200)
+        return refuse(job, call);
+
+    wall_ms now = job_now(job).wall;
+    pthread_mutex_lock(&peer->cluster->lock);
+    peer->last_success = now;
+    pthread_mutex_unlock(&peer->cluster->lock);
+    return ERR_OK;
+}
+
+static enum err read_answer(struct job *job, struct answer *answer)
+{
+    const struct buf *reply = &answer->call.reply;
+    enum err rc = peer_message_open(&answer->message, buf_text(reply), reply->len, &job->peer->cluster->options.limits,
+                                    &job->why);
+    if (rc != ERR_OK)
+        return err_set(&job->why, rc, "its reply cannot be read: %s", job->why.text);
+    if (answer->message.header.node == 0)
+        return err_set(&job->why, ERR_INVALID, "its reply names no node");
+    if (job->node != 0 && answer->message.header.node != job->node)
+        return err_set(&job->why, ERR_CONFLICT, "another process answers at this URL now");
+    return ERR_OK;
+}
+
+enum err job_ask(struct job *job, const char *path, struct peer_builder *builder, mono_ms dated, struct answer *answer)
+{
+    answer->call = (struct call){.method = builder != NULL ? "POST" : "GET", .path = path};
+    if (builder != NULL) {
+        /* Dated on the peer's own clock, so that a request which lay in its socket cannot prolong a lease. */
+        builder->header = cluster_header(job->peer->cluster);
+        builder->header.to = job->node;
+        builder->header.clock = dated + job->offset;
+        peer_builder_finish(builder, &answer->call.body);
+    }
+    answer->asked_at = job_now(job).mono;
+    enum err rc = job_call(job, &answer->call);
+    return rc == ERR_OK ? read_answer(job, answer) : rc;
+}
+
+void answer_close(struct answer *answer)
+{
+    peer_message_close(&answer->message);
+    call_free(&answer->call);
+}

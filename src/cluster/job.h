@@ -1,0 +1,56 @@
+/* job.h: one turn of a worker's worker with its peer, and the exchanges that a turn is made of.
+ * A job belongs to its worker, which holds no lock. After a failure, `why` and `result` say what it was. */
+#pragma once
+#include "peer.h"
+
+struct job {
+    struct peer *peer;
+    struct registry *registry;
+    enum worker_role role;
+    enum peer_kind kind; /* PEER_UNKNOWN until a hello has succeeded */
+    uint64_t node;
+    mono_ms offset;
+    enum dispatch_result result; /* on the batch, if the turn fails */
+    struct errmsg why;
+};
+
+struct moment job_now(const struct job *job);
+struct write job_write(const struct job *job, enum origin origin);
+void job_enqueue(struct job *job, const struct key *key, enum send_flag flags);
+
+/* The record that a task is about; a task's id is a key's bytes. As registry_export. */
+enum err job_export(const struct job *job, const struct dispatch_task *task, struct moment now,
+                    struct replica *replica);
+
+/* Fails unless the status is 200, and sets the result. */
+enum err job_call(struct job *job, struct call *call);
+
+/* A Muster peer's answer. Start from {0}, and close it whatever the result. */
+struct answer {
+    struct call call;
+    struct peer_message message;
+    mono_ms asked_at; /* the ages in it are dated from here */
+};
+
+/* POSTs `builder`, whose ages were true at `dated`, and frees it; without a builder, GETs. */
+enum err job_ask(struct job *job, const char *path, struct peer_builder *builder, mono_ms dated, struct answer *answer);
+void answer_close(struct answer *answer);
+
+/* The size at which a request is sent, and the rest of its batch goes into another. */
+size_t job_message_budget(const struct job *job);
+
+/* Asks the URL who it is, and records the answer in the job and the peer. */
+enum err greet(struct job *job, struct peer_header *hello);
+
+/* Sends the tasks from `*next` that fit into one request, and moves `*next` past them, whatever the result. */
+typedef enum err send_fn(struct job *job, const struct dispatch_batch *batch, size_t *next);
+send_fn muster_send_request, java_send_request;
+
+/* Compares with a Muster peer that has just given `hello`. */
+enum err repair(struct job *job, const struct peer_header *hello);
+
+enum err java_send_group(struct job *job, const struct dispatch_task *task);
+
+/* A Java server answers 404 to anything, so its health is an empty batch's. */
+enum err java_ping(struct job *job);
+enum err java_first_copy(struct job *job, size_t *instances);
