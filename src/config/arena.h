@@ -2,7 +2,8 @@
  * end: after a failure the text functions give "" and lists stop growing. Start from {0}. Not thread-safe. */
 #pragma once
 #include "muster/base/buf.h"
-#include "muster/config/settings.h"
+#include "muster/base/err.h"
+#include "muster/config/types.h"
 
 #define ARENA_MAX_MIB 64
 

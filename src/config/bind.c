@@ -1,11 +1,12 @@
-/* Gives each row its value: from the strongest source that has it, else its default. */
+#include "bind.h"
+
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "mask.h"
 #include "muster/base/text.h"
 #include "names.h"
 #include "placeholders.h"
-#include "source.h"
 #include "values.h"
 
 /* There is no class path, so `classpath:` means beside the file that says so. */
@@ -106,7 +107,7 @@ static void single_bind(struct load *load, const struct row *row)
     binding_add(load, row, binding);
 }
 
-/* A map's name, split round its <part>, and the entries found so far. */
+/* A map's name, split round its <part>, and the pairs found so far. */
 struct map_search {
     const char *prefix, *suffix;
     size_t count;
@@ -164,8 +165,8 @@ static void map_consider(struct load *load, struct map_search *search, struct pr
         search->found[search->count++] = (struct map_candidate){key, property, property};
 }
 
-static void entry_bind(struct load *load, const struct row *row, const struct map_search *search,
-                       const struct map_candidate *candidate)
+static void pair_bind(struct load *load, const struct row *row, const struct map_search *search,
+                      const struct map_candidate *candidate)
 {
     struct setting_map *map = (void *)((char *)load->settings + row->offset);
     const char *key = name_equals(candidate->key, DEFAULT_ZONE) ? DEFAULT_ZONE : candidate->key;
@@ -174,10 +175,10 @@ static void entry_bind(struct load *load, const struct row *row, const struct ma
     struct value value;
     if (!property_bind(load, row, candidate->value, &binding, &value) || binding_add(load, row, binding) == NULL)
         return;
-    struct setting_entry *entry = &map->entries[map->count++];
-    *entry = (struct setting_entry){.key = key, .text = binding.exact};
+    struct setting_pair *pair = &map->pairs[map->count++];
+    *pair = (struct setting_pair){.key = key, .text = binding.exact};
     if (row->type == TYPE_LIST || row->type == TYPE_URLS)
-        entry->list = value.as.list;
+        pair->list = value.as.list;
 }
 
 static void map_bind(struct load *load, const struct row *row)
@@ -189,13 +190,46 @@ static void map_bind(struct load *load, const struct row *row)
             map_consider(load, &search, property);
 
     struct setting_map *map = (void *)((char *)load->settings + row->offset);
-    map->entries = arena_alloc(load->arena, search.count * sizeof *map->entries);
-    for (size_t i = 0; map->entries != NULL && i < search.count; i++)
-        entry_bind(load, row, &search, &search.found[i]);
+    map->pairs = arena_alloc(load->arena, search.count * sizeof *map->pairs);
+    for (size_t i = 0; map->pairs != NULL && i < search.count; i++)
+        pair_bind(load, row, &search, &search.found[i]);
 }
 
 void rows_bind(struct load *load)
 {
     for (const struct row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
         (row->is_map ? map_bind : single_bind)(load, row);
+}
+
+void bound_settings_free(struct settings *settings)
+{
+    if (settings == NULL)
+        return;
+    if (settings->store != NULL)
+        arena_free(&settings->store->arena);
+    free(settings->store);
+    free(settings);
+}
+
+const struct property *row_property(const struct settings *settings, enum row_id id)
+{
+    const struct binding *binding = settings->store->bindings[id];
+    return binding != NULL ? binding->property : NULL;
+}
+
+const struct binding *pair_binding(const struct settings *settings, enum row_id id, const struct setting_pair *pair)
+{
+    const struct setting_map *map = (const void *)((const char *)settings + rows[id].offset);
+    const struct binding *binding = settings->store->bindings[id];
+    for (const struct setting_pair *before = map->pairs; before < pair; before++)
+        binding = binding->next;
+    return binding;
+}
+
+const struct setting_pair *map_find(const struct setting_map *map, const char *key)
+{
+    for (size_t i = 0; i < map->count; i++)
+        if (name_equals(map->pairs[i].key, key))
+            return &map->pairs[i];
+    return NULL;
 }

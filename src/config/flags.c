@@ -1,6 +1,12 @@
 #include "muster/config/flags.h"
 
-#include "load.h"
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <limits.h>
+#include <net/if.h>
+#include <unistd.h>
+
+#include "muster/base/text.h"
 #include "values.h"
 
 static enum err conclude(struct arena *arena, const char *complaint, struct errmsg *why)
@@ -38,13 +44,28 @@ enum err flag_read_urls(const char *text, struct buf *urls, struct errmsg *why)
     return conclude(&arena, complaint, why);
 }
 
+static void add_first_address(struct buf *out)
+{
+    char text[INET_ADDRSTRLEN] = "127.0.0.1";
+    struct ifaddrs *all = NULL;
+    for (const struct ifaddrs *each = getifaddrs(&all) == 0 ? all : NULL; each != NULL; each = each->ifa_next) {
+        bool usable = (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
+        if (usable && each->ifa_addr != NULL && each->ifa_addr->sa_family == AF_INET) {
+            inet_ntop(AF_INET, &((const struct sockaddr_in *)each->ifa_addr)->sin_addr, text, sizeof text);
+            break;
+        }
+    }
+    freeifaddrs(all);
+    buf_add_text(out, text);
+}
+
+/* From the kernel: no resolver is asked. */
 void flag_default_host(struct buf *name, struct buf *address)
 {
-    struct arena arena = {0};
-    struct settings settings = {0};
-    host_detect(&(struct load){.arena = &arena, .settings = &settings});
-    buf_add_text(name, settings.detected_hostname);
-    buf_add_text(address, settings.detected_ip);
-    name->failed |= arena.failure != ERR_OK;
-    arena_free(&arena);
+    char text[HOST_NAME_MAX + 1];
+    if (gethostname(text, sizeof text) != 0 || *text == '\0')
+        text_copy(text, sizeof text, "localhost");
+    text_mend_utf8(text);
+    buf_add_text(name, text);
+    add_first_address(address);
 }

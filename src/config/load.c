@@ -1,42 +1,21 @@
 #include "load.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "mask.h"
-#include "source.h"
-
-#define NOTES_MAX 1000 /* of one kind */
-
-bool load_failed(const struct load *load)
-{
-    return load->problems.count > 0 || load->arena->failure != ERR_OK;
-}
-
-void load_note(struct load *load, struct text_list *notes, const struct property *at, const char *format, ...)
-{
-    if (notes->count == NOTES_MAX)
-        list_add(load->arena, notes, "more such lines are left out");
-    if (notes->count >= NOTES_MAX)
-        return;
-    struct errmsg message;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(message.text, sizeof message.text, format, args);
-    va_end(args);
-
-    const char *line = message.text;
-    if (at != NULL)
-        line = arena_printf(load->arena, "%s: %s", property_place(load->arena, at), line);
-    line = mask_controls(load->arena, line);
-    if (!list_has(*notes, line))
-        list_add(load->arena, notes, line);
-}
+#include "access.h"
+#include "bind.h"
+#include "locations.h"
+#include "muster/config/flags.h"
+#include "overrides.h"
+#include "peers.h"
+#include "verdicts.h"
 
 static void run_steps(struct load *load)
 {
-    host_detect(load);
+    struct buf name = {0}, address = {0};
+    flag_default_host(&name, &address);
+    load->settings->detected_hostname = arena_take(load->arena, &name);
+    load->settings->detected_ip = arena_take(load->arena, &address);
     overrides_read(load);
     if (!load_failed(load))
         locations_load(load);
@@ -44,12 +23,10 @@ static void run_steps(struct load *load)
         return;
     rows_bind(load);
     if (!load_failed(load)) {
-        users_derive(load);
-        tls_derive(load);
+        access_derive(load);
         peers_derive(load);
-        remotes_derive(load);
     }
-    keys_judge(load);
+    verdicts_give(load);
 }
 
 enum err load_run(struct load *load, const struct settings_input *input)
@@ -72,5 +49,5 @@ enum err load_run(struct load *load, const struct settings_input *input)
 void load_free(struct load *load)
 {
     sources_drop_after(load, NULL);
-    settings_free(load->settings);
+    bound_settings_free(load->settings);
 }

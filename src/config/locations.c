@@ -1,15 +1,17 @@
-/* Finds the configuration files and what they import, and brings their documents into force, weakest first. */
+#include "locations.h"
+
 #include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "file.h"
+#include "files.h"
 #include "muster/base/text.h"
 #include "placeholders.h"
 #include "profiles.h"
-#include "source.h"
+#include "properties.h"
+#include "yaml_file.h"
 
 #define IMPORT_DEPTH_MAX 8
 #define LOOKUPS_MAX 10000 /* of paths, in one pass */

@@ -1,9 +1,18 @@
 #include "muster/config/modes.h"
 
+#include "bind.h"
 #include "load.h"
 #include "mask.h"
 #include "muster/base/version.h"
-#include "source.h"
+#include "overrides.h"
+
+enum run_mode mode_from_arguments(int argc, char *const *argv)
+{
+    enum run_mode mode = MODE_SERVE;
+    for (int i = 1; i < argc && mode == MODE_SERVE; i++)
+        mode = argument_mode(argv[i]);
+    return mode;
+}
 
 void mode_print_version(struct buf *out)
 {

@@ -14,6 +14,3 @@ bool name_equals(const char *a, const char *b);
 
 /* The same for an environment variable, where '_' stands for a dot or a dash. `prefix` is in kebab case. */
 const char *variable_after(const char *variable, const char *prefix);
-
-/* The setting that `name` is a slip of the pen for, or NULL. With `misplaced`, also one with the same last part. */
-const char *name_nearest(const char *name, bool misplaced);

@@ -1,14 +1,13 @@
-/* The sources that beat every file. Weakest first: the environment, JAVA_TOOL_OPTIONS, the JSON, the arguments. */
+#include "overrides.h"
+
 #include <ctype.h>
 #include <jansson.h>
 
 #include "muster/base/json_memory.h"
 #include "muster/base/text.h"
-#include "muster/config/modes.h"
-#include "scalar.h"
-#include "source.h"
+#include "yaml_file.h"
 
-static enum run_mode mode_of(const char *argument)
+enum run_mode argument_mode(const char *argument)
 {
     static const struct {
         const char *flag;
@@ -23,14 +22,6 @@ static enum run_mode mode_of(const char *argument)
         if (strcmp(argument, flags[i].flag) == 0)
             return flags[i].mode;
     return MODE_SERVE;
-}
-
-enum run_mode mode_from_arguments(int argc, char *const *argv)
-{
-    enum run_mode mode = MODE_SERVE;
-    for (int i = 1; i < argc && mode == MODE_SERVE; i++)
-        mode = mode_of(argv[i]);
-    return mode;
 }
 
 /* Takes NAME=value. With `repeats_join`, a second value for a name is added to the first. */
@@ -76,7 +67,7 @@ static void arguments_read(struct load *load, struct source *source)
     for (int i = 1; i < input->argc; i++) {
         if (strcmp(input->argv[i], "--config") == 0)
             config_flag_read(load, ++i < input->argc ? input->argv[i] : NULL);
-        else if (mode_of(input->argv[i]) == MODE_SERVE)
+        else if (argument_mode(input->argv[i]) == MODE_SERVE)
             argument_read(load, source, input->argv[i], i);
     }
 }

@@ -7,7 +7,6 @@
 
 #include "mask.h"
 #include "muster/base/text.h"
-#include "source.h"
 #include "values.h"
 
 #define VALUE_MAX_KIB 64

@@ -1,6 +1,6 @@
 /* placeholders.h: ${name:default} in a property's value, against every source in force. Part of a load. */
 #pragma once
-#include "load.h"
+#include "sources.h"
 
 struct resolved {
     const char *text;

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "placeholders.h"
-#include "source.h"
 
 #define PROFILES_MAX 64
 

@@ -1,6 +1,6 @@
 /* profiles.h: which profiles are active, and which documents they bring into force. Part of a load. */
 #pragma once
-#include "load.h"
+#include "sources.h"
 
 /* Sets the active profiles from the sources in force. */
 void profiles_activate(struct load *load);

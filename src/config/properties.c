@@ -1,9 +1,9 @@
-/* Java's .properties format, with Spring's #--- between documents. */
+#include "properties.h"
+
 #include <stdlib.h>
 #include <unistr.h>
 
 #include "muster/base/text.h"
-#include "source.h"
 
 #define BLANKS " \t\f"
 #define LINE_ENDS "\r\n"
@@ -13,7 +13,7 @@ struct reader {
     struct source *source;
     const char *at;
     unsigned line;
-    bool beyond_ascii; /* in the present entry, unescaped */
+    bool beyond_ascii; /* in the present assignment, unescaped */
 };
 
 static bool at_line_end(const struct reader *reader)
@@ -82,7 +82,7 @@ static const char *text_read(struct reader *reader, const char *stops)
     return arena_take(reader->load->arena, &text);
 }
 
-static void entry_read(struct reader *reader)
+static void assignment_read(struct reader *reader)
 {
     unsigned line = reader->line;
     reader->beyond_ascii = false;
@@ -114,7 +114,7 @@ void properties_read(struct load *load, const char *path, const struct buf *text
         const char *line = reader.at;
         blanks_skip(&reader);
         if (!at_line_end(&reader) && *reader.at != '#' && *reader.at != '!')
-            entry_read(&reader);
+            assignment_read(&reader);
         line_skip(&reader);
         if (line_splits_documents(line, previous, reader.at))
             reader.source = source_new(load, SOURCE_FILE, path);

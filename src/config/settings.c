@@ -1,10 +1,7 @@
 #include "muster/config/settings.h"
 
-#include <stdlib.h>
-
+#include "bind.h"
 #include "load.h"
-#include "names.h"
-#include "source.h"
 
 enum err settings_load(const struct settings_input *input, struct settings **settings, struct errmsg *why)
 {
@@ -25,18 +22,7 @@ enum err settings_load(const struct settings_input *input, struct settings **set
 
 void settings_free(struct settings *settings)
 {
-    if (settings == NULL)
-        return;
-    if (settings->store != NULL)
-        arena_free(&settings->store->arena);
-    free(settings->store);
-    free(settings);
-}
-
-const struct property *row_property(const struct settings *settings, enum row_id id)
-{
-    const struct binding *binding = settings->store->bindings[id];
-    return binding != NULL ? binding->property : NULL;
+    bound_settings_free(settings);
 }
 
 bool settings_given(const struct settings *settings, const void *field)
@@ -96,19 +82,7 @@ struct text_list settings_peer_urls(const struct settings *settings)
     return settings->store->peer_urls;
 }
 
-const struct setting_entry *setting_map_find(const struct setting_map *map, const char *key)
+const struct setting_pair *setting_map_find(const struct setting_map *map, const char *key)
 {
-    for (size_t i = 0; i < map->count; i++)
-        if (name_equals(map->entries[i].key, key))
-            return &map->entries[i];
-    return NULL;
-}
-
-const struct binding *entry_binding(const struct settings *settings, enum row_id id, const struct setting_entry *entry)
-{
-    const struct setting_map *map = (const void *)((const char *)settings + rows[id].offset);
-    const struct binding *binding = settings->store->bindings[id];
-    for (const struct setting_entry *before = map->entries; before < entry; before++)
-        binding = binding->next;
-    return binding;
+    return map_find(map, key);
 }

@@ -1,9 +1,9 @@
 /* values.h: turns text into a value of a row's type. No state. */
 #pragma once
 #include "arena.h"
-#include "table.h"
+#include "rows.h"
 
-#define LIST_MAX 1000 /* items of a list, and entries of a map */
+#define LIST_MAX 1000 /* items of a list, and pairs of a map */
 
 struct value {
     union { /* laid out as the row's field */

@@ -1,8 +1,8 @@
 /* What --help, --check-config and --print-config say. */
 #include "support/config_rig.h"
 
-#include "../../src/config/file.h"
-#include "../../src/config/table.h"
+#include "../../src/config/files.h"
+#include "../../src/config/rows.h"
 
 TEST(reference_page_matches_the_table)
 {

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "../../src/config/mask.h"
-#include "../../src/config/source.h"
+#include "../../src/config/sources.h"
 #include "support/allocation.h"
 
 static void case_run(const json_t *spec, struct arena *arena)

@@ -4,8 +4,6 @@
 #include "muster/base/buf.h"
 #include "muster/config/settings.h"
 
-enum run_mode { MODE_SERVE, MODE_HELP, MODE_VERSION, MODE_CHECK_CONFIG, MODE_PRINT_CONFIG, MODE_PRINT_REFERENCE };
-
 /* The first mode flag among the arguments. It is settings_load that refuses a wrong argument. */
 enum run_mode mode_from_arguments(int argc, char *const *argv);
 

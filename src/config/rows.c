@@ -1,4 +1,4 @@
-#include "table.h"
+#include "rows.h"
 
 /* A row's type names the type of its values, and whether it is a map of them. */
 #define SHAPE_BOOL .type = TYPE_BOOL

@@ -1,9 +1,38 @@
-#include "source.h"
+#include "sources.h"
+
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "mask.h"
 #include "names.h"
 
 #define SOURCES_MAX 1000
+#define NOTES_MAX 1000 /* of one kind */
+
+bool load_failed(const struct load *load)
+{
+    return load->problems.count > 0 || load->arena->failure != ERR_OK;
+}
+
+void load_note(struct load *load, struct text_list *notes, const struct property *at, const char *format, ...)
+{
+    if (notes->count == NOTES_MAX)
+        list_add(load->arena, notes, "more such lines are left out");
+    if (notes->count >= NOTES_MAX)
+        return;
+    struct errmsg message;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message.text, sizeof message.text, format, args);
+    va_end(args);
+
+    const char *line = message.text;
+    if (at != NULL)
+        line = arena_printf(load->arena, "%s: %s", property_place(load->arena, at), line);
+    line = mask_controls(load->arena, line);
+    if (!list_has(*notes, line))
+        list_add(load->arena, notes, line);
+}
 
 struct source *source_new(struct load *load, enum source_kind kind, const char *label)
 {

@@ -1,11 +1,14 @@
-/* The users that follow from the rows of access. Half a set-up stops the start, and never leaves a node open. */
-#include <arpa/inet.h>
+#include "access.h"
 
-#include "file.h"
+#include <arpa/inet.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "bind.h"
+#include "files.h"
 #include "mask.h"
 #include "muster/base/text.h"
 #include "placeholders.h"
-#include "source.h"
 
 static const char *password_from_file(struct load *load, const struct property *at, const char *path)
 {
@@ -47,23 +50,23 @@ static bool is_network(struct arena *arena, const char *text)
            (text[len] == '\0' || text_to_int(text + len + 1, &bits)) && bits >= 0 && bits <= (six ? 128 : 32);
 }
 
-static const struct property *entry_property(struct load *load, enum row_id id, const struct setting_entry *entry)
+static const struct property *pair_property(struct load *load, enum row_id id, const struct setting_pair *pair)
 {
-    return entry_binding(load->settings, id, entry)->property;
+    return pair_binding(load->settings, id, pair)->property;
 }
 
 /* An empty list would lift the limit that it was meant to set. */
-static struct text_list user_limit(struct load *load, enum row_id id, const struct setting_entry *entry)
+static struct text_list user_limit(struct load *load, enum row_id id, const struct setting_pair *pair)
 {
-    if (entry == NULL)
+    if (pair == NULL)
         return (struct text_list){0};
-    const struct property *at = entry_property(load, id, entry);
-    if (entry->list.count == 0)
+    const struct property *at = pair_property(load, id, pair);
+    if (pair->list.count == 0)
         load_problem(load, at, "is empty; leave it out for no limit");
-    for (size_t i = 0; id == ROW_user_networks && i < entry->list.count; i++)
-        if (!is_network(load->arena, entry->list.items[i]))
+    for (size_t i = 0; id == ROW_user_networks && i < pair->list.count; i++)
+        if (!is_network(load->arena, pair->list.items[i]))
             load_problem(load, at, "item %zu is not a network, such as 10.0.0.0/8", i + 1);
-    return entry->list;
+    return pair->list;
 }
 
 static void user_set_password(struct load *load, struct user_settings *user, const struct property *at,
@@ -76,15 +79,15 @@ static void user_set_password(struct load *load, struct user_settings *user, con
 /* `role` is blamed if there is no password at all. */
 static void user_find_password(struct load *load, struct user_settings *user, const struct property *role)
 {
-    const struct setting_entry *plain = setting_map_find(&load->settings->user_passwords, user->name);
-    const struct setting_entry *file = setting_map_find(&load->settings->user_password_files, user->name);
+    const struct setting_pair *plain = map_find(&load->settings->user_passwords, user->name);
+    const struct setting_pair *file = map_find(&load->settings->user_password_files, user->name);
     if (file != NULL && *file->text != '\0') {
-        const struct property *at = entry_property(load, ROW_user_password_files, file);
+        const struct property *at = pair_property(load, ROW_user_password_files, file);
         if (plain != NULL && *plain->text != '\0')
             load_problem(load, at, "the user has a password too; keep one of them");
         user_set_password(load, user, at, password_from_file(load, at, file->text));
     } else if (plain != NULL) {
-        user_set_password(load, user, entry_property(load, ROW_user_passwords, plain), plain->text);
+        user_set_password(load, user, pair_property(load, ROW_user_passwords, plain), plain->text);
     } else {
         user_set_password(load, user, role, NULL);
     }
@@ -99,14 +102,14 @@ static void user_add(struct load *load, const struct property *at, struct user_s
         settings->users[settings->user_count++] = user;
 }
 
-static void named_user_add(struct load *load, const struct setting_entry *role)
+static void named_user_add(struct load *load, const struct setting_pair *role)
 {
     const struct settings *settings = load->settings;
-    const struct property *at = entry_property(load, ROW_user_roles, role);
+    const struct property *at = pair_property(load, ROW_user_roles, role);
     struct user_settings user = {.name = role->key, .role = role->text};
     user_find_password(load, &user, at);
-    user.apps = user_limit(load, ROW_user_apps, setting_map_find(&settings->user_apps, user.name));
-    user.networks = user_limit(load, ROW_user_networks, setting_map_find(&settings->user_networks, user.name));
+    user.apps = user_limit(load, ROW_user_apps, map_find(&settings->user_apps, user.name));
+    user.networks = user_limit(load, ROW_user_networks, map_find(&settings->user_networks, user.name));
     user_add(load, at, user);
 }
 
@@ -117,7 +120,7 @@ static void admin_add(struct load *load)
     const struct property *at = row_property(settings, ROW_admin_password);
     if (at == NULL && (at = row_property(settings, ROW_admin_name)) == NULL)
         return;
-    if (settings->admin_name != NULL && setting_map_find(&settings->user_roles, settings->admin_name) != NULL)
+    if (settings->admin_name != NULL && map_find(&settings->user_roles, settings->admin_name) != NULL)
         load_problem(load, at, "muster.users has a user of the same name");
     struct user_settings user = {.name = settings->admin_name, .role = "admin"};
     user_set_password(load, &user, at, settings->admin_password);
@@ -127,12 +130,12 @@ static void admin_add(struct load *load)
 static void refuse_without_role(struct load *load, enum row_id id, const struct setting_map *map)
 {
     for (size_t i = 0; i < map->count; i++)
-        if (setting_map_find(&load->settings->user_roles, map->entries[i].key) == NULL)
-            load_problem(load, entry_property(load, id, &map->entries[i]), "the user has no role (%s)",
+        if (map_find(&load->settings->user_roles, map->pairs[i].key) == NULL)
+            load_problem(load, pair_property(load, id, &map->pairs[i]), "the user has no role (%s)",
                          rows[ROW_user_roles].choices);
 }
 
-void users_derive(struct load *load)
+static void users_derive(struct load *load)
 {
     struct settings *settings = load->settings;
     settings->users = arena_alloc(load->arena, (settings->user_roles.count + 1) * sizeof *settings->users);
@@ -140,7 +143,7 @@ void users_derive(struct load *load)
         return;
     admin_add(load);
     for (size_t i = 0; i < settings->user_roles.count; i++)
-        named_user_add(load, &settings->user_roles.entries[i]);
+        named_user_add(load, &settings->user_roles.pairs[i]);
     refuse_without_role(load, ROW_user_passwords, &settings->user_passwords);
     refuse_without_role(load, ROW_user_password_files, &settings->user_password_files);
     refuse_without_role(load, ROW_user_apps, &settings->user_apps);
@@ -149,4 +152,61 @@ void users_derive(struct load *load)
     const struct property *basic = sources_find(load, "security.basic.enabled");
     if (settings->user_count == 0 && basic != NULL && !sources_switch_off(load, "security.basic.enabled"))
         load_problem(load, basic, "asks for logins, so it needs %s", rows[ROW_admin_password].name);
+}
+
+static void require_readable(struct load *load, enum row_id id, const char *path)
+{
+    if (path != NULL && access(path, R_OK) != 0) {
+        const char *cause = strerrordesc_np(errno);
+        load_problem(load, row_property(load->settings, id), "cannot read %s: %s", path, cause);
+    }
+}
+
+static void refuse_if_given(struct load *load, enum row_id id, const char *needs)
+{
+    const struct property *property = row_property(load->settings, id);
+    if (property != NULL)
+        load_problem(load, property, "needs %s", needs);
+}
+
+static void listener_tls_check(struct load *load)
+{
+    static const char identity[] = "server.ssl.certificate or server.ssl.key-store";
+    const struct settings *settings = load->settings;
+    bool asks_clients = strcmp(settings->ssl_client_auth, "none") != 0;
+    if (!settings->serves_tls) {
+        refuse_if_given(load, ROW_ssl_enabled, identity);
+        refuse_if_given(load, ROW_ssl_private_key, identity);
+        refuse_if_given(load, ROW_ssl_key_store_password, identity);
+    }
+    if (asks_clients && !settings->serves_tls)
+        refuse_if_given(load, ROW_ssl_client_auth, identity);
+    else if (asks_clients && settings->ssl_trust_certificate == NULL && settings->ssl_trust_store == NULL)
+        refuse_if_given(load, ROW_ssl_client_auth, "server.ssl.trust-certificate or server.ssl.trust-store");
+    if (settings->ssl_private_key == NULL)
+        refuse_if_given(load, ROW_ssl_certificate, rows[ROW_ssl_private_key].name);
+    require_readable(load, ROW_ssl_certificate, settings->ssl_certificate);
+    require_readable(load, ROW_ssl_private_key, settings->ssl_private_key);
+    require_readable(load, ROW_ssl_trust_certificate, settings->ssl_trust_certificate);
+    require_readable(load, ROW_ssl_key_store, settings->ssl_key_store);
+    require_readable(load, ROW_ssl_trust_store, settings->ssl_trust_store);
+}
+
+static void tls_derive(struct load *load)
+{
+    struct settings *settings = load->settings;
+    if (settings->ssl_enabled && load->arena->failure == ERR_OK) {
+        settings->serves_tls = settings->ssl_certificate != NULL || settings->ssl_key_store != NULL;
+        listener_tls_check(load);
+    }
+    if (settings->client_tls_enabled) {
+        require_readable(load, ROW_client_key_store, settings->client_key_store);
+        require_readable(load, ROW_client_trust_store, settings->client_trust_store);
+    }
+}
+
+void access_derive(struct load *load)
+{
+    users_derive(load);
+    tls_derive(load);
 }

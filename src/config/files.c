@@ -1,19 +1,49 @@
-/* configtree: a directory with one file for each key, as Kubernetes mounts a secret. */
+#include "files.h"
+
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "file.h"
 #include "muster/base/text.h"
-#include "source.h"
 
-#define ENTRIES_MAX 10000
+#define TREE_FILES_MAX 10000
+
+static enum err read_all(int fd, const char *path, struct buf *out, struct errmsg *why)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return err_set(why, ERR_IO, "%s is not a regular file", path);
+    char block[4096];
+    for (ssize_t got; !out->failed && (got = read(fd, block, sizeof block)) != 0;) {
+        if (got < 0)
+            return err_errno(why, "cannot read %s", path);
+        buf_add(out, block, (size_t)got);
+        if (out->len > (size_t)FILE_MAX_MIB << 20)
+            return err_set(why, ERR_TOO_LARGE, "%s is larger than %d MiB", path, FILE_MAX_MIB);
+    }
+    return ERR_OK;
+}
+
+enum err file_read_whole(const char *path, struct buf *out, struct errmsg *why)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* opening a pipe would wait */
+    if (fd < 0) {
+        bool missing = errno == ENOENT || errno == ENOTDIR;
+        err_write_errno(why, "cannot read %s", path);
+        return missing ? ERR_NOT_FOUND : ERR_IO;
+    }
+    enum err rc = read_all(fd, path, out, why);
+    close(fd);
+    return rc;
+}
 
 struct walk {
     struct load *load;
     struct source *source;
-    size_t entries;
+    size_t files;
 };
 
 /* The line end of a one-line file is not part of its value. */
@@ -41,10 +71,10 @@ static void leaf_read(struct walk *walk, const char *path, const char *name)
 
 static void directory_read(struct walk *walk, const char *directory, const char *prefix, unsigned depth);
 
-static void entry_read(struct walk *walk, const char *path, const char *name, unsigned depth)
+static void child_read(struct walk *walk, const char *path, const char *name, unsigned depth)
 {
     struct stat status;
-    if (++walk->entries > ENTRIES_MAX || depth > NESTING_MAX)
+    if (++walk->files > TREE_FILES_MAX || depth > NESTING_MAX)
         load_problem(walk->load, NULL, "%s: too many or too deeply nested files", walk->source->label);
     else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         directory_read(walk, arena_printf(walk->load->arena, "%s/", path), arena_printf(walk->load->arena, "%s.", name),
@@ -54,27 +84,27 @@ static void entry_read(struct walk *walk, const char *path, const char *name, un
 }
 
 /* Kubernetes keeps its own versions under names that start with two dots. */
-static int is_key(const struct dirent *entry)
+static int is_key(const struct dirent *child)
 {
-    return strcmp(entry->d_name, ".") != 0 && !text_starts_with(entry->d_name, "..");
+    return strcmp(child->d_name, ".") != 0 && !text_starts_with(child->d_name, "..");
 }
 
 static void directory_read(struct walk *walk, const char *directory, const char *prefix, unsigned depth)
 {
     struct arena *arena = walk->load->arena;
-    struct dirent **entries;
-    int count = scandir(directory, &entries, is_key, alphasort);
+    struct dirent **children;
+    int count = scandir(directory, &children, is_key, alphasort);
     if (count < 0) {
         load_problem(walk->load, NULL, "cannot read %s: %s", directory, strerrordesc_np(errno));
         return;
     }
     for (int i = 0; i < count; i++) {
         if (!load_failed(walk->load))
-            entry_read(walk, arena_printf(arena, "%s%s", directory, entries[i]->d_name),
-                       arena_printf(arena, "%s%s", prefix, entries[i]->d_name), depth);
-        free(entries[i]);
+            child_read(walk, arena_printf(arena, "%s%s", directory, children[i]->d_name),
+                       arena_printf(arena, "%s%s", prefix, children[i]->d_name), depth);
+        free(children[i]);
     }
-    free(entries);
+    free(children);
 }
 
 void tree_read(struct load *load, const char *directory)

@@ -1,6 +1,6 @@
-/* table.h: settings.def as an array. */
+/* rows.h: settings.def as an array. */
 #pragma once
-#include "muster/config/settings.h"
+#include "muster/config/types.h"
 
 enum value_type {
     TYPE_BOOL,

@@ -1,14 +1,81 @@
-/* Says what becomes of each key that was given: used, not needed, unknown or refused. */
+#include "verdicts.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
 #include "foreign.h"
 #include "muster/base/text.h"
 #include "names.h"
 #include "placeholders.h"
-#include "source.h"
 #include "values.h"
 
 #define UNKNOWN_MAX 200 /* keys for which the nearest name is searched */
+#define LETTERS_MAX 96  /* of a name that is compared; above that of any setting */
 
 #define verdict(load, ...) load_note((load), &(load)->verdicts, __VA_ARGS__)
+
+/* Up to any <part>, so that a map is compared by its prefix. */
+static size_t letters_of(const char *name, char letters[static LETTERS_MAX])
+{
+    size_t count = 0;
+    for (; *name != '\0' && *name != '<' && count < LETTERS_MAX; name++)
+        if (isalnum((unsigned char)*name))
+            letters[count++] = (char)tolower((unsigned char)*name);
+    return count;
+}
+
+/* Levenshtein's distance; with `open_end`, to the best prefix of `typed`. */
+static size_t edit_distance(const char *typed, const char *known, bool open_end)
+{
+    char a[LETTERS_MAX], b[LETTERS_MAX];
+    size_t a_len = letters_of(typed, a), b_len = letters_of(known, b), costs[LETTERS_MAX + 1], best = b_len;
+    for (size_t j = 0; j <= b_len; j++)
+        costs[j] = j;
+    for (size_t i = 0; i < a_len; i++) {
+        size_t diagonal = costs[0]++;
+        for (size_t j = 0; j < b_len; j++) {
+            size_t replaced = diagonal + (a[i] != b[j]);
+            diagonal = costs[j + 1];
+            costs[j + 1] = MIN(replaced, MIN(costs[j], diagonal) + 1);
+        }
+        best = MIN(best, costs[b_len]);
+    }
+    return open_end ? best : costs[b_len];
+}
+
+static const char *last_part(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot != NULL ? dot + 1 : name;
+}
+
+/* Lower is nearer; SIZE_MAX is not near at all. */
+static size_t row_distance(const struct row *row, const char *name, bool misplaced)
+{
+    size_t distance = edit_distance(name, row->name, row->is_map);
+    bool keyed_last = *last_part(row->name) == '<';
+    if (distance <= MIN(3, strcspn(row->name, "<") / 5) && (distance > 0 || strcspn(row->name, "<") > 8))
+        return row->is_map && !keyed_last ? distance + edit_distance(last_part(name), last_part(row->name), false)
+                                          : distance;
+    if (misplaced && name_equals(last_part(name), keyed_last ? "defaultZone" : last_part(row->name)))
+        return !keyed_last || row == &rows[ROW_service_urls] ? LETTERS_MAX + distance : SIZE_MAX;
+    return SIZE_MAX;
+}
+
+/* The setting that `name` is a typo of, or NULL. With `misplaced`, also one with the same last part. */
+static const char *name_nearest(const char *name, bool misplaced)
+{
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (const struct row *row = rows; row < rows + ROW_COUNT; row++) {
+        size_t distance = row_distance(row, name, misplaced);
+        if (distance < least) {
+            least = distance;
+            nearest = row->name;
+        }
+    }
+    return nearest;
+}
 
 /* Most of these are meant for other programs. */
 static bool is_ambient(const struct property *property)
@@ -97,7 +164,7 @@ static void protocols_judge(struct load *load)
         load_problem(load, property, "Muster speaks TLS 1.2 and later, and cannot be kept from 1.2");
 }
 
-void keys_judge(struct load *load)
+void verdicts_give(struct load *load)
 {
     protocols_judge(load);
     for (const struct source *source = load->sources; source != NULL; source = source->next) {

@@ -1,0 +1,29 @@
+/* bind.h: gives each row its value, from the strongest source that has it or else its default, and remembers where
+ * each value came from. Part of a load. */
+#pragma once
+#include "sources.h"
+
+/* One line of --print-config. */
+struct binding {
+    const char *name;
+    const char *exact, *shown;       /* the value in its standard form, and masked */
+    const struct property *property; /* NULL for a default */
+    const struct property *spelling; /* what a map's key is spelt after */
+    struct binding *next;
+};
+
+struct settings_store {
+    struct arena arena;
+    struct binding *bindings[ROW_COUNT]; /* a map has one for each pair, in the same order */
+    struct text_list peer_urls;
+};
+
+void rows_bind(struct load *load);
+void bound_settings_free(struct settings *settings); /* accepts NULL */
+
+/* What gave a row that is no map its value, or NULL. */
+const struct property *row_property(const struct settings *settings, enum row_id id);
+const struct binding *pair_binding(const struct settings *settings, enum row_id id, const struct setting_pair *pair);
+
+/* Case, '-' and '_' do not matter in `key`. NULL if the map lacks it. */
+const struct setting_pair *map_find(const struct setting_map *map, const char *key);

@@ -1,0 +1,90 @@
+/* sources.h: the state of one load: its sources of raw properties, the lookup of a name in them, and its notes.
+ * A step notes its problems and carries on where it can, so that --check-config shows them all. Everything lives in the
+ * load's arena. For one thread. */
+#pragma once
+#include "arena.h"
+#include "muster/base/hash.h"
+#include "rows.h"
+
+#define NESTING_MAX 32            /* of YAML, JSON, directories, profile expressions and placeholders */
+#define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
+#define DEFAULT_ZONE "defaultZone"
+#define CANNOT_DECRYPT                                                                                                 \
+    "is encrypted, and Muster cannot decrypt it; give the plain value, from the environment or a file"
+
+enum source_kind {
+    SOURCE_FILE,
+    SOURCE_ENVIRONMENT,
+    SOURCE_JAVA_OPTIONS,
+    SOURCE_DIRECT, /* arguments and SPRING_APPLICATION_JSON */
+};
+
+/* One document of a file, or another origin of properties. */
+struct source {
+    enum source_kind kind;
+    const char *label;           /* a file's path */
+    struct property *properties; /* by canonical name, in the order read */
+    struct source *weaker;       /* among those in force */
+    struct source *next;         /* among all of the load, in the order made */
+    bool skipped;                /* its profile is not active */
+};
+
+struct property {
+    const char *name;       /* as spelt */
+    struct text_list parts; /* several in a list or a repeated flag */
+    const struct source *source;
+    unsigned line; /* or 0 */
+    bool is_list;
+    bool respelt; /* YAML's rules changed its text */
+    bool used, overridden;
+    bool resolving;
+    const struct row *row; /* that it is bound to */
+    UT_hash_handle hh;
+};
+
+struct load {
+    const struct settings_input *input;
+    struct settings *settings;
+    struct arena *arena;
+    struct source *sources, *newest; /* all that were made */
+    struct source *strongest;        /* of those in force */
+    struct source *environment;      /* the weakest that is no file */
+    size_t source_count, placeholder_count;
+    const char *config_flag;
+    bool profiles_known;
+    struct text_list problems;
+    struct text_list verdicts; /* on each key, for --check-config */
+};
+
+bool load_failed(const struct load *load);
+
+/* Adds the line "FILE:LINE: KEY: message" to `notes`. `at` may be NULL. */
+void load_note(struct load *load, struct text_list *notes, const struct property *at, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+#define load_problem(load, ...) load_note((load), &(load)->problems, __VA_ARGS__)
+#define load_warning(load, ...) load_note((load), &(load)->settings->warnings, __VA_ARGS__)
+
+/* A place to blame that has no key. */
+#define AT_LINE(in, number) (&(struct property){.source = (in), .line = (number)})
+
+/* NULL once the load has failed for lack of memory or too many sources. */
+struct source *source_new(struct load *load, enum source_kind kind, const char *label);
+
+/* Forgets the sources made after `last`; with NULL, all. */
+void sources_drop_after(struct load *load, struct source *last);
+
+/* Sets a property; `name[0]` adds to the list `name`. `value` must live in the arena. NULL if nothing was set. */
+struct property *source_set(struct load *load, struct source *source, const char *name, const char *value,
+                            unsigned line);
+
+/* In one source, by any spelling of `name`. */
+struct property *source_find(struct load *load, const struct source *source, const char *name);
+
+/* In the strongest source that has it. Marks it as used, and weaker ones as overridden. */
+struct property *sources_find(struct load *load, const char *name);
+
+/* The same, but a name that is not in kebab case finds only that spelling in a file. */
+struct property *sources_find_placeholder(struct load *load, const char *name);
+
+const char *property_origin(struct arena *arena, const struct property *property); /* "FILE:LINE" */
+const char *property_place(struct arena *arena, const struct property *property);  /* with ": KEY" if it has one */
