@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "muster/base/budget.h"
 #include "muster/base/clock.h"
 #include "muster/base/err.h"
 #include "muster/http/access.h"
@@ -41,6 +42,7 @@ struct http_options {
     unsigned workers; /* in each pool; 0: two */
     struct http_limits limits;
     struct http_policy *policy; /* NULL: everyone may do everything */
+    struct budget *budget;      /* for replies that are not yet sent; it must outlive the server. NULL: no bound */
 };
 
 struct http_server;
