@@ -57,11 +57,6 @@ void api_free(struct api *api)
     free(api);
 }
 
-void api_notice_change(struct api *api)
-{
-    feed_follow(api->feed);
-}
-
 const struct http_table *api_table(const struct api *api, enum http_listener_id listener)
 {
     return listener == HTTP_MAIN || api->options.paths.actuator_apart ? &api->tables[listener] : NULL;

@@ -94,13 +94,6 @@ void describe_instance(struct buf *out, const struct served *served, struct leas
     buf_add_char(out, '}');
 }
 
-static const char *status_rule(const struct served *served)
-{
-    if (served->override != STATUS_UNKNOWN)
-        return served->status == served->override ? "override" : "reported";
-    return served->status == STATUS_OUT_OF_SERVICE && served->reported != served->status ? "group" : "reported";
-}
-
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease)
 {
     const char *const *text = served->instance->fields.text;
@@ -115,7 +108,7 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
     add_optional(out, "secureVip", text[INSTANCE_SECURE_VIP]);
     add_number(out, "registered", served->registered_at);
     add_number(out, "lastHeartbeat", served->renewed_at);
-    add_text(out, "statusRule", status_rule(served));
+    add_text(out, "statusRule", status_reason_name(served->reason));
     buf_add_char(out, '}');
 }
 

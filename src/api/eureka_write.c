@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "muster/base/log.h"
-#include "muster/registry/group.h"
 #include "muster/wire/registration.h"
 #include "muster/wire/render.h"
 
@@ -239,7 +238,9 @@ static void switch_group(struct http_request *request, void *ctx)
     } else {
         struct errmsg why;
         struct write write = api_begin_write(request, origin_of(request));
-        conclude(request, api, registry_set_group(api->options.registry, name, disabled, &write, &why), &write, &why);
+        enum err rc = registry_set_group(api->options.registry, name, disabled, &write, &why);
+        registry_apply_groups(api->options.registry, write.now);
+        conclude(request, api, rc, &write, &why);
     }
 }
 

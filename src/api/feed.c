@@ -6,7 +6,7 @@
 #include "muster/api/api.h"
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
-#include "muster/registry/past_lease.h"
+#include "muster/registry/follower.h"
 
 /* An application is known by a hash, its tag. Two that share a tag may expire for each other, and two that share a
  * watermark may wake for each other; neither ever gets the other's events. */
@@ -27,7 +27,7 @@ struct feed {
     struct watermark watermarks[WATERMARKS + 1];
 
     pthread_mutex_t lock; /* guards the rest */
-    uint64_t head;
+    struct follower follower;
     uint64_t floor;                     /* nothing is known of the changes up to this one */
     uint16_t tags[API_LOG_CAPACITY];    /* by sequence */
     uint64_t lost[TAGS], lost_of_any;   /* the newest event that has left `tags` */
@@ -64,69 +64,55 @@ static void cache_clear(struct feed *feed)
         cache_drop(feed, &feed->cache[i]);
 }
 
+void feed_free(struct feed *feed)
+{
+    if (feed == NULL)
+        return;
+    follower_unsubscribe(&feed->follower);
+    cache_clear(feed);
+    pthread_mutex_destroy(&feed->lock);
+    free(feed);
+}
+
+static enum err note_change(void *ctx, const struct change *change)
+{
+    struct feed *feed = ctx;
+    uint16_t *tag = &feed->tags[change->sequence % API_LOG_CAPACITY];
+    if (*tag != NO_EVENT)
+        feed->lost[*tag] = feed->lost_of_any = change->sequence - API_LOG_CAPACITY;
+    *tag = change->type != CHANGE_UNLISTED ? tag_of(change->key->app) : NO_EVENT;
+    if (*tag == NO_EVENT)
+        return ERR_OK;
+    watermark_raise(&feed->watermarks[*tag % WATERMARKS], change->sequence);
+    watermark_raise(&feed->watermarks[ANY_APP], change->sequence);
+    return ERR_OK;
+}
+
+/* The log has overtaken the feed, so every watcher has to be told. */
+static enum err start_again(void *ctx)
+{
+    struct feed *feed = ctx;
+    feed->floor = feed->follower.position;
+    memset(feed->tags, NO_EVENT, sizeof feed->tags);
+    for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
+        watermark_raise(&feed->watermarks[i], feed->floor);
+    return ERR_OK;
+}
+
 struct feed *feed_new(struct registry *registry)
 {
     struct feed *feed = calloc(1, sizeof *feed);
     if (feed == NULL)
         return NULL;
     feed->registry = registry;
-    feed->head = feed->floor = registry_head(registry);
+    feed->floor = registry_head(registry);
     pthread_mutex_init(&feed->lock, NULL);
     for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
         feed->watermarks[i] = WATERMARK_INIT;
+    feed->follower = (struct follower){note_change, start_again, feed, .lock = &feed->lock};
+    follower_init(&feed->follower, registry);
+    follower_subscribe(&feed->follower);
     return feed;
-}
-
-void feed_free(struct feed *feed)
-{
-    if (feed == NULL)
-        return;
-    cache_clear(feed);
-    pthread_mutex_destroy(&feed->lock);
-    free(feed);
-}
-
-static void note_change(struct feed *feed, const struct change *change)
-{
-    uint16_t *tag = &feed->tags[change->sequence % API_LOG_CAPACITY];
-    if (*tag != NO_EVENT)
-        feed->lost[*tag] = feed->lost_of_any = change->sequence - API_LOG_CAPACITY;
-    *tag = change->type != CHANGE_UNLISTED ? tag_of(change->key->app) : NO_EVENT;
-    feed->head = change->sequence;
-    if (*tag == NO_EVENT)
-        return;
-    watermark_raise(&feed->watermarks[*tag % WATERMARKS], change->sequence);
-    watermark_raise(&feed->watermarks[ANY_APP], change->sequence);
-}
-
-/* The log has overtaken the feed, so every watcher has to be told. */
-static void start_again(struct feed *feed)
-{
-    feed->head = feed->floor = registry_head(feed->registry);
-    memset(feed->tags, NO_EVENT, sizeof feed->tags);
-    for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
-        watermark_raise(&feed->watermarks[i], feed->head);
-}
-
-static void catch_up(struct feed *feed)
-{
-    for (uint64_t head = registry_head(feed->registry); feed->head < head;) {
-        struct change changes[32];
-        size_t count;
-        if (registry_read_changes(feed->registry, feed->head, changes, COUNT_OF(changes), &count) != ERR_OK)
-            start_again(feed);
-        for (size_t i = 0; i < count; i++) {
-            note_change(feed, &changes[i]);
-            change_release(&changes[i]);
-        }
-    }
-}
-
-void feed_follow(struct feed *feed)
-{
-    pthread_mutex_lock(&feed->lock);
-    catch_up(feed);
-    pthread_mutex_unlock(&feed->lock);
 }
 
 /* Moves the reader up to just before the next event that may be its own, or to the head. */
@@ -134,11 +120,12 @@ static enum err skip_others(const struct feed *feed, struct feed_reader *reader)
 {
     uint16_t wanted = reader->app != NULL ? tag_of(reader->app) : NO_EVENT;
     uint64_t at = reader->position;
-    if (at > feed->head || at < feed->floor || at < (reader->app != NULL ? feed->lost[wanted] : feed->lost_of_any))
+    if (at > feed->follower.position || at < feed->floor ||
+        at < (reader->app != NULL ? feed->lost[wanted] : feed->lost_of_any))
         return ERR_NOT_FOUND;
-    if (feed->head - at > API_LOG_CAPACITY)
-        at = feed->head - API_LOG_CAPACITY;
-    for (; at < feed->head; at++) {
+    if (feed->follower.position - at > API_LOG_CAPACITY)
+        at = feed->follower.position - API_LOG_CAPACITY;
+    for (; at < feed->follower.position; at++) {
         uint16_t tag = feed->tags[(at + 1) % API_LOG_CAPACITY];
         if (reader->app != NULL ? tag == wanted : tag != NO_EVENT)
             break;
@@ -151,9 +138,9 @@ static enum err skip_others(const struct feed *feed, struct feed_reader *reader)
 static enum err look_up_next(struct feed *feed, struct feed_reader *reader, struct rendered *next)
 {
     pthread_mutex_lock(&feed->lock);
-    catch_up(feed);
+    follower_catch_up(&feed->follower);
     enum err rc = skip_others(feed, reader);
-    if (rc == ERR_OK && reader->position < feed->head) {
+    if (rc == ERR_OK && reader->position < feed->follower.position) {
         next->sequence = reader->position + 1;
         const struct rendered *slot = &feed->cache[next->sequence % CACHE_SLOTS];
         if (slot->sequence == next->sequence)

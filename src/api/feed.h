@@ -15,9 +15,6 @@ struct feed;
 struct feed *feed_new(struct registry *registry);
 void feed_free(struct feed *feed); /* after the server; accepts NULL */
 
-/* For the registry's `changed` hook. Allocates nothing. */
-void feed_follow(struct feed *feed);
-
 struct feed_reader {
     char *app;         /* in upper case; NULL: all of them */
     uint64_t position; /* it has had every event up to this sequence */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "handlers.h"
+#include "muster/base/duration.h"
 
 static bool is_prefix(const char *known)
 {
@@ -71,27 +72,10 @@ bool query_limit(struct http_request *request, size_t max, size_t *limit)
     return true;
 }
 
-static bool duration_parse(const char *text, mono_ms max, mono_ms *duration)
-{
-    static const struct {
-        const char *name;
-        mono_ms length;
-    } units[] = {{"", 1}, {"ms", 1}, {"s", SECONDS(1)}, {"m", MINUTES(1)}, {"h", MINUTES(60)}};
-    char *unit;
-    long long number = strtoll(text, &unit, 10);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (unit != text && strcasecmp(unit, units[i].name) == 0 && number >= 0 && number <= max / units[i].length) {
-            *duration = number * units[i].length;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool query_duration(struct http_request *request, const char *name, mono_ms max, mono_ms *duration)
 {
     const char *text = query_text(request, name);
-    if (text == NULL || duration_parse(text, max, duration))
+    if (text == NULL || (duration_from_text(text, 1, duration) && *duration >= 0 && *duration <= max))
         return true;
     http_reply_error(request, 400, "%s: must be a duration such as 500ms or 30s, and at most %lldm", name,
                      (long long)(max / MINUTES(1)));

@@ -34,8 +34,8 @@ struct cluster *cluster_new(const struct cluster_options *options)
         return NULL;
     cluster->options = *options;
     cluster->started = cluster_now(cluster).mono;
-    cluster->forwarded = registry_head(options->registry);
     pthread_mutex_init(&cluster->lock, NULL);
+    forward_start(cluster);
     return cluster;
 }
 
@@ -141,6 +141,7 @@ void cluster_free(struct cluster *cluster)
     cluster->opening = true; /* an empty list must not open the node now */
     pthread_mutex_unlock(&cluster->lock);
     swap_peers(cluster, NULL, 0);
+    forward_stop(cluster);
     pthread_mutex_destroy(&cluster->lock);
     free(cluster);
 }

@@ -1,8 +1,6 @@
 /* Turns what clients do into tasks for the peers, and sees the last of them off. */
 #include "peer.h"
 
-#include "muster/base/text.h"
-
 void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now)
 {
     const struct cluster_options *options = &peer->cluster->options;
@@ -18,7 +16,7 @@ void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags
         .expiry = now + (renewal ? options->renewal_delay + options->renewal_expiry : options->change_expiry),
     };
     /* A task lost for want of memory is made good by repair, or by a Java peer's 404. */
-    options->driver->submit(peer->link, key_is_group(key) ? WORKER_SYNC : WORKER_REPLICATION, &task, now);
+    options->driver->submit(peer->link, key->kind == RECORD_GROUP ? WORKER_SYNC : WORKER_REPLICATION, &task, now);
 }
 
 static void enqueue_for_all(struct cluster *cluster, const struct key *key, enum send_flag flags, mono_ms now)
@@ -27,8 +25,9 @@ static void enqueue_for_all(struct cluster *cluster, const struct key *key, enum
         peer_enqueue(cluster->peers[i], key, flags, now);
 }
 
-void cluster_forward_renewal(struct cluster *cluster, const struct key *key)
+static void forward_renewal(void *ctx, const struct key *key)
 {
+    struct cluster *cluster = ctx;
     if (!cluster->has_peers)
         return;
     mono_ms now = cluster_now(cluster).mono;
@@ -44,38 +43,35 @@ static enum send_flag flag_for(enum change_cause cause)
     return cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? SEND_OVERRIDE : SEND_REGISTER;
 }
 
-/* Every writer comes through here, so the log cannot run far ahead. If it has, repair finds what was missed. */
-static void skip_to_head(struct cluster *cluster)
+static enum err forward_change(void *ctx, const struct change *change)
 {
-    cluster->forwarded = registry_head(cluster->options.registry);
+    struct cluster *cluster = ctx;
+    if (change->author.origin == ORIGIN_CLIENT && cluster->peer_count > 0)
+        enqueue_for_all(cluster, change->key, flag_for(change->cause), cluster_now(cluster).mono);
+    return ERR_OK;
+}
+
+/* Repair finds the changes that were not forwarded. */
+static enum err repair_all(void *ctx)
+{
+    struct cluster *cluster = ctx;
     for (size_t i = 0; i < cluster->peer_count; i++)
         peer_schedule_sync(cluster->peers[i]);
+    return ERR_OK;
 }
 
-static void forward_some(struct cluster *cluster)
+void forward_start(struct cluster *cluster)
 {
-    struct change changes[32];
-    size_t count;
-    if (cluster->peer_count == 0 || registry_read_changes(cluster->options.registry, cluster->forwarded, changes,
-                                                          COUNT_OF(changes), &count) != ERR_OK) {
-        skip_to_head(cluster);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (changes[i].author.origin == ORIGIN_CLIENT)
-            enqueue_for_all(cluster, changes[i].key, flag_for(changes[i].cause), cluster_now(cluster).mono);
-        change_release(&changes[i]);
-    }
-    cluster->forwarded += count;
+    cluster->follower = (struct follower){forward_change, repair_all, cluster, .lock = &cluster->lock};
+    follower_init(&cluster->follower, cluster->options.registry);
+    follower_subscribe(&cluster->follower);
+    registry_set_renewal_hook(cluster->options.registry, forward_renewal, cluster);
 }
 
-void cluster_forward_changes(struct cluster *cluster)
+void forward_stop(struct cluster *cluster)
 {
-    uint64_t head = registry_head(cluster->options.registry);
-    pthread_mutex_lock(&cluster->lock);
-    while (cluster->forwarded < head)
-        forward_some(cluster);
-    pthread_mutex_unlock(&cluster->lock);
+    registry_set_renewal_hook(cluster->options.registry, NULL, NULL);
+    follower_unsubscribe(&cluster->follower);
 }
 
 static bool worth_flushing(struct peer *peer)

@@ -28,10 +28,16 @@ static void add_item(struct outgoing *outgoing, struct wire_batch_item item, enu
     outgoing->sent[outgoing->count++].key = key_ref(item.key);
 }
 
+/* A Java peer would take any other reason for a status as the instance's own report. */
+static enum status own_status(const struct record *record)
+{
+    return status_decide(record, (struct status_context){0}).status;
+}
+
 static void add_override(struct outgoing *outgoing, struct wire_batch_item item, const struct record *record)
 {
     bool set = item.override != STATUS_UNKNOWN;
-    item.status = set ? item.override : record_status(record);
+    item.status = set ? item.override : own_status(record);
     add_item(outgoing, item, set ? WIRE_STATUS_UPDATE : WIRE_DELETE_OVERRIDE);
 }
 
@@ -48,7 +54,7 @@ static void add_task(struct outgoing *outgoing, const struct replica *replica, u
     const struct record *record = &replica->record;
     struct served served = {
         .instance = record->registration.instance,
-        .status = record_status(record),
+        .status = own_status(record),
         .override = record_override(record),
         .dirty = record->registration.dirty,
         .updated_at = now,
@@ -84,11 +90,6 @@ static void pack(struct outgoing *outgoing, const struct dispatch_batch *batch, 
     wire_batch_close(&outgoing->call.body);
 }
 
-static bool is_same_key(const struct key *a, const struct key *b)
-{
-    return a->size == b->size && memcmp(a->app, b->app, a->size) == 0;
-}
-
 static void take_result(void *ctx, const struct wire_reply_item *result)
 {
     struct outgoing *outgoing = ctx;
@@ -98,8 +99,7 @@ static void take_result(void *ctx, const struct wire_reply_item *result)
     if (result->status_code == 404 && action != WIRE_REGISTER) {
         if (action != WIRE_CANCEL)
             job_enqueue(job, key, SEND_REGISTER);
-    } else if (result->status_code == 409 && result->entity != NULL &&
-               is_same_key(result->entity->instance->key, key)) {
+    } else if (result->status_code == 409 && result->entity != NULL && key_equal(result->entity->instance->key, key)) {
         struct write write = job_write(job, ORIGIN_JAVA_PEER);
         registry_register(job->registry, result->entity, &write, NULL); /* or at the next heartbeat's 409 */
     } else if (result->status_code / 100 != 2) {
@@ -138,7 +138,7 @@ enum err java_send_group(struct job *job, const struct dispatch_task *task)
     struct buf path = {0};
     buf_add_text(&path, "asg/");
     transport_add_escaped(&path, group.record.key->id);
-    buf_printf(&path, "/status?value=%s", record_override(&group.record) != STATUS_UNKNOWN ? "DISABLED" : "ENABLED");
+    buf_printf(&path, "/status?value=%s", group.record.group.disabled ? "DISABLED" : "ENABLED");
     record_release(&group.record);
 
     struct call call = {.method = "PUT", .path = path.data, .extra_header = "x-netflix-discovery-replication: true"};

@@ -3,7 +3,7 @@
 #pragma once
 #include "muster/base/log.h"
 #include "muster/cluster/inbound.h"
-#include "muster/registry/group.h"
+#include "muster/registry/follower.h"
 #include "muster/wire/peer_message.h"
 
 /* What a replication task owes for its instance. A Muster peer gets the whole record for any but a renewal.
@@ -39,11 +39,11 @@ struct cluster {
     pthread_mutex_t lock; /* guards all below; the thread that sets the list may read it without */
     struct peer *peers[CLUSTER_MAX_PEERS];
     size_t peer_count;
-    bool listed;        /* cluster_set_peers has succeeded */
-    bool opening;       /* one thread has undertaken to set `ready` */
-    bool copied;        /* from a peer, in this run */
-    unsigned copying;   /* a bit for each kind of peer that a first copy is coming from */
-    uint64_t forwarded; /* the sequence in the change log */
+    bool listed;      /* cluster_set_peers has succeeded */
+    bool opening;     /* one thread has undertaken to set `ready` */
+    bool copied;      /* from a peer, in this run */
+    unsigned copying; /* a bit for each kind of peer that a first copy is coming from */
+    struct follower follower;
     mono_ms wake_period;
     unsigned wakes; /* by strangers' hellos, in that period */
 };
@@ -65,6 +65,10 @@ void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags
 void peer_schedule_sync(struct peer *peer);
 
 /* ---- Callers do not hold the lock ---- */
+
+/* Between these two, what clients do is queued for the peers. */
+void forward_start(struct cluster *cluster);
+void forward_stop(struct cluster *cluster);
 
 /* A hello from a node that is new or was down means that a peer is back. */
 void cluster_notice_caller(struct cluster *cluster, uint64_t node);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "muster/base/text.h"
-#include "muster/registry/group.h"
 #include "muster/store/history.h"
 
 /* Lines for one cause in ten seconds: a large deploy fits, and journald's own limit is not reached. */
@@ -53,9 +52,8 @@ static void describe_source(char *out, size_t size, const struct author *author)
 
 static bool is_news(const struct change *change)
 {
-    if (change->author.origin == ORIGIN_DISK)
-        return false;
-    return key_is_group(change->key) ? change->cause != CAUSE_RETENTION : change->type != CHANGE_UNLISTED;
+    bool switched = change->cause == CAUSE_DISABLING || change->cause == CAUSE_ENABLING;
+    return change->author.origin != ORIGIN_DISK && (switched || change->type != CHANGE_UNLISTED);
 }
 
 /* Names are cut at the length that a client may use, so that none pushes the source off the line. */
@@ -65,10 +63,10 @@ static void log_change(const struct change *change)
     const struct key *key = change->key;
     char source[sizeof *author + 32];
     describe_source(source, sizeof source, author);
-    if (key_is_group(key)) {
+    if (key->kind == RECORD_GROUP) {
         log_event(LOG_LEVEL_INFO, LOG_FIELDS("group", key->id, "address", author->address, "user", author->user),
                   "the auto-scaling group %.1024s was %s%s", key->id,
-                  change->cause == CAUSE_OVERRIDE ? "disabled" : "enabled", source);
+                  change->cause == CAUSE_DISABLING ? "disabled" : "enabled", source);
         return;
     }
     const char *status = status_name(change->served.status);
@@ -79,24 +77,18 @@ static void log_change(const struct change *change)
               "%.1024s/%.1024s %s (%s)%s", key->app, key->id, what_happened(change), status, source);
 }
 
-void journal_catch_up(struct journal *journal, struct registry *registry)
+static enum err take_change(void *ctx, const struct change *change)
 {
-    uint64_t head = registry_head(registry);
-    pthread_mutex_lock(&journal->lock);
-    while (journal->logged < head) {
-        struct change changes[32];
-        size_t count;
-        if (!log_enabled(LOG_LEVEL_INFO) ||
-            registry_read_changes(registry, journal->logged, changes, COUNT_OF(changes), &count) != ERR_OK) {
-            journal->logged = head;
-            break;
-        }
-        for (size_t i = 0; i < count; i++) {
-            if (is_news(&changes[i]) && log_limit_admits(&journal->limits[changes[i].cause], BURST, LOG_LEVEL_INFO))
-                log_change(&changes[i]);
-            change_release(&changes[i]);
-        }
-        journal->logged += count;
-    }
-    pthread_mutex_unlock(&journal->lock);
+    struct journal *journal = ctx;
+    if (log_enabled(LOG_LEVEL_INFO) && is_news(change) &&
+        log_limit_admits(&journal->limits[change->cause], BURST, LOG_LEVEL_INFO))
+        log_change(change);
+    return ERR_OK;
+}
+
+void journal_start(struct journal *journal, struct registry *registry)
+{
+    journal->follower = (struct follower){.apply = take_change, .ctx = journal, .lock = &journal->lock};
+    follower_init(&journal->follower, registry);
+    follower_subscribe(&journal->follower);
 }

@@ -12,17 +12,22 @@
 #define DRAIN_TIME SECONDS(1)
 #define STOP_TIME SECONDS(5)
 
-static void on_changed(void *ctx)
+static enum err apply_groups(void *ctx, struct errmsg *why)
 {
-    struct node *node = ctx;
-    /* After a first copy, building the view at once is quicker than having followed each record. */
-    if (cluster_is_ready(node->cluster))
-        view_catch_up(node->view, clock_now());
-    cluster_forward_changes(node->cluster);
-    storage_notice_change(node);
-    if (node->api != NULL)
-        api_notice_change(node->api);
-    journal_catch_up(&node->journal, node->registry);
+    (void)why;
+    registry_apply_groups(((struct node *)ctx)->registry, clock_now());
+    return ERR_OK;
+}
+
+static enum err schedule_groups(void *ctx)
+{
+    scheduler_move(((struct node *)ctx)->apply_groups, 0);
+    return ERR_OK;
+}
+
+static enum err notice_group(void *ctx, const struct change *change)
+{
+    return change->key->kind == RECORD_GROUP ? schedule_groups(ctx) : ERR_OK;
 }
 
 /* The view is built before the first reader comes, or event loops would wait for its lock. */
@@ -30,12 +35,8 @@ static void on_opening(void *ctx, bool copied)
 {
     struct node *node = ctx;
     storage_notice_opening(node, copied);
+    view_subscribe(node->view, &system_clock);
     view_maintain(node->view, clock_now());
-}
-
-static void on_renewed(void *ctx, struct key *key)
-{
-    cluster_forward_renewal(((struct node *)ctx)->cluster, key);
 }
 
 static struct registry *make_registry(const struct node *node)
@@ -117,8 +118,15 @@ static enum err open_cluster(struct node *node, struct errmsg *why)
  * hello that it may be sending to itself. */
 static enum err join_areas(struct node *node, struct errmsg *why)
 {
-    node->journal.logged = registry_head(node->registry);
-    registry_set_hooks(node->registry, (struct registry_hooks){on_changed, on_renewed, node});
+    struct schedule groups = {.name = "groups", .delay = MONO_NEVER, .run = apply_groups, .ctx = node};
+    if ((node->scheduler = scheduler_new(&system_clock, "groups", 1)) == NULL ||
+        (node->apply_groups = scheduler_add(node->scheduler, &groups)) == NULL)
+        return err_nomem(why);
+    node->group_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    node->group_follower = (struct follower){notice_group, schedule_groups, node, .lock = &node->group_lock};
+    follower_init(&node->group_follower, node->registry);
+    follower_subscribe(&node->group_follower);
+    journal_start(&node->journal, node->registry);
     enum err rc = peers_are_configured(node->settings) ? ERR_OK : cluster_set_peers(node->cluster, NULL, 0, why);
     cluster_check_wait(node->cluster);
     return rc;
@@ -146,6 +154,8 @@ static void stop_writers(struct node *node)
         http_server_drain(node->server, DRAIN_TIME);
     if (node->supervisor != NULL)
         supervisor_stop(node->supervisor);
+    if (node->scheduler != NULL)
+        scheduler_stop(node->scheduler);
     if (node->server != NULL) {
         http_server_free(node->server);
         self_cancel(node);
@@ -157,8 +167,7 @@ static void stop_writers(struct node *node)
 void node_stop(struct node *node)
 {
     stop_writers(node);
-    if (node->registry != NULL)
-        registry_set_hooks(node->registry, (struct registry_hooks){0});
+    scheduler_free(node->scheduler);
     storage_close(node);
     api_free(node->api);
     dashboard_free(node->dashboard);

@@ -5,11 +5,13 @@
 #include "muster/base/log.h"
 #include "muster/cluster/live_driver.h"
 #include "muster/config/settings.h"
+#include "muster/registry/follower.h"
+#include "muster/schedule/scheduler.h"
 
 struct journal {
     pthread_mutex_t lock;
-    uint64_t logged;                          /* the sequence in the change log */
-    struct log_limit limits[CAUSE_GROUP + 1]; /* by cause, so that a flood of one kind hides no other */
+    struct follower follower;
+    struct log_limit limits[CHANGE_CAUSES]; /* by cause, so that a flood of one kind hides no other */
 };
 
 struct node {
@@ -31,6 +33,10 @@ struct node {
     struct http_server *server;
 
     struct journal journal;
+    struct scheduler *scheduler;
+    struct scheduled *apply_groups;
+    struct follower group_follower;
+    pthread_mutex_t group_lock;
     struct buf info;  /* the pairs of info.* */
     struct key *self; /* under which the node lists itself, or NULL */
     int64_t self_dirty;
@@ -103,13 +109,12 @@ void self_cancel(struct node *node);
 /* ---- journal.c: the log's settings, and a line for each change ---- */
 
 void journal_configure(const struct settings *settings);
-void journal_catch_up(struct journal *journal, struct registry *registry);
+void journal_start(struct journal *journal, struct registry *registry);
 
 /* ---- storage.c: the state directory and the history ---- */
 
 /* Restores the registry, before its hooks are set. */
 enum err storage_open(struct node *node, struct errmsg *why);
-void storage_notice_change(struct node *node); /* from the registry's hook */
 void storage_notice_opening(struct node *node, bool copied);
 void storage_close(struct node *node); /* after the last write */
 

@@ -34,11 +34,6 @@ static enum err call_remote(void *transport, struct call *call, struct cancel *c
     return transport_call(transport, call, cancel, why);
 }
 
-static void on_changed(void *node)
-{
-    view_catch_up(((struct node *)node)->view, clock_now());
-}
-
 static enum err fetch(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
     struct remote *remote = ctx;
@@ -122,7 +117,6 @@ static enum err remote_start(struct remote *remote, struct errmsg *why)
     mono_ms interval = node->settings->remote_fetch_interval;
     char name[TASK_NAME_SIZE];
     snprintf(name, sizeof name, "region-%s", remote->name);
-    registry_set_hooks(region_registry(remote->region), (struct registry_hooks){.changed = on_changed, .ctx = node});
     struct supervised task = {.name = name,
                               .run = fetch,
                               .ctx = remote,

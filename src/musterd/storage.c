@@ -33,17 +33,7 @@ enum err storage_open(struct node *node, struct errmsg *why)
 {
     if ((node->history = history_new(node->registry, (size_t)node->settings->history_size)) == NULL)
         return err_nomem(why);
-    enum err rc = node->settings->state_dir != NULL ? open_store(node, why) : ERR_OK;
-    /* Restoring may have overrun the change log, and the first real change must not be skipped with it. */
-    history_follow(node->history);
-    return rc;
-}
-
-void storage_notice_change(struct node *node)
-{
-    history_follow(node->history);
-    if (node->store != NULL)
-        store_notice_change(node->store);
+    return node->settings->state_dir != NULL ? open_store(node, why) : ERR_OK;
 }
 
 void storage_notice_opening(struct node *node, bool copied)

@@ -1,74 +1,16 @@
-/* The one way in which an entry changes, and the change log that tells of it. */
+/* The one way in which an instance's entry changes. */
 #include "table.h"
-
-void change_release(struct change *change)
-{
-    served_release(&change->served);
-    key_unref(change->key);
-    change->key = NULL;
-}
-
-static struct change change_copy(const struct change *change)
-{
-    struct change copy = *change;
-    key_ref(copy.key);
-    copy.served = served_copy(&change->served);
-    return copy;
-}
-
-static size_t bytes_held(const struct change *change)
-{
-    return change->served.instance != NULL ? change->served.instance->size : 0;
-}
-
-static void forget_oldest(struct registry *registry)
-{
-    struct change *oldest = &registry->log[++registry->forgotten % registry->options.log_capacity];
-    registry->log_bytes -= bytes_held(oldest);
-    change_release(oldest);
-}
-
-/* Takes over the references of `change`. */
-static void append(struct registry *registry, struct change change)
-{
-    size_t capacity = registry->options.log_capacity;
-    registry->log_bytes += bytes_held(&change);
-    while (registry->head - registry->forgotten == capacity ||
-           (registry->log_bytes > REGISTRY_LOG_BYTES && registry->forgotten < registry->head))
-        forget_oldest(registry);
-    change.sequence = registry->head + 1;
-    registry->log[change.sequence % capacity] = change;
-    registry->head = change.sequence;
-}
-
-uint64_t registry_head(struct registry *registry)
-{
-    return registry->head;
-}
-
-enum err registry_read_changes(struct registry *registry, uint64_t after, struct change *changes, size_t max,
-                               size_t *count)
-{
-    size_t capacity = registry->options.log_capacity;
-    *count = 0;
-    table_lock(registry);
-    bool reachable = after <= registry->head && after >= registry->forgotten;
-    while (reachable && *count < max && after < registry->head)
-        changes[(*count)++] = change_copy(&registry->log[++after % capacity]);
-    table_unlock(registry);
-    return reachable ? ERR_OK : ERR_NOT_FOUND;
-}
 
 struct served entry_served(const struct entry *entry)
 {
     const struct registration *registration = &entry->record.registration;
-    enum status status = record_status(&entry->record), override = record_override(&entry->record);
-    bool withdrawn = entry->group_disabled && status == STATUS_UP && override == STATUS_UNKNOWN;
+    struct status_decision decision = status_decide(&entry->record, entry->context);
     return (struct served){
         .instance = registration->instance,
-        .status = withdrawn ? STATUS_OUT_OF_SERVICE : status,
-        .override = override,
-        .reported = registration->report_missing ? STATUS_UNKNOWN : registration->reported,
+        .status = decision.status,
+        .reason = decision.reason,
+        .override = record_override(&entry->record),
+        .reported = record_reported(&entry->record),
         .action = entry->action,
         .dirty = registration->dirty,
         .registered_at = entry->registered_at,
@@ -132,13 +74,13 @@ static void update_details(struct registry *registry, struct entry *entry, enum 
     }
     entry->interval = SECONDS(registration->instance->fields.renewal_interval_s);
     entry->duration = lease_duration(&registry->options, registration->instance);
-    entry->group_disabled = group_disables(registry, registration->instance);
+    entry->context = group_context(registry, registration->instance);
     bool status_only = cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL || cause == CAUSE_GROUP;
     entry->action = status_only ? ACTION_MODIFIED : ACTION_ADDED;
     entry->updated_at = shown_time(record_newest_time(&entry->record), now);
     if (cause == CAUSE_REGISTRATION)
         entry->registered_at = shown_time(registration->stamp.time, now);
-    if (entry->up_since == 0 && record_status(&entry->record) == STATUS_UP)
+    if (entry->up_since == 0 && status_decide(&entry->record, (struct status_context){0}).status == STATUS_UP)
         entry->up_since = entry->updated_at;
 }
 
@@ -164,12 +106,7 @@ void entry_commit(struct registry *registry, struct entry *entry, const struct r
     enum change_cause cause = cause_of(&entry->record, next, entry->listed && listed);
     enum change_type type = type_of(entry->listed, listed, cause);
     if (!listed)
-        append(registry, describe(entry, type, cause, write));
-
-    if (group_is_disabled(&entry->record) != group_is_disabled(next)) {
-        registry->group_switched = true;
-        registry->switched_at = write->now;
-    }
+        change_log_append(registry, describe(entry, type, cause, write));
 
     table_discount(registry, entry);
     replace_record(entry, next);
@@ -179,12 +116,12 @@ void entry_commit(struct registry *registry, struct entry *entry, const struct r
 
     if (listed) {
         entry->told_to_register = false;
-        append(registry, describe(entry, type, cause, write));
+        change_log_append(registry, describe(entry, type, cause, write));
     }
 }
 
 void entry_forget(struct registry *registry, struct entry *entry, const struct write *write)
 {
-    append(registry, describe(entry, CHANGE_UNLISTED, CAUSE_RETENTION, write));
+    change_log_append(registry, describe(entry, CHANGE_UNLISTED, CAUSE_RETENTION, write));
     table_drop(registry, entry);
 }

@@ -1,25 +1,77 @@
+/* Auto-scaling groups. They have a table of their own, so no walk over instances meets one. */
 #include "table.h"
 
-bool group_is_disabled(const struct record *record)
-{
-    return key_is_group(record->key) && record_override(record) == STATUS_OUT_OF_SERVICE;
-}
-
-bool group_disables(struct registry *registry, const struct instance *instance)
+struct status_context group_context(struct registry *registry, const struct instance *instance)
 {
     const char *name = instance->fields.text[INSTANCE_ASG_NAME];
-    const struct entry *group = name != NULL ? table_find(registry, GROUP_APP, name) : NULL;
-    return group != NULL && group_is_disabled(&group->record);
+    const struct entry *entry = name != NULL ? table_find_group(registry, name) : NULL;
+    return (struct status_context){.group_disabled = entry != NULL && entry->record.group.disabled};
+}
+
+enum err group_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
+                     const struct write *write, struct errmsg *why)
+{
+    struct record next = entry->record;
+    bool changed = record_merge(&next, other);
+    enum err rc = table_check_room(registry, entry, &next, false, why);
+    if (rc != ERR_OK)
+        return rc;
+    entry->touched = MAX(entry->touched, touched);
+    if (!changed)
+        return ERR_OK;
+
+    table_discount(registry, entry);
+    entry->record = next;
+    table_count(registry, entry);
+    change_log_append(registry, (struct change){.time = write->now.wall,
+                                                .type = CHANGE_UNLISTED,
+                                                .cause = next.group.disabled ? CAUSE_DISABLING : CAUSE_ENABLING,
+                                                .author = write->author,
+                                                .key = key_ref(next.key)});
+    return ERR_OK;
+}
+
+enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
+                            struct errmsg *why)
+{
+    struct record record = {.key = key_new_group(name)};
+    if (record.key == NULL)
+        return err_nomem(why);
+
+    uint64_t began = table_begin_write(registry);
+    struct entry *entry = table_open(registry, record.key);
+    if (entry != NULL)
+        record.group =
+            (struct group){record_next_stamp(&entry->record, write->now.wall, registry->options.node_id), disabled};
+    enum err rc = entry != NULL ? group_merge(registry, entry, &record, write->now.mono, write, why) : err_nomem(why);
+    table_close(registry, entry);
+    write->sequence = table_end_write(registry, began);
+    key_unref(record.key);
+    return rc;
 }
 
 static void follow_group(struct walk *walk, struct entry *entry)
 {
-    if (entry->listed && entry->group_disabled != group_disables(walk->registry, entry->record.registration.instance))
+    if (!entry->listed)
+        return;
+    struct status_context context = group_context(walk->registry, entry->record.registration.instance);
+    if (context.group_disabled != entry->context.group_disabled)
         entry_commit(walk->registry, entry, &entry->record, true,
                      &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
 }
 
-void group_apply_all(struct registry *registry, struct moment now)
+void registry_apply_groups(struct registry *registry, struct moment now)
 {
-    table_walk(&(struct walk){follow_group, NULL, registry, now});
+    table_walk(&(struct walk){follow_group, NULL, registry, now}, RECORD_INSTANCE);
+}
+
+static void forget_if_idle(struct walk *walk, struct entry *entry)
+{
+    if (walk->now.mono - entry->touched > lease_retention(&walk->registry->options, &entry->record))
+        entry_forget(walk->registry, entry, &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
+}
+
+void group_sweep(struct registry *registry, struct moment now)
+{
+    table_walk(&(struct walk){forget_if_idle, NULL, registry, now}, RECORD_GROUP);
 }

@@ -19,8 +19,8 @@ mono_ms lease_java_duration(const struct instance *instance)
 
 mono_ms lease_retention(const struct registry_options *options, const struct record *record)
 {
-    if (group_is_disabled(record))
-        return MONO_NEVER;
+    if (record->key->kind == RECORD_GROUP)
+        return record->group.disabled ? MONO_NEVER : options->retention;
     const struct instance *instance = record->registration.instance;
     mono_ms life = (instance != NULL ? lease_duration(options, instance) : 0) + 2 * options->sweep_interval;
     if (options->guard.enabled)
@@ -67,4 +67,12 @@ struct lease lease_describe(const struct entry *entry, mono_ms now)
         .late = lease_is_late(entry, now),
         .restored = entry->restored,
     };
+}
+
+struct lease registry_past_lease(const struct registry *registry, const struct change *change)
+{
+    const struct instance *instance = change->served.instance;
+    struct entry renewed_at_zero = {.interval = SECONDS(instance->fields.renewal_interval_s),
+                                    .duration = lease_duration(&registry->options, instance)};
+    return lease_describe(&renewed_at_zero, change->time - change->served.renewed_at);
 }

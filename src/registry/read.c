@@ -61,13 +61,10 @@ static void hand_over(struct walk *walk)
     slice->count = 0;
 }
 
-uint64_t registry_visit(struct registry *registry, struct moment now, registry_visit_fn *visit, void *ctx)
+void registry_visit(struct registry *registry, struct moment now, registry_visit_fn *visit, void *ctx)
 {
-    table_lock(registry);
-    uint64_t start = table_unlock(registry);
     struct listed_walk slice = {.walk = {collect, hand_over, registry, now}, .visit = visit, .ctx = ctx};
-    table_walk(&slice.walk);
-    return start;
+    table_walk(&slice.walk, RECORD_INSTANCE);
 }
 
 struct registry_stats registry_stats(struct registry *registry)

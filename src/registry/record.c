@@ -22,6 +22,8 @@ bool stamp_exists(struct stamp stamp)
 
 wall_ms record_newest_time(const struct record *record)
 {
+    if (record->key->kind == RECORD_GROUP)
+        return record->group.stamp.time;
     const wall_ms times[] = {record->cancellation.stamp.time, record->registration.stamp.time,
                              record->registration.edit.time, record->override.stamp.time};
     wall_ms newest = 0;
@@ -63,8 +65,19 @@ static bool registration_wins(const struct registration *offered, const struct r
     return (order != 0 ? order : stamp_compare(offered->edit, held->edit)) > 0;
 }
 
+static bool merge_group(struct group *group, const struct group *other)
+{
+    bool later = stamp_compare(other->stamp, group->stamp) > 0;
+    if (later)
+        *group = *other;
+    return later;
+}
+
 bool record_merge(struct record *record, const struct record *other)
 {
+    if (record->key->kind == RECORD_GROUP)
+        return merge_group(&record->group, &other->group);
+
     bool cancels = stamp_compare(other->cancellation.stamp, record->cancellation.stamp) > 0;
     if (cancels)
         record_cancel(record, other->cancellation);
@@ -87,23 +100,34 @@ enum status record_override(const struct record *record)
     return stamp_exists(record->override.stamp) ? record->override.status : STATUS_UNKNOWN;
 }
 
-enum status record_status(const struct record *record)
+enum status record_reported(const struct record *record)
 {
-    const struct registration *registration = &record->registration;
-    enum status override = record_override(record);
-    if (registration->report_missing)
-        return override;
-    if (override == STATUS_UNKNOWN)
-        return registration->reported;
-    bool unwell = registration->reported != STATUS_UP && registration->reported != STATUS_OUT_OF_SERVICE;
-    return unwell && registration->dirty > record->override.dirty ? registration->reported : override;
+    return record->registration.report_missing ? STATUS_UNKNOWN : record->registration.reported;
+}
+
+struct record record_to_parts(const struct record *record)
+{
+    if (record->key->kind == RECORD_INSTANCE)
+        return *record;
+    enum status status = record->group.disabled ? STATUS_OUT_OF_SERVICE : STATUS_UNKNOWN;
+    return (struct record){.key = record->key, .override = {record->group.stamp, status, 0}};
+}
+
+struct record record_from_parts(const struct record *parts)
+{
+    if (parts->key->kind == RECORD_INSTANCE)
+        return *parts;
+    struct record record = {.key = parts->key, .override = {{0}}};
+    record.group = (struct group){parts->override.stamp, record_override(parts) == STATUS_OUT_OF_SERVICE};
+    return record;
 }
 
 uint64_t record_digest(const struct record *record)
 {
-    const struct stamp stamps[] = {record->cancellation.stamp, record->registration.stamp, record->registration.edit,
-                                   record->override.stamp};
-    uint64_t words[2 + 2 * COUNT_OF(stamps)] = {htole64(record->key->digest), htole64(record->registration.dirty)};
+    struct record parts = record_to_parts(record);
+    const struct stamp stamps[] = {parts.cancellation.stamp, parts.registration.stamp, parts.registration.edit,
+                                   parts.override.stamp};
+    uint64_t words[2 + 2 * COUNT_OF(stamps)] = {htole64(parts.key->digest), htole64(parts.registration.dirty)};
     for (size_t i = 0; i < COUNT_OF(stamps); i++) {
         words[2 + 2 * i] = htole64(stamps[i].time);
         words[3 + 2 * i] = htole64(stamps[i].node);
@@ -111,17 +135,22 @@ uint64_t record_digest(const struct record *record)
     return hash_stable(words, sizeof words);
 }
 
+struct instance *record_document(const struct record *record)
+{
+    return record->key != NULL && record->key->kind == RECORD_INSTANCE ? record->registration.instance : NULL;
+}
+
 struct record record_copy(const struct record *record)
 {
     key_ref(record->key);
-    if (record->registration.instance != NULL)
-        instance_ref(record->registration.instance);
+    if (record_document(record) != NULL)
+        instance_ref(record_document(record));
     return *record;
 }
 
 void record_release(struct record *record)
 {
-    instance_unref(record->registration.instance);
+    instance_unref(record_document(record));
     key_unref(record->key);
     *record = (struct record){0};
 }

@@ -105,14 +105,14 @@ static enum err register_entry(struct registry *registry, struct entry *entry, c
 enum err registry_register(struct registry *registry, const struct served *given, struct write *write,
                            struct errmsg *why)
 {
-    table_lock(registry);
+    uint64_t began = table_begin_write(registry);
     struct entry *entry = table_open(registry, given->instance->key);
     enum err rc = entry != NULL ? register_entry(registry, entry, given, write, why) : err_nomem(why);
-    bool only_renewed = registry->head == registry->head_at_lock;
     table_close(registry, entry);
-    write->sequence = table_unlock(registry);
+    write->sequence = table_end_write(registry, began);
 
-    if (rc == ERR_OK && only_renewed && write->author.origin == ORIGIN_CLIENT && registry->hooks.renewed != NULL)
-        registry->hooks.renewed(registry->hooks.ctx, given->instance->key);
+    bool only_renewed = rc == ERR_OK && write->sequence == began;
+    if (only_renewed && write->author.origin == ORIGIN_CLIENT && registry->renewal_hook != NULL)
+        registry->renewal_hook(registry->renewal_ctx, given->instance->key);
     return rc;
 }

@@ -7,7 +7,7 @@
 static struct replica copy_replica(const struct entry *entry, mono_ms now)
 {
     struct replica replica = {.record = record_copy(&entry->record), .ages.idle = MAX(0, now - entry->touched)};
-    bool registered = entry->record.registration.instance != NULL;
+    bool registered = record_document(&entry->record) != NULL;
     replica.ages.kept = !registered && !entry->restored && entry->renewed != LEASE_NONE;
     if (registered || replica.ages.kept) {
         replica.ages.lease = MAX(0, now - entry->renewed);
@@ -21,7 +21,8 @@ enum err registry_export(struct registry *registry, const char *app, const char 
                          struct replica *replica)
 {
     table_lock(registry);
-    const struct entry *entry = table_find(registry, app, id);
+    const struct entry *entry =
+        key_kind_of(app) == RECORD_GROUP ? table_find_group(registry, id) : table_find(registry, app, id);
     if (entry != NULL)
         *replica = copy_replica(entry, now.mono);
     table_unlock(registry);
@@ -71,12 +72,19 @@ enum err registry_merge(struct registry *registry, const struct replica *replica
         write->sequence = registry_head(registry);
         return ERR_OK;
     }
-    table_lock(registry);
+    uint64_t began = table_begin_write(registry);
     struct entry *entry = table_open(registry, record->key);
-    bool has_lease = record->registration.instance != NULL || (replica->ages.kept && !replica->ages.restored);
-    enum err rc = entry != NULL ? merge_entry(registry, entry, replica, has_lease, dated, write, why) : err_nomem(why);
+    enum err rc;
+    if (entry == NULL) {
+        rc = err_nomem(why);
+    } else if (record->key->kind == RECORD_GROUP) {
+        rc = group_merge(registry, entry, record, dated - replica->ages.idle, write, why);
+    } else {
+        bool has_lease = record->registration.instance != NULL || (replica->ages.kept && !replica->ages.restored);
+        rc = merge_entry(registry, entry, replica, has_lease, dated, write, why);
+    }
     table_close(registry, entry);
-    write->sequence = table_unlock(registry);
+    write->sequence = table_end_write(registry, began);
     return rc;
 }
 
@@ -84,18 +92,18 @@ enum err registry_merge_lease(struct registry *registry, const char *app, const 
                               mono_ms dated, struct write *write)
 {
     enum err rc = ERR_OK;
-    table_lock(registry);
+    uint64_t began = table_begin_write(registry);
     struct entry *entry = table_find(registry, app, id);
     if (entry == NULL || entry->record.registration.instance == NULL) {
         rc = ERR_NOT_FOUND;
     } else if (entry->listed) {
         lease_merge(entry, ages, dated, write->now);
     } else {
-        struct replica lease_only = {.record.key = entry->record.key, .ages = ages};
+        struct replica lease_only = {.record = {.key = entry->record.key}, .ages = ages};
         lease_only.ages.idle = ages.lease;
         rc = merge_entry(registry, entry, &lease_only, true, dated, write, NULL);
     }
-    write->sequence = table_unlock(registry);
+    write->sequence = table_end_write(registry, began);
     return rc;
 }
 
@@ -143,7 +151,8 @@ void registry_visit_bucket(struct registry *registry, unsigned bucket, struct mo
                            void *ctx)
 {
     struct replica_walk slice = {.walk = {collect, hand_over, registry, now}, .visit = visit, .ctx = ctx};
-    table_walk_bucket(&slice.walk, bucket);
+    for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
+        table_walk_bucket(&slice.walk, kind, bucket);
 }
 
 void registry_visit_doubtful(struct registry *registry, bool evicted_too, struct moment now, replica_visit_fn *visit,
@@ -151,5 +160,5 @@ void registry_visit_doubtful(struct registry *registry, bool evicted_too, struct
 {
     struct replica_walk slice = {.walk = {collect_doubtful, hand_over, registry, now}, .visit = visit, .ctx = ctx};
     slice.evicted_too = evicted_too;
-    table_walk(&slice.walk);
+    table_walk(&slice.walk, RECORD_INSTANCE);
 }

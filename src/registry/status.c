@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "muster/registry/record.h"
+
 static const char *const names[STATUS_COUNT] = {"DOWN", "OUT_OF_SERVICE", "STARTING", "UNKNOWN", "UP"};
 
 const char *status_name(enum status status)
@@ -18,4 +20,32 @@ bool status_parse(const char *name, enum status *status)
         }
     }
     return false;
+}
+
+const char *status_reason_name(enum status_reason reason)
+{
+    static const char *const reasons[] = {
+        [STATUS_BY_REPORT] = "reported", [STATUS_BY_OVERRIDE] = "override", [STATUS_BY_GROUP] = "group"};
+    return reasons[reason];
+}
+
+/* An override does not hide that the instance has reported trouble since it was set. */
+static bool override_applies(const struct record *record, enum status override)
+{
+    const struct registration *registration = &record->registration;
+    if (override == STATUS_UNKNOWN)
+        return false;
+    bool unwell = registration->reported != STATUS_UP && registration->reported != STATUS_OUT_OF_SERVICE;
+    return registration->report_missing || registration->reported == override || !unwell ||
+           registration->dirty <= record->override.dirty;
+}
+
+struct status_decision status_decide(const struct record *record, struct status_context context)
+{
+    enum status override = record_override(record), reported = record_reported(record);
+    if (override_applies(record, override))
+        return (struct status_decision){override, STATUS_BY_OVERRIDE};
+    if (context.group_disabled && reported == STATUS_UP)
+        return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_GROUP};
+    return (struct status_decision){reported, STATUS_BY_REPORT};
 }

@@ -43,8 +43,7 @@ static void remove_if_due(struct walk *walk, struct entry *entry)
     if (entry->listed) {
         entry_commit(registry, entry, &entry->record, false, &write);
         registry->evictions++;
-    } else if (is_past_retention(registry, entry, walk->now.mono) ||
-               (table_unlisted_overflow(registry) && !group_is_disabled(&entry->record))) {
+    } else if (is_past_retention(registry, entry, walk->now.mono) || table_unlisted_overflow(registry)) {
         entry_forget(registry, entry, &write);
     }
 }
@@ -74,7 +73,7 @@ void registry_sweep(struct registry *registry, struct moment now)
         sweep.pause = delay > PAUSE_TOLERANCE ? delay : 0;
     }
     registry->swept_at = now.mono;
-    table_walk(&sweep.walk);
+    table_walk(&sweep.walk, RECORD_INSTANCE);
 
     table_lock(registry);
     judge(&registry->guard, &registry->options.guard, &sweep);
@@ -84,7 +83,8 @@ void registry_sweep(struct registry *registry, struct moment now)
 
     sweep.walk.step = remove_if_due;
     if ((sweep.ended > 0 && !sweep.holding) || sweep.unlisted_past_retention > 0 || overflow)
-        table_walk(&sweep.walk);
+        table_walk(&sweep.walk, RECORD_INSTANCE);
+    group_sweep(registry, now);
 }
 
 void registry_release_guard(struct registry *registry)

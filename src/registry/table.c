@@ -33,19 +33,25 @@ struct registry *registry_new(const struct registry_options *options)
     return registry;
 }
 
-void registry_free(struct registry *registry)
+static void table_free(struct table *table)
 {
-    if (registry == NULL)
-        return;
-    struct entry *entry = registry->entries;
-    HASH_CLEAR(hh, registry->entries);
+    struct entry *entry = table->entries;
+    HASH_CLEAR(hh, table->entries);
     for (struct entry *next; entry != NULL; entry = next) {
         next = entry->hh.next;
         record_release(&entry->record);
         free(entry);
     }
     for (size_t i = 0; i < REGISTRY_BUCKETS; i++)
-        free(registry->buckets[i].slots);
+        free(table->buckets[i].slots);
+}
+
+void registry_free(struct registry *registry)
+{
+    if (registry == NULL)
+        return;
+    for (size_t i = 0; i < RECORD_KINDS; i++)
+        table_free(&registry->tables[i]);
     for (size_t i = 0; i < registry->options.log_capacity && i <= registry->head; i++)
         change_release(&registry->log[i]);
     pthread_mutex_destroy(&registry->lock);
@@ -53,33 +59,38 @@ void registry_free(struct registry *registry)
     free(registry);
 }
 
-void registry_set_hooks(struct registry *registry, struct registry_hooks hooks)
+void registry_set_renewal_hook(struct registry *registry, registry_renewal_fn *hook, void *ctx)
 {
-    registry->hooks = hooks;
+    registry->renewal_hook = hook;
+    registry->renewal_ctx = ctx;
 }
 
 void table_lock(struct registry *registry)
 {
     pthread_mutex_lock(&registry->lock);
-    registry->head_at_lock = registry->head;
 }
 
-uint64_t table_unlock(struct registry *registry)
+void table_unlock(struct registry *registry)
+{
+    pthread_mutex_unlock(&registry->lock);
+}
+
+uint64_t table_begin_write(struct registry *registry)
+{
+    table_lock(registry);
+    return registry->head;
+}
+
+uint64_t table_end_write(struct registry *registry, uint64_t began)
 {
     uint64_t head = registry->head;
-    bool changed = head != registry->head_at_lock;
-    bool switched = registry->group_switched;
-    struct moment switched_at = registry->switched_at;
-    registry->group_switched = false;
-    pthread_mutex_unlock(&registry->lock);
-    if (changed && registry->hooks.changed != NULL)
-        registry->hooks.changed(registry->hooks.ctx);
-    if (switched)
-        group_apply_all(registry, switched_at);
+    table_unlock(registry);
+    if (head != began)
+        followers_wake(registry);
     return head;
 }
 
-struct entry *table_find(struct registry *registry, const char *app, const char *id)
+static struct entry *find_in(const struct table *table, const char *app, const char *id)
 {
     char name[KEY_SIZE_MAX];
     size_t app_size = strlen(app) + 1, id_size = strlen(id) + 1;
@@ -88,8 +99,18 @@ struct entry *table_find(struct registry *registry, const char *app, const char 
     memcpy(name, app, app_size);
     memcpy(name + app_size, id, id_size);
     struct entry *entry;
-    HASH_FIND(hh, registry->entries, name, app_size + id_size, entry);
+    HASH_FIND(hh, table->entries, name, app_size + id_size, entry);
     return entry;
+}
+
+struct entry *table_find(struct registry *registry, const char *app, const char *id)
+{
+    return find_in(&registry->tables[RECORD_INSTANCE], app, id);
+}
+
+struct entry *table_find_group(struct registry *registry, const char *name)
+{
+    return find_in(&registry->tables[RECORD_GROUP], "", name);
 }
 
 /* Moves `first_free` to a free slot, making one if need be. False means out of memory. */
@@ -111,12 +132,13 @@ static bool find_free_slot(struct bucket *bucket)
 
 struct entry *table_open(struct registry *registry, struct key *key)
 {
+    struct table *table = &registry->tables[key->kind];
     struct entry *entry;
-    HASH_FIND(hh, registry->entries, key->app, key->size, entry);
-    struct bucket *bucket = &registry->buckets[bucket_of(key)];
+    HASH_FIND(hh, table->entries, key->app, key->size, entry);
+    struct bucket *bucket = &table->buckets[bucket_of(key)];
     if (entry != NULL || !find_free_slot(bucket) || (entry = calloc(1, sizeof *entry)) == NULL)
         return entry;
-    HASH_ADD_KEYPTR(hh, registry->entries, key->app, key->size, entry);
+    HASH_ADD_KEYPTR(hh, table->entries, key->app, key->size, entry);
     if (!HASH_ADDED(hh, entry)) {
         free(entry);
         return NULL;
@@ -143,18 +165,19 @@ void table_close(struct registry *registry, struct entry *entry)
 void table_drop(struct registry *registry, struct entry *entry)
 {
     table_discount(registry, entry);
-    struct bucket *bucket = &registry->buckets[bucket_of(entry->record.key)];
+    struct table *table = &registry->tables[entry->record.key->kind];
+    struct bucket *bucket = &table->buckets[bucket_of(entry->record.key)];
     bucket->slots[entry->slot] = NULL;
     if (entry->slot < bucket->first_free)
         bucket->first_free = entry->slot;
-    HASH_DELETE(hh, registry->entries, entry);
+    HASH_DELETE(hh, table->entries, entry);
     record_release(&entry->record);
     free(entry);
 }
 
 static size_t bytes_of(const struct record *record)
 {
-    const struct instance *instance = record->registration.instance;
+    const struct instance *instance = record_document(record);
     return sizeof(struct entry) + record->key->size + (instance != NULL ? instance->size : 0);
 }
 
@@ -167,7 +190,7 @@ static void account(struct registry *registry, const struct entry *entry, int si
     tally->count += (size_t)sign;
     tally->bytes += (size_t)sign * bytes_of(record);
     registry->digests.buckets[bucket_of(record->key)] ^= record_digest(record);
-    if (!entry->listed && record->registration.instance != NULL)
+    if (!entry->listed && record_document(record) != NULL)
         registry->digests.evicted ^= record->key->digest;
 }
 
@@ -206,6 +229,7 @@ enum err table_check_room(const struct registry *registry, const struct entry *e
 
 /* The next slot that a walk looks at. */
 struct bookmark {
+    const struct table *table;
     unsigned bucket;
     size_t slot;
 };
@@ -213,9 +237,9 @@ struct bookmark {
 static void walk_slice(struct walk *walk, struct bookmark *at, unsigned end)
 {
     for (size_t steps = 0; at->bucket < end && steps < WALK_SLICE;) {
-        const struct bucket *bucket = &walk->registry->buckets[at->bucket];
+        const struct bucket *bucket = &at->table->buckets[at->bucket];
         if (at->slot == bucket->capacity) {
-            *at = (struct bookmark){at->bucket + 1, 0};
+            *at = (struct bookmark){at->table, at->bucket + 1, 0};
             continue;
         }
         const struct entry *ahead =
@@ -232,23 +256,23 @@ static void walk_slice(struct walk *walk, struct bookmark *at, unsigned end)
     }
 }
 
-static void walk_buckets(struct walk *walk, unsigned from, unsigned end)
+static void walk_buckets(struct walk *walk, enum record_kind kind, unsigned from, unsigned end)
 {
-    for (struct bookmark at = {from, 0}; at.bucket < end;) {
-        table_lock(walk->registry);
+    for (struct bookmark at = {&walk->registry->tables[kind], from, 0}; at.bucket < end;) {
+        uint64_t began = table_begin_write(walk->registry);
         walk_slice(walk, &at, end);
-        table_unlock(walk->registry);
+        table_end_write(walk->registry, began);
         if (walk->between != NULL)
             walk->between(walk);
     }
 }
 
-void table_walk_bucket(struct walk *walk, unsigned bucket)
+void table_walk_bucket(struct walk *walk, enum record_kind kind, unsigned bucket)
 {
-    walk_buckets(walk, bucket, bucket + 1);
+    walk_buckets(walk, kind, bucket, bucket + 1);
 }
 
-void table_walk(struct walk *walk)
+void table_walk(struct walk *walk, enum record_kind kind)
 {
-    walk_buckets(walk, 0, REGISTRY_BUCKETS);
+    walk_buckets(walk, kind, 0, REGISTRY_BUCKETS);
 }

@@ -3,17 +3,18 @@
 #include <sys/param.h>
 
 #include "muster/base/hash.h"
-#include "muster/registry/group.h"
+#include "muster/registry/follower.h"
 #include "muster/registry/replica.h"
 
 /* Before an entry's first renewal. */
 #define LEASE_NONE (INT64_MIN / 2)
 
+/* A group uses only `touched`, `record` and what follows it. */
 struct entry {
     bool listed;
     bool restored;
     bool told_to_register; /* a heartbeat got 404 since the eviction, so the same process is coming back */
-    bool group_disabled;
+    struct status_context context;
     enum action action;
     mono_ms lease_from; /* `renewed`, moved on by the time that this process was paused */
     mono_ms renewed;    /* outlasts a cancellation */
@@ -32,6 +33,11 @@ struct bucket {
     size_t first_free; /* no slot below it is free */
 };
 
+struct table {
+    struct entry *entries; /* by key */
+    struct bucket buckets[REGISTRY_BUCKETS];
+};
+
 struct tally {
     size_t count, bytes;
 };
@@ -45,19 +51,18 @@ struct guard {
 
 struct registry {
     struct registry_options options;
-    struct registry_hooks hooks;
+    registry_renewal_fn *renewal_hook;
+    void *renewal_ctx;
+    _Atomic(struct follower *) followers;
     pthread_mutex_t lock;
-    struct entry *entries;
-    struct bucket buckets[REGISTRY_BUCKETS];
+    struct table tables[RECORD_KINDS];
     struct digests digests;
     struct tally listed, unlisted;
     struct change *log; /* a ring, indexed by sequence */
     _Atomic uint64_t head;
     uint64_t forgotten; /* the sequence just before the oldest change in the log */
     size_t log_bytes;   /* of the documents that the log holds */
-    uint64_t head_at_lock;
-    bool group_switched; /* since the lock was taken, at `switched_at` */
-    struct moment switched_at;
+
     struct guard guard;
     mono_ms swept_at; /* MONO_NEVER before the first sweep */
     uint64_t renewals, evictions;
@@ -66,10 +71,14 @@ struct registry {
 /* ---- table.c ---- */
 
 void table_lock(struct registry *registry);
-/* Then calls the `changed` hook if the log has grown, and applies a group that was switched. Returns the log's head. */
-uint64_t table_unlock(struct registry *registry);
+void table_unlock(struct registry *registry);
 
-struct entry *table_find(struct registry *registry, const char *app, const char *id);
+/* The lock for a write. The end unlocks, and wakes the followers if the log has grown. Both give the log's head. */
+uint64_t table_begin_write(struct registry *registry);
+uint64_t table_end_write(struct registry *registry, uint64_t began);
+
+struct entry *table_find(struct registry *registry, const char *app, const char *id); /* an instance */
+struct entry *table_find_group(struct registry *registry, const char *name);
 
 /* The entry for `key`, which is empty and unlisted if it is new. NULL means out of memory. Follow with table_close. */
 struct entry *table_open(struct registry *registry, struct key *key);
@@ -97,8 +106,14 @@ struct walk {
     struct moment now;
 };
 
-void table_walk_bucket(struct walk *walk, unsigned bucket);
-void table_walk(struct walk *walk);
+void table_walk_bucket(struct walk *walk, enum record_kind kind, unsigned bucket);
+void table_walk(struct walk *walk, enum record_kind kind);
+
+/* ---- log.c ---- */
+
+/* Takes over the references of `change`. */
+void change_log_append(struct registry *registry, struct change change);
+void followers_wake(struct registry *registry); /* without the lock */
 
 /* ---- commit.c ---- */
 
@@ -114,9 +129,10 @@ struct served entry_served(const struct entry *entry);
 
 /* ---- group.c ---- */
 
-bool group_is_disabled(const struct record *record);
-bool group_disables(struct registry *registry, const struct instance *instance);
-void group_apply_all(struct registry *registry, struct moment now); /* takes the lock itself */
+struct status_context group_context(struct registry *registry, const struct instance *instance);
+enum err group_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
+                     const struct write *write, struct errmsg *why);
+void group_sweep(struct registry *registry, struct moment now); /* takes the lock itself */
 
 /* ---- lease.c ---- */
 

@@ -23,7 +23,7 @@ enum err registry_renew(struct registry *registry, const char *app, const char *
         lease_renew(entry, now);
         rc = judge_heartbeat(&entry->record, dirty, origin);
         registry->renewals += origin == ORIGIN_CLIENT;
-        if (origin == ORIGIN_CLIENT && registry->hooks.renewed != NULL)
+        if (origin == ORIGIN_CLIENT && registry->renewal_hook != NULL)
             announced = key_ref(entry->record.key);
     } else if (entry != NULL) {
         entry->told_to_register = true;
@@ -31,7 +31,7 @@ enum err registry_renew(struct registry *registry, const char *app, const char *
     table_unlock(registry);
 
     if (announced != NULL)
-        registry->hooks.renewed(registry->hooks.ctx, announced);
+        registry->renewal_hook(registry->renewal_ctx, announced);
     key_unref(announced);
     return rc;
 }
@@ -66,18 +66,19 @@ static enum err run_update(struct registry *registry, const char *app, const cha
                            struct write *write, struct errmsg *why)
 {
     struct key *key = NULL;
-    if (update->unlisted_too && strlen(app) + strlen(id) + 2 <= KEY_SIZE_MAX && (key = key_new(app, id)) == NULL)
+    bool nameable = key_kind_of(app) == RECORD_INSTANCE && strlen(app) + strlen(id) + 2 <= KEY_SIZE_MAX;
+    if (update->unlisted_too && nameable && (key = key_new(app, id)) == NULL)
         return err_nomem(why);
 
-    table_lock(registry);
+    uint64_t began = table_begin_write(registry);
     struct entry *entry = key != NULL ? table_open(registry, key) : table_find(registry, app, id);
     enum err rc = key != NULL && entry == NULL ? err_nomem(why) : ERR_NOT_FOUND;
-    if (entry != NULL && (entry->listed || key_is_group(entry->record.key)))
+    if (entry != NULL && entry->listed)
         rc = update_entry(registry, entry, update, write, why);
     else if (entry != NULL && update->unlisted_too)
         update_entry(registry, entry, update, write, NULL);
     table_close(registry, entry);
-    write->sequence = table_unlock(registry);
+    write->sequence = table_end_write(registry, began);
     key_unref(key);
     return rc;
 }
@@ -115,14 +116,6 @@ enum err registry_set_override(struct registry *registry, const char *app, const
     struct update update = {.apply = set_override_unless_cancelled, .status = status, .dirty = dirty};
     update.unlisted_too = write->author.origin == ORIGIN_JAVA_PEER;
     return run_update(registry, app, id, &update, write, NULL);
-}
-
-enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
-                            struct errmsg *why)
-{
-    struct update update = {.apply = set_override, .unlisted_too = true};
-    update.status = disabled ? STATUS_OUT_OF_SERVICE : STATUS_UNKNOWN;
-    return run_update(registry, GROUP_APP, name, &update, write, why);
 }
 
 static enum err adopt_override(const struct update *update, struct record *record, struct stamp stamp)

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "muster/base/text.h"
+#include "muster/registry/follower.h"
 
 #define FIRST_SLOTS 64
 #define SEARCH_SLICE 512
@@ -13,11 +14,10 @@
 #define LEAST_BYTES ((size_t)1 << 20)
 
 struct history {
-    struct registry *registry;
     size_t capacity, max_bytes;
 
-    pthread_mutex_t lock;        /* guards the rest */
-    uint64_t followed;           /* the sequence in the change log */
+    pthread_mutex_t lock; /* guards the rest */
+    struct follower follower;
     struct history_event **ring; /* indexed by number; grows up to the capacity */
     size_t slots, bytes;
     uint64_t first, end; /* the numbers that are held, without `end` */
@@ -57,19 +57,6 @@ void history_events_release(struct history_event **events, size_t count)
             free(events[i]);
 }
 
-struct history *history_new(struct registry *registry, size_t capacity)
-{
-    struct history *history = malloc(sizeof *history);
-    if (history != NULL)
-        *history = (struct history){.registry = registry,
-                                    .capacity = capacity,
-                                    .max_bytes = MAX(capacity * HISTORY_BYTES_PER_EVENT, LEAST_BYTES),
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .first = 1,
-                                    .end = 1};
-    return history;
-}
-
 static struct history_event **slot_of(const struct history *history, uint64_t number)
 {
     return &history->ring[number % history->slots];
@@ -86,16 +73,6 @@ static void drop_all(struct history *history)
 {
     while (history->first < history->end)
         drop_oldest(history);
-}
-
-void history_free(struct history *history)
-{
-    if (history == NULL)
-        return;
-    drop_all(history);
-    pthread_mutex_destroy(&history->lock);
-    free(history->ring);
-    free(history);
 }
 
 static bool grow(struct history *history)
@@ -127,10 +104,10 @@ static void append(struct history *history, const struct history_event *given)
         drop_oldest(history);
 }
 
-static void note_change(struct history *history, const struct change *change)
+static enum err note_change(void *history, const struct change *change)
 {
     if (change->type == CHANGE_UNLISTED || change->author.origin == ORIGIN_DISK)
-        return;
+        return ERR_OK;
     append(history, &(struct history_event){.time = change->time,
                                             .last_heartbeat = change->served.renewed_at,
                                             .app = change->key->app,
@@ -141,24 +118,34 @@ static void note_change(struct history *history, const struct change *change)
                                             .cause = change->cause,
                                             .status = change->served.status,
                                             .origin = change->author.origin});
+    return ERR_OK;
 }
 
-void history_follow(struct history *history)
+struct history *history_new(struct registry *registry, size_t capacity)
 {
-    uint64_t head = registry_head(history->registry);
-    pthread_mutex_lock(&history->lock);
-    while (history->followed < head) {
-        struct change changes[32];
-        size_t count;
-        if (registry_read_changes(history->registry, history->followed, changes, COUNT_OF(changes), &count) != ERR_OK)
-            history->followed = head;
-        for (size_t i = 0; i < count; i++) {
-            note_change(history, &changes[i]);
-            change_release(&changes[i]);
-        }
-        history->followed += count;
-    }
-    pthread_mutex_unlock(&history->lock);
+    struct history *history = malloc(sizeof *history);
+    if (history == NULL)
+        return NULL;
+    *history = (struct history){.capacity = capacity,
+                                .max_bytes = MAX(capacity * HISTORY_BYTES_PER_EVENT, LEAST_BYTES),
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .follower = {.apply = note_change, .ctx = history, .lock = &history->lock},
+                                .first = 1,
+                                .end = 1};
+    follower_init(&history->follower, registry);
+    follower_subscribe(&history->follower);
+    return history;
+}
+
+void history_free(struct history *history)
+{
+    if (history == NULL)
+        return;
+    follower_unsubscribe(&history->follower);
+    drop_all(history);
+    pthread_mutex_destroy(&history->lock);
+    free(history->ring);
+    free(history);
 }
 
 static bool matches(const struct history_query *query, const struct history_event *event)
@@ -197,6 +184,7 @@ size_t history_read(struct history *history, uint64_t after, struct history_even
 struct history_span history_span(struct history *history)
 {
     pthread_mutex_lock(&history->lock);
+    follower_catch_up(&history->follower);
     struct history_span span = {history->first, history->end};
     pthread_mutex_unlock(&history->lock);
     return span;

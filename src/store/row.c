@@ -83,7 +83,7 @@ static void put_registration(struct buf *out, const struct registration *registr
 
 struct row row_encode(const struct replica *replica, wall_ms now, struct buf *scratch)
 {
-    const struct record *record = &replica->record;
+    const struct record parts = record_to_parts(&replica->record), *record = &parts;
     buf_clear(scratch);
     put_number(scratch, replica->ages.idle);
     put_stamp(scratch, record->cancellation.stamp);
@@ -227,6 +227,7 @@ enum err row_decode(const struct row *row, struct replica *replica)
     enum err rc = ERR_INVALID;
     if (row->checksum == checksum_of(row, replica->record.key))
         rc = take_replica(&(struct reader){row->bytes, row->bytes + row->len, ERR_OK}, replica);
+    replica->record = record_from_parts(&replica->record);
     if (rc != ERR_OK)
         record_release(&replica->record);
     return rc;

@@ -5,66 +5,55 @@
 /* The file's history is trimmed in steps of this many events, so that most commits leave its first page alone. */
 #define TRIM_STEP 256
 
-struct pass {
-    struct saver *saver;
-    struct registry *registry;
-    struct moment now;
-};
-
 static void put_record(void *ctx, const struct replica *replica)
 {
-    struct pass *pass = ctx;
-    struct saver *saver = pass->saver;
-    struct row row = row_encode(replica, pass->now.wall, &saver->scratch);
+    struct saver *saver = ctx;
+    struct row row = row_encode(replica, saver->now.wall, &saver->scratch);
     if (saver->scratch.failed)
         database_fail(saver->database, ERR_NOMEM, "out of memory");
     database_put_row(saver->database, &row);
 }
 
 /* The record is taken as it is now, which may be newer than the change that named it. */
-static void save_key(struct pass *pass, const struct key *key)
+static void save_key(struct saver *saver, const struct key *key)
 {
     struct replica replica;
-    if (registry_export(pass->registry, key->app, key->id, pass->now, &replica) != ERR_OK) {
-        database_drop_row(pass->saver->database, key);
+    if (registry_export(saver->options->registry, key->app, key->id, saver->now, &replica) != ERR_OK) {
+        database_drop_row(saver->database, key);
         return;
     }
-    put_record(pass, &replica);
+    put_record(saver, &replica);
     record_release(&replica.record);
 }
 
-/* False if the change log has overtaken the file. */
-static bool save_changes(struct pass *pass, uint64_t head)
+static enum err save_change(void *ctx, const struct change *change)
 {
-    for (uint64_t done = pass->saver->sequence; done < head;) {
-        struct change changes[64];
-        size_t count, wanted = head - done < COUNT_OF(changes) ? head - done : COUNT_OF(changes);
-        if (registry_read_changes(pass->registry, done, changes, wanted, &count) != ERR_OK)
-            return false;
-        for (size_t i = 0; i < count; i++) {
-            save_key(pass, changes[i].key);
-            change_release(&changes[i]);
-        }
-        done += count;
-    }
-    return true;
+    struct saver *saver = ctx;
+    save_key(saver, change->key);
+    return database_result(saver->database, NULL);
 }
 
-static void save_everything(struct pass *pass, wall_ms keep_before)
+static enum err save_everything(void *ctx)
 {
-    struct database *database = pass->saver->database;
-    database_drop_events_before(database, INT64_MAX);
-    pass->saver->last_event = 0;
-    database_drop_rows_since(database, keep_before);
-    for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS && !database_failed(database); bucket++)
-        registry_visit_bucket(pass->registry, bucket, pass->now, put_record, pass);
+    struct saver *saver = ctx;
+    database_drop_events_before(saver->database, INT64_MAX);
+    saver->last_event = 0;
+    database_drop_rows_since(saver->database, saver->keep_before);
+    for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS && !database_failed(saver->database); bucket++)
+        registry_visit_bucket(saver->options->registry, bucket, saver->now, put_record, saver);
+    return database_result(saver->database, NULL);
+}
+
+void saver_follow(struct saver *saver, void (*wake)(void *saver))
+{
+    saver->follower = (struct follower){.apply = save_change, .resync = save_everything, .ctx = saver, .wake = wake};
+    follower_init(&saver->follower, saver->options->registry);
 }
 
 /* The events of all changes so far go into the same commit. Those that come meanwhile must not prolong it for ever. */
 static void save_history(struct saver *saver, bool trim)
 {
     struct history *history = saver->options->history;
-    history_follow(history);
     struct history_span span = history_span(history);
     if (trim || span.first >= saver->first_event + TRIM_STEP) {
         database_drop_events_before(saver->database, span.first);
@@ -83,21 +72,17 @@ static void save_history(struct saver *saver, bool trim)
 
 static enum err transact(struct saver *saver, const struct save *save, struct errmsg *why)
 {
-    struct pass pass = {saver, saver->options->registry, saver->options->clock->now(saver->options->clock)};
-    uint64_t head = registry_head(pass.registry);
+    saver->now = saver->options->clock->now(saver->options->clock);
+    saver->keep_before = save->keep_before;
+    saver->follower.lost |= save->everything;
     database_begin(saver->database);
     for (size_t i = 0; i < save->keys->len / sizeof(struct key *); i++)
-        save_key(&pass, ((struct key **)save->keys->data)[i]);
-    if (save->everything || !save_changes(&pass, head)) {
-        head = registry_head(pass.registry);
-        save_everything(&pass, save->keep_before);
-    }
+        save_key(saver, ((struct key **)save->keys->data)[i]);
+    follower_catch_up(&saver->follower);
     save_history(saver, save->pulse);
     if (save->pulse)
-        database_put_times(saver->database, pass.now.wall, save->serving);
+        database_put_times(saver->database, saver->now.wall, save->serving);
     database_commit(saver->database);
-    if (!database_failed(saver->database))
-        saver->sequence = head;
     return database_result(saver->database, why);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 #include "database.h"
 #include "directory.h"
+#include "muster/registry/follower.h"
 #include "muster/store/store.h"
 
 struct saver {
@@ -10,9 +11,11 @@ struct saver {
     struct directory directory;
     struct database *database;        /* NULL after a failure */
     struct errmsg distrust;           /* unless "", why the file has to be set aside before anything is written */
-    uint64_t sequence;                /* the open database has every change up to this one */
+    struct follower follower;         /* after a commit, the database has every change up to its position */
     uint64_t last_event, first_event; /* it has the history up to the one, and none before the other */
     struct buf scratch;
+    struct moment now; /* of the transaction under way */
+    wall_ms keep_before;
 };
 
 struct save {
@@ -22,6 +25,9 @@ struct save {
     bool pulse;          /* note the time */
     bool serving;
 };
+
+/* Call it before the registry can change, and set the position again after a load. */
+void saver_follow(struct saver *saver, void (*wake)(void *saver));
 
 /* Fails as directory_take and database_result do. */
 enum err saver_open(struct saver *saver, struct errmsg *why);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "muster/base/heap.h"
 #include "muster/base/log.h"
 #include "muster/base/threads.h"
 #include "restore.h"
@@ -93,7 +94,7 @@ static void note_commit(struct store *store, mono_ms took)
     } else if (store->health == FAILING && took < STORE_PATIENCE) {
         store->health = RECOVERING;
     }
-    publish(store, store->saver.sequence);
+    publish(store, store->saver.follower.position);
 }
 
 /* ---- Loading ---- */
@@ -149,9 +150,9 @@ static enum err read_file(struct load *load, struct errmsg *why)
 
 static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
 {
-    store->saver.sequence = registry_head(store->options.registry);
+    store->saver.follower.position = registry_head(store->options.registry);
     store->saver.last_event = history_span(store->options.history).end - 1;
-    publish(store, store->saver.sequence);
+    publish(store, store->saver.follower.position);
     store->next.keep_before = store->restore.held.len > 0 ? store->restore.hold_before : HOLDS_NOTHING;
     restore_report(&store->restore);
     if (rc == ERR_CONFLICT || rc == ERR_NOMEM) {
@@ -192,7 +193,7 @@ static mono_ms save_due(const struct store *store)
 {
     if (store->health != HEALTHY)
         return store->retry_at;
-    bool behind = store->next.everything || store->saver.sequence < registry_head(store->options.registry);
+    bool behind = store->next.everything || store->saver.follower.position < registry_head(store->options.registry);
     return behind ? INT64_MIN : store->pulse_at;
 }
 
@@ -253,6 +254,16 @@ static void *run_store(void *ctx)
 
 /* ---- What other threads call ---- */
 
+static void wake_thread(void *saver)
+{
+    struct store *store = OWNER_OF(saver, struct store, saver);
+    pthread_mutex_lock(&store->lock);
+    bool asleep = store->busy_since == MONO_NEVER && store->health == HEALTHY;
+    pthread_mutex_unlock(&store->lock);
+    if (asleep)
+        pthread_cond_signal(&store->work);
+}
+
 static struct store *store_new(const struct store_options *options)
 {
     struct store *store = malloc(sizeof *store);
@@ -268,6 +279,7 @@ static struct store *store_new(const struct store_options *options)
         .next = {.keep_before = HOLDS_NOTHING, .keys = &store->restore.expired},
         .busy_since = options->clock->now(options->clock).mono,
     };
+    saver_follow(&store->saver, wake_thread);
     return store;
 }
 
@@ -308,14 +320,17 @@ enum err store_open(const struct store_options *options, struct store **store, s
     if (rc != ERR_OK) {
         store_free(opened);
         *store = NULL;
+        return rc;
     }
-    return rc;
+    follower_subscribe(&opened->saver.follower);
+    return ERR_OK;
 }
 
 bool store_close(struct store *store)
 {
     if (store == NULL)
         return true;
+    follower_unsubscribe(&store->saver.follower);
     pthread_mutex_lock(&store->lock);
     store->stopping = true;
     pthread_cond_signal(&store->work);
@@ -345,15 +360,6 @@ void store_notice_opening(struct store *store, bool copied)
     store->pulse_at = INT64_MIN;
     pthread_cond_signal(&store->work);
     pthread_mutex_unlock(&store->lock);
-}
-
-void store_notice_change(struct store *store)
-{
-    pthread_mutex_lock(&store->lock);
-    bool asleep = store->busy_since == MONO_NEVER && store->health == HEALTHY;
-    pthread_mutex_unlock(&store->lock);
-    if (asleep)
-        pthread_cond_signal(&store->work);
 }
 
 bool store_delays_writes(const struct store *store)

@@ -18,30 +18,11 @@ struct intake {
     enum err err;
 };
 
-bool catalog_init(struct catalog *catalog, const struct view_options *options)
-{
-    assert(options->region_count <= VIEW_MAX_REGIONS);
-    *catalog = (struct catalog){
-        .sources = calloc(1 + options->region_count, sizeof *catalog->sources),
-        .source_count = 1 + options->region_count,
-        .fallback = options->fallback,
-        .retention = options->delta_retention > 0 ? options->delta_retention : DEFAULT_RETENTION,
-        .max_removed_bytes = options->max_removed_bytes > 0 ? options->max_removed_bytes : DEFAULT_MAX_REMOVED_BYTES,
-    };
-    if (catalog->sources == NULL)
-        return false;
-    const struct view_region local = {.registry = options->registry};
-    for (size_t i = 0; i < catalog->source_count; i++) {
-        catalog->sources[i].region = i == 0 ? local : options->regions[i - 1];
-        index_init(&catalog->sources[i].index, &catalog->cache);
-    }
-    return true;
-}
-
 void catalog_release(struct catalog *catalog)
 {
     regions_drop_blends(catalog, MONO_NEVER);
     for (size_t i = 0; i < catalog->source_count; i++) {
+        follower_unsubscribe(&catalog->sources[i].follower);
         index_release(&catalog->sources[i].index);
         entry_unref(catalog->sources[i].pending);
     }
@@ -116,30 +97,15 @@ static void intake_take_removal(struct intake *intake, struct served last, wall_
     intake_take(intake, &last);
 }
 
-static void intake_take_change(struct intake *intake, const struct change *change)
+static enum err take_change(void *ctx, const struct change *change)
 {
+    struct source *source = ctx;
+    struct intake intake = {source->catalog, source, source->catalog->now, ERR_OK};
     if (change->type == CHANGE_CANCELLED || change->type == CHANGE_EVICTED)
-        intake_take_removal(intake, change->served, change->time);
+        intake_take_removal(&intake, change->served, change->time);
     else if (change->type != CHANGE_UNLISTED)
-        intake_take(intake, &change->served);
-    if (intake->err == ERR_OK)
-        intake->source->cursor = change->sequence;
-}
-
-static void intake_read_log(struct intake *intake)
-{
-    struct source *source = intake->source;
-    struct change changes[32];
-    size_t count = 0;
-    if (registry_read_changes(source->region.registry, source->cursor, changes, COUNT_OF(changes), &count) != ERR_OK) {
-        source->lost = true;
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (intake->err == ERR_OK)
-            intake_take_change(intake, &changes[i]);
-        change_release(&changes[i]);
-    }
+        intake_take(&intake, &change->served);
+    return intake.err;
 }
 
 /* Equal but for heartbeats. */
@@ -178,40 +144,52 @@ static void intake_remove_unseen(struct intake *intake)
 }
 
 /* Treats each difference from the registry as a change, so that the delta stays right. */
-static void intake_rebuild(struct intake *intake)
+static enum err rebuild(void *ctx)
 {
-    struct source *source = intake->source;
+    struct source *source = ctx;
+    struct intake intake = {source->catalog, source, source->catalog->now, ERR_OK};
     source->round++;
-    source->cursor = registry_visit(source->region.registry, intake->now, intake_take_visited, intake);
-    intake_remove_unseen(intake);
-    source->lost = intake->err != ERR_OK;
-    intake->catalog->rebuilds++;
-}
-
-static void intake_run(struct intake *intake, bool hurried)
-{
-    struct source *source = intake->source;
-    if (source->pending != NULL)
-        intake_apply_pending(intake);
-    uint64_t goal = registry_head(source->region.registry), start = source->cursor;
-    while (intake->err == ERR_OK && (source->lost || source->cursor < goal)) {
-        if (hurried && (source->lost || source->cursor - start >= HURRIED_CHANGES)) {
-            intake->err = ERR_TIMEOUT;
-        } else if (source->lost) {
-            intake_rebuild(intake);
-            goal = registry_head(source->region.registry); /* the visit is exact only with the writes made meanwhile */
-        } else {
-            intake_read_log(intake);
-        }
-    }
+    registry_visit(source->region.registry, intake.now, intake_take_visited, &intake);
+    intake_remove_unseen(&intake);
+    source->catalog->rebuilds++;
+    return intake.err;
 }
 
 enum err catalog_follow(struct catalog *catalog, struct moment now, bool hurried)
 {
-    struct intake intake = {.catalog = catalog, .now = now};
+    struct intake intake = {.catalog = catalog, .now = catalog->now = now};
     for (size_t i = 0; i < catalog->source_count && intake.err == ERR_OK; i++) {
-        intake.source = &catalog->sources[i];
-        intake_run(&intake, hurried);
+        struct source *source = intake.source = &catalog->sources[i];
+        if (source->pending != NULL)
+            intake_apply_pending(&intake);
+        if (intake.err == ERR_OK)
+            intake.err = hurried ? follower_try_catch_up(&source->follower, HURRIED_CHANGES)
+                                 : follower_catch_up(&source->follower);
     }
     return intake.err;
+}
+
+bool catalog_init(struct catalog *catalog, const struct view_options *options)
+{
+    assert(options->region_count <= VIEW_MAX_REGIONS);
+    *catalog = (struct catalog){
+        .sources = calloc(1 + options->region_count, sizeof *catalog->sources),
+        .source_count = 1 + options->region_count,
+        .fallback = options->fallback,
+        .retention = options->delta_retention > 0 ? options->delta_retention : DEFAULT_RETENTION,
+        .max_removed_bytes = options->max_removed_bytes > 0 ? options->max_removed_bytes : DEFAULT_MAX_REMOVED_BYTES,
+    };
+    if (catalog->sources == NULL)
+        return false;
+    const struct view_region local = {.registry = options->registry};
+    for (size_t i = 0; i < catalog->source_count; i++) {
+        struct source *source = &catalog->sources[i];
+        source->catalog = catalog;
+        source->region = i == 0 ? local : options->regions[i - 1];
+        source->follower = (struct follower){.apply = take_change, .resync = rebuild, .ctx = source};
+        follower_init(&source->follower, source->region.registry);
+        source->follower.position = 0;
+        index_init(&source->index, &catalog->cache);
+    }
+    return true;
 }

@@ -2,6 +2,7 @@
  * Callers hold the view's lock. */
 #pragma once
 #include "index.h"
+#include "muster/registry/follower.h"
 
 #define MAX_BLENDS 8
 
@@ -9,8 +10,8 @@
 struct source {
     struct view_region region; /* the local one has no name */
     struct index index;
-    uint64_t cursor;       /* the last change taken from the log */
-    bool lost;             /* the log went on without it, so the index must be rebuilt */
+    struct follower follower;
+    struct catalog *catalog;
     unsigned round;        /* counts attempts to rebuild */
     struct entry *pending; /* a change that ran out of memory halfway */
 };
@@ -36,6 +37,7 @@ struct catalog {
     size_t max_removed_bytes;
     uint64_t removed_bytes, forgotten_bytes; /* ever; see `removal_mark` */
     uint64_t rebuilds;
+    struct moment now; /* of the catching up that is under way */
 };
 
 bool catalog_init(struct catalog *catalog, const struct view_options *options); /* false means out of memory */

@@ -8,6 +8,7 @@
 struct view {
     uint64_t seed;
     const char *own_id;
+    struct clock *clock;     /* once it is subscribed */
     pthread_mutex_t lock;    /* guards all below, but for each source's `region`, which never changes */
     pthread_cond_t rendered; /* some slot's rendering has ended */
     struct catalog catalog;

@@ -1,6 +1,7 @@
 /* A view's life and upkeep. */
 #include <stdlib.h>
 
+#include "muster/base/heap.h"
 #include "regions.h"
 #include "state.h"
 
@@ -32,12 +33,22 @@ void view_free(struct view *view)
 }
 
 /* Readers catch up for themselves. This only keeps the view within reach of the log, so it can afford to give way. */
-void view_catch_up(struct view *view, struct moment now)
+static void catch_up_if_free(void *source)
 {
+    struct view *view = OWNER_OF(((struct source *)source)->catalog, struct view, catalog);
     if (pthread_mutex_trylock(&view->lock) != 0)
         return;
-    catalog_follow(&view->catalog, now, true);
+    catalog_follow(&view->catalog, view->clock->now(view->clock), true);
     pthread_mutex_unlock(&view->lock);
+}
+
+void view_subscribe(struct view *view, struct clock *clock)
+{
+    view->clock = clock;
+    for (size_t i = 0; i < view->catalog.source_count; i++) {
+        view->catalog.sources[i].follower.wake = catch_up_if_free;
+        follower_subscribe(&view->catalog.sources[i].follower);
+    }
 }
 
 enum err view_maintain(struct view *view, struct moment now)

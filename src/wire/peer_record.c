@@ -42,7 +42,7 @@ static void write_registration(struct buf *out, const struct registration *regis
 
 void peer_record_write(struct buf *out, const struct replica *replica)
 {
-    const struct record *record = &replica->record;
+    const struct record parts = record_to_parts(&replica->record), *record = &parts;
     buf_add_text(out, "{\"app\":");
     buf_add_json_string(out, record->key->app);
     buf_add_text(out, ",\"id\":");
@@ -111,7 +111,7 @@ static enum err read_registration(const json_t *part, struct replica *replica, s
     registration->reported = served.status;
     registration->dirty = served.dirty;
     const struct key *own = served.instance->key, *named = replica->record.key;
-    if (served.dirty == DIRTY_ABSENT || strcmp(own->app, named->app) != 0 || strcmp(own->id, named->id) != 0)
+    if (served.dirty == DIRTY_ABSENT || !key_equal(own, named))
         return err_set(why, ERR_INVALID, "registration.instance lacks its lastDirtyTimestamp or has another id");
     return ERR_OK;
 }
@@ -127,6 +127,8 @@ static enum err read_parts(const json_t *object, struct replica *replica, struct
     if ((part = json_object_get(object, "override")) != NULL && !read_override(part, &record->override))
         return err_set(why, ERR_INVALID, "override has a bad stamp, dirty or status");
     part = json_object_get(object, "registration");
+    if (part != NULL && record->key->kind != RECORD_INSTANCE)
+        return err_set(why, ERR_INVALID, "a group has no registration");
     if (part != NULL)
         return read_registration(part, replica, why);
     const json_t *age = json_object_get(object, "age");
@@ -146,5 +148,6 @@ enum err peer_record_read(const json_t *object, struct replica *replica, struct 
     if ((replica->record.key = key_new(app, id)) == NULL)
         return err_nomem(why);
     enum err rc = read_parts(object, replica, why);
+    replica->record = record_from_parts(&replica->record);
     return rc == ERR_OK ? rc : err_set(why, rc, "record %.100s/%.100s: %s", app, id, why->text);
 }

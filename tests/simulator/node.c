@@ -17,18 +17,24 @@ static struct moment read_clock(struct clock *clock)
     return node_now(OWNER_OF(clock, struct node, clock));
 }
 
+static void apply_groups(struct event *event)
+{
+    registry_apply_groups(event->on->registry, node_now(event->on));
+}
+
+static enum err take_change(void *ctx, const struct change *change)
+{
+    struct node *node = ctx;
+    oracle_observe(node, change);
+    if (change->key->kind == RECORD_GROUP)
+        event_schedule(&node->apply_groups, world.now);
+    return ERR_OK;
+}
+
 static void changed(void *ctx)
 {
     struct node *node = ctx;
-    oracle_follow_log(node);
-    view_catch_up(node->view, node_now(node));
-    cluster_forward_changes(node->cluster);
-}
-
-static void renewed(void *ctx, struct key *key)
-{
-    const struct node *node = ctx;
-    cluster_forward_renewal(node->cluster, key);
+    must(follower_try_catch_up(&node->follower, SIZE_MAX) == ERR_OK);
 }
 
 static void opening(void *ctx, bool copied)
@@ -115,7 +121,11 @@ static void start_muster(struct node *node)
         view_new(&(struct view_options){.registry = node->registry, .seed = id, .delta_retention = DELTA_RETENTION});
     must(node->view != NULL);
     must((node->cluster = make_cluster(node, id, restored)) != NULL);
-    registry_set_hooks(node->registry, (struct registry_hooks){changed, renewed, node});
+    view_subscribe(node->view, &node->clock);
+    node->apply_groups = (struct event){.run = apply_groups, .on = node};
+    node->follower = (struct follower){.apply = take_change, .wake = changed, .ctx = node};
+    follower_init(&node->follower, node->registry);
+    follower_subscribe(&node->follower);
     oracle_note_start(node);
     node_list_peers(node);
     node->tick = (struct event){.run = tick, .on = node};
@@ -137,6 +147,7 @@ void node_start(struct node *node)
 static void kill_muster(struct node *node)
 {
     event_cancel(&node->tick);
+    event_cancel(&node->apply_groups);
     cluster_free(node->cluster);
     view_free(node->view);
     registry_free(node->registry);

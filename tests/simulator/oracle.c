@@ -169,7 +169,7 @@ static void check_change(const struct node *node, int number, const struct chang
     seen.cancelled[node->index][number].until = 0;
 }
 
-static void observe(const struct node *node, const struct change *change)
+void oracle_observe(const struct node *node, const struct change *change)
 {
     static const char *const types[] = {"lists", "updates", "cancels", "evicts", "notes"};
     static const char *const origins[] = {"client", "peer", "Java", "disk", "sweep"};
@@ -183,17 +183,6 @@ static void observe(const struct node *node, const struct change *change)
     int number = instance_number(change->key);
     if (number >= 0 && number < MAX_SUBJECTS)
         check_change(node, number, change);
-}
-
-void oracle_follow_log(struct node *node)
-{
-    while (node->observed < registry_head(node->registry)) {
-        struct change change;
-        size_t count;
-        must(registry_read_changes(node->registry, node->observed++, &change, 1, &count) == ERR_OK);
-        observe(node, &change);
-        change_release(&change);
-    }
 }
 
 static bool shows(const struct request *request, const struct served *after)
@@ -281,8 +270,7 @@ void oracle_begin(void)
 
 void oracle_note_start(struct node *node)
 {
-    node->observed = registry_head(node->registry);
-    if (node->observed > 0)
+    if (registry_head(node->registry) > 0)
         seen.restored_at = world.now;
     seen.holding_since[node->index] = MONO_NEVER;
 }

@@ -7,7 +7,6 @@
 #include "disk.h"
 #include "history.h"
 #include "java.h"
-#include "muster/registry/group.h"
 #include "oracle.h"
 #include "reader.h"
 

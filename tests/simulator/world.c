@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "muster/base/text.h"
-#include "muster/registry/group.h"
 
 #define EPOCH INT64_C(1800000000000)
 #define MAX_EVENTS 100000 /* far more than a healthy run has */
@@ -124,7 +123,7 @@ struct key *instance_key(int number)
 
 int instance_number(const struct key *key)
 {
-    return key_is_group(key) ? -1 : (int)strtol(key->id, NULL, 10);
+    return key->kind == RECORD_GROUP ? -1 : (int)strtol(key->id, NULL, 10);
 }
 
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list args)

@@ -7,6 +7,7 @@
 #include "muster/base/heap.h"
 #include "muster/base/random.h"
 #include "muster/cluster/inbound.h"
+#include "muster/registry/follower.h"
 #include "muster/registry/replica.h"
 #include "muster/view/view.h"
 
@@ -56,9 +57,10 @@ struct node {
     struct cluster *cluster;
     struct event tick;
     unsigned ticks;
-    mono_ms ready_at;  /* MONO_NEVER until then */
-    uint64_t observed; /* the oracle's place in the change log */
-    unsigned omitted;  /* a bit for each node that is off this one's peer list */
+    mono_ms ready_at; /* MONO_NEVER until then */
+    struct follower follower;
+    struct event apply_groups;
+    unsigned omitted; /* a bit for each node that is off this one's peer list */
 };
 
 struct world {

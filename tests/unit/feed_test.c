@@ -10,11 +10,6 @@ struct watched {
     struct feed *feed;
 };
 
-static void follow(void *feed)
-{
-    feed_follow(feed);
-}
-
 static int start(void **state)
 {
     struct watched *watched = *state = calloc(1, sizeof *watched);
@@ -22,7 +17,6 @@ static int start(void **state)
     rig_start(&watched->node, (struct setup){.log_capacity = API_LOG_CAPACITY, .unhooked = true});
     struct registry *registry = watched->node.registries[LOCAL];
     require((watched->feed = feed_new(registry)) != NULL);
-    registry_set_hooks(registry, (struct registry_hooks){.changed = follow, .ctx = watched->feed});
     return 0;
 }
 
@@ -116,16 +110,20 @@ static void a_watcher_gets_everything_or_is_told(void **state)
     expect_next(watched, &(struct feed_reader){.position = 1}, "last");
 }
 
-/* One sweep can log more changes than the log holds before its hook runs. */
+/* One sweep can log more changes than the log holds before the followers wake. */
 static void a_log_that_overtakes_the_feed_wakes_and_expires_everyone(void **state)
 {
     struct watched *watched = *state;
-    registry_set_hooks(watched->node.registries[LOCAL], (struct registry_hooks){0});
-    enrol(watched, "ORDERS", "lost");
-    for (int i = 0; i < API_LOG_CAPACITY; i++)
-        rig_cancel(&watched->node, LOCAL, "BILLING", rig_label("never listed ", i).text);
-    feed_follow(watched->feed);
-    struct feed_reader readers[] = {{0}, {.app = "ORDERS"}};
+    feed_free(watched->feed);
+    rig_stop(&watched->node);
+    rig_start(&watched->node, (struct setup){.log_capacity = 4, .unhooked = true});
+    struct registry *registry = watched->node.registries[LOCAL];
+    require((watched->feed = feed_new(registry)) != NULL);
+    for (int i = 0; i < 10; i++)
+        enrol(watched, "BILLING", rig_label("brief ", i).text);
+    uint64_t before = registry_head(registry);
+    registry_sweep(registry, (struct moment){watched->node.now.mono + MINUTES(10), watched->node.now.wall});
+    struct feed_reader readers[] = {{.position = before}, {.app = "ORDERS", .position = before}};
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         assert_true(would_wake(watched, &readers[i]));
         expect_expired(watched, readers[i]);

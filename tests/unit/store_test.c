@@ -5,7 +5,6 @@
 #include "../../src/store/row.h"
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
-#include "muster/registry/group.h"
 #include "muster/store/store.h"
 #include "support/allocation.h"
 #include "support/fake_clock.h"
@@ -149,7 +148,6 @@ static void on_settled(void *site, uint64_t sequence)
     ((struct site *)site)->settled = sequence;
 }
 
-/* Nothing wakes the store but `save`, so a test decides how far it falls behind. */
 static void start(struct site *site)
 {
     site->settled = 0;
@@ -160,13 +158,11 @@ static void start(struct site *site)
                                     RETENTION,       site->has_peers, on_settled,    site};
     struct errmsg why;
     require(store_open(&options, &site->store, &why) == ERR_OK);
-    history_follow(site->history);
     AWAIT(store_status(site->store).commits > 0);
 }
 
 static void save(struct site *site)
 {
-    store_notice_change(site->store);
     AWAIT(site->settled == registry_head(site->registry));
     assert_false(store_status(site->store).degraded);
 }
@@ -203,11 +199,11 @@ static struct write write_now(struct site *site)
 static void enrol(struct site *site, const char *id)
 {
     struct key *key = key_new("APP", id);
-    struct instance_fields fields = {.text = {id, "host", "127.0.0.1"}, .renewal_interval_s = 30, .duration_s = 90};
+    struct instance_fields fields = {
+        .text = {id, "host", "127.0.0.1", [INSTANCE_ASG_NAME] = "fleet"}, .renewal_interval_s = 30, .duration_s = 90};
     struct served served = {instance_new(key, &fields), STATUS_UP, STATUS_UNKNOWN, .dirty = DIRTY_ABSENT};
     struct write write = write_now(site);
     assert_int_equal(registry_register(site->registry, &served, &write, NULL), ERR_OK);
-    history_follow(site->history);
     served_release(&served);
     key_unref(key);
 }
@@ -250,8 +246,11 @@ static void a_store_that_the_change_log_overtakes_starts_again_from_a_snapshot(v
     struct site *site = *state;
     site->log_capacity = 8;
     start(site);
-    enrol(site, "forgotten");
-    cancel(site, "forgotten");
+    /* One slice of the sweep drops them all, which is more changes than the log holds. */
+    for (int i = 0; i < 20; i++) {
+        enrol(site, rig_label("forgotten", i).text);
+        cancel(site, rig_label("forgotten", i).text);
+    }
     save(site);
     fake_clock_advance(&site->clock, RETENTION + 1);
     AWAIT(fake_clock_sleepers(&site->clock, RETENTION + 1 + SECONDS(30)) == 1);
@@ -267,7 +266,7 @@ static void a_store_that_the_change_log_overtakes_starts_again_from_a_snapshot(v
     registry_digests(site->registry, &after);
     assert_memory_equal(&before, &after, sizeof before);
     assert_int_equal(registry_stats(site->registry).listed, 499);
-    assert_int_equal(history_span(site->history).end, 1 + 2 + 500 + 1);
+    assert_int_equal(history_span(site->history).end, 1 + 40 + 500 + 1);
     assert_int_equal(stop_and_ask(site, "SELECT count(*) FROM history"), site->history_size);
 }
 
@@ -313,6 +312,9 @@ static void state_is_a_first_copy_for_the_retention_time_after_the_node_last_ser
     restart_after(site, 1);
     for (int i = 0; i < 20; i++)
         enrol(site, rig_label("new", i).text);
+    struct write write = write_now(site);
+    assert_int_equal(registry_set_group(site->registry, "fleet", true, &write, NULL), ERR_OK);
+    registry_apply_groups(site->registry, write.now); /* 20 changes at once overtake the store */
     restart_after(site, 0);
     assert_false(store_gave_first_copy(site->store));
     assert_int_equal(registry_stats(site->registry).listed, 20);

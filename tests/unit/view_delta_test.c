@@ -157,7 +157,7 @@ TEST(a_half_made_change_leaves_no_trace_even_if_the_log_moves_on)
         rig_start(&node, (struct setup){.log_capacity = 1, .unhooked = true});
         rig_enrol(&node, (struct sample){LOCAL, "A", "1", .vip = "x,y"});
         allocation_fail_at(nth);
-        view_catch_up(node.view, node.now);
+        view_maintain(node.view, node.now);
         struck = allocation_failed();
         rig_enrol(&node, (struct sample){LOCAL, "A", "1", .vip = "y"});
         rig_enrol(&node, (struct sample){LOCAL, "A", "1", .vip = "z"});

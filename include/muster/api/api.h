@@ -62,9 +62,6 @@ struct api;
 struct api *api_new(const struct api_options *options);
 void api_free(struct api *api); /* after the server; accepts NULL */
 
-/* For the registry's `changed` hook. */
-void api_notice_change(struct api *api);
-
 /* Call it every API_ACTIVITY_INTERVAL. Fails only with ERR_NOMEM. */
 enum err api_sample_activity(struct api *api);
 

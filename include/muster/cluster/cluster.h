@@ -39,10 +39,6 @@ enum err cluster_set_peers(struct cluster *cluster, const char *const *urls, siz
 /* Has every peer greeted and compared with, in the background. */
 void cluster_probe(struct cluster *cluster);
 
-/* For the registry's hooks. */
-void cluster_forward_changes(struct cluster *cluster);
-void cluster_forward_renewal(struct cluster *cluster, const struct key *key);
-
 /* Whether listings may be served. Takes no lock. */
 bool cluster_is_ready(const struct cluster *cluster);
 

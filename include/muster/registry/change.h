@@ -9,7 +9,7 @@ enum change_type {
     CHANGE_UPDATED,    /* it was listed and still is */
     CHANGE_CANCELLED,  /* it left the listing */
     CHANGE_EVICTED,    /* it left the listing */
-    CHANGE_UNLISTED,   /* the record changed or was dropped, and readers see no difference */
+    CHANGE_UNLISTED,   /* the record changed or was dropped, and no listing shows a difference */
 };
 
 /* What a change did, for people to read. */
@@ -22,7 +22,11 @@ enum change_cause {
     CAUSE_LEASE, /* it ended, or a peer showed that it had not */
     CAUSE_RETENTION,
     CAUSE_GROUP, /* its auto-scaling group was disabled or enabled */
+    /* Of a group's own record, and so always CHANGE_UNLISTED. */
+    CAUSE_DISABLING,
+    CAUSE_ENABLING,
 };
+#define CHANGE_CAUSES (CAUSE_ENABLING + 1)
 
 /* Who asked for a change. Texts are empty when unknown, and cut to fit. */
 struct author {

@@ -1,4 +1,4 @@
-/* record.h: the replicated state of one instance, and the rules by which two copies merge.
+/* record.h: the replicated state of one instance or group, and the rules by which two copies merge.
  * Plain values that hold references to their key and document. No I/O, no clock. */
 #pragma once
 #include "muster/base/clock.h"
@@ -32,14 +32,25 @@ struct override {
     int64_t dirty;      /* of the registration that it was set on */
 };
 
-struct record {
-    struct key *key;
-    struct cancellation cancellation;
-    struct registration registration;
-    struct override override;
+/* While an auto-scaling group is disabled, its instances that would be UP are served as OUT_OF_SERVICE. */
+struct group {
+    struct stamp stamp;
+    bool disabled;
 };
 
-/* How a record's life travels. Ages, not times, so that copying never prolongs it. */
+struct record {
+    struct key *key; /* its kind says which of the two this is */
+    union {
+        struct {
+            struct cancellation cancellation;
+            struct registration registration;
+            struct override override;
+        };
+        struct group group;
+    };
+};
+
+/* A record's lease and idle time, as they are copied. They are ages, not times, so a copy never looks newer. */
 struct ages {
     mono_ms lease; /* since the last renewal */
     mono_ms idle;  /* since the last renewal or change */
@@ -54,10 +65,33 @@ bool stamp_exists(struct stamp stamp);
 /* The time of what is known only from a Java server's listing. Every real change wins over it. */
 #define STAMP_TIME_LOWEST 1
 
+/* ---- Records of any kind ---- */
+
+/* 0 for a record that has no part yet. */
 wall_ms record_newest_time(const struct record *record);
 
 /* A stamp above all that `record` has. */
 struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_t node);
+
+/* Merges `other`, which has the same key, into `record`, and tells whether that changed it. */
+bool record_merge(struct record *record, const struct record *other);
+
+/* Covers the key and the stamps. The same on every node and in every release. */
+uint64_t record_digest(const struct record *record);
+
+/* Borrowed; NULL unless the record is an instance's, and has a registration. */
+struct instance *record_document(const struct record *record);
+
+/* A copy with its own references. */
+struct record record_copy(const struct record *record);
+void record_release(struct record *record); /* accepts a zeroed one */
+
+/* The released formats of digests, peer messages and rows know only an instance's parts, and give a group as an
+ * override. These two convert to that form and back, and leave an instance alone. They take no reference. */
+struct record record_to_parts(const struct record *record);
+struct record record_from_parts(const struct record *parts);
+
+/* ---- Instances ---- */
 
 /* Takes a reference of its own to the document. */
 void record_set_registration(struct record *record, struct registration registration);
@@ -65,15 +99,6 @@ void record_set_registration(struct record *record, struct registration registra
 /* Also discards the parts that are older than the cancellation. */
 void record_cancel(struct record *record, struct cancellation cancellation);
 
-/* Merges `other`, which has the same key, into `record`, and tells whether that changed it. */
-bool record_merge(struct record *record, const struct record *other);
-
-enum status record_override(const struct record *record); /* STATUS_UNKNOWN: none */
-enum status record_status(const struct record *record);   /* what readers are told */
-
-/* Covers the key and the stamps. The same on every node and in every release. */
-uint64_t record_digest(const struct record *record);
-
-/* A copy with its own references. */
-struct record record_copy(const struct record *record);
-void record_release(struct record *record); /* accepts a zeroed one */
+/* STATUS_UNKNOWN: there is none. */
+enum status record_override(const struct record *record);
+enum status record_reported(const struct record *record);

@@ -1,7 +1,7 @@
 /* registry.h: the instances, their leases, and the rules for changing them.
  * Does no I/O and reads no clock. Thread-safe: one internal lock guards everything, is never held for more than a slice
- * of the table, and is never held while a hook or visitor runs. After an error nothing has changed, unless stated.
- * `app` is in upper case. Results that hold references belong to the caller. */
+ * of the table, and is never held while a hook, follower or visitor runs. After an error nothing has changed, unless
+ * stated. `app` is in upper case. Results that hold references belong to the caller. */
 #pragma once
 #include "muster/base/err.h"
 #include "muster/registry/change.h"
@@ -28,18 +28,13 @@ struct registry_options {
     size_t log_capacity;
 };
 
-/* Called in the thread that wrote. Either may be NULL. */
-struct registry_hooks {
-    void (*changed)(void *ctx);                  /* the change log has grown */
-    void (*renewed)(void *ctx, struct key *key); /* by a client; `key` is borrowed */
-    void *ctx;
-};
-
 struct registry *registry_new(const struct registry_options *options); /* NULL means out of memory */
 void registry_free(struct registry *registry);                         /* accepts NULL */
 
-/* Only while no other thread uses the registry. */
-void registry_set_hooks(struct registry *registry, struct registry_hooks hooks);
+/* A heartbeat is no change, so followers (follower.h) do not see it. This hook runs after each one from a client, in
+ * its thread, and borrows `key`. Set it, or NULL, only while no other thread uses the registry. */
+typedef void registry_renewal_fn(void *ctx, const struct key *key);
+void registry_set_renewal_hook(struct registry *registry, registry_renewal_fn *hook, void *ctx);
 
 /* ---- Writes, by a client or a Java peer ---- */
 
@@ -80,6 +75,15 @@ enum err registry_remove_override(struct registry *registry, const char *app, co
 enum err registry_edit_metadata(struct registry *registry, const char *app, const char *id, struct pairs changes,
                                 size_t max_size, struct write *write, struct errmsg *why);
 
+/* Changes the group's own record; registry_apply_groups must follow. A disabled group is kept for good. `name` is at
+ * most a quarter of KEY_SIZE_MAX. ERR_FULL and ERR_NOMEM fill in `why`. */
+enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
+                            struct errmsg *why);
+
+/* Gives every instance the status that its group calls for. Call it after a group's record has changed, by a write or
+ * a merge. It walks the whole registry, so it is not for an event loop. */
+void registry_apply_groups(struct registry *registry, struct moment now);
+
 /* ---- Reads ---- */
 
 struct lease {
@@ -91,13 +95,16 @@ struct lease {
 enum err registry_get(struct registry *registry, const char *app, const char *id, struct moment now,
                       struct served *served, struct lease *lease);
 
+/* The lease as it stood at the time of a change that is not CHANGE_UNLISTED. Takes no lock. */
+struct lease registry_past_lease(const struct registry *registry, const struct change *change);
+
 /* Brings `renewed_at` of each item up to date, for those that are still listed. For a hundred or so at a time. */
 void registry_refresh_renewals(struct registry *registry, struct served *items, size_t count);
 
 /* Visits every listed instance; the arguments are borrowed. Writes go on meanwhile: each instance that no write touches
- * is seen exactly once, and replaying the log from the returned sequence makes the picture exact. */
+ * is seen exactly once, and a follower's changes since before the visit make the picture exact. */
 typedef void registry_visit_fn(void *ctx, const struct served *served, const struct lease *lease);
-uint64_t registry_visit(struct registry *registry, struct moment now, registry_visit_fn *visit, void *ctx);
+void registry_visit(struct registry *registry, struct moment now, registry_visit_fn *visit, void *ctx);
 
 /* The sequence of the newest change; 0 before the first. Takes no lock. */
 uint64_t registry_head(struct registry *registry);

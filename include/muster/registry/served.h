@@ -10,9 +10,10 @@ enum action { ACTION_ADDED, ACTION_MODIFIED, ACTION_DELETED };
 struct served {
     struct instance *instance;
     enum status status;
-    enum status override;  /* STATUS_UNKNOWN: none */
-    enum status reported;  /* what the client itself last said; no part of Eureka's payloads */
-    enum action action;    /* the last change */
+    enum status override;      /* STATUS_UNKNOWN: none */
+    enum status reported;      /* what the client itself last said; no part of Eureka's payloads */
+    enum status_reason reason; /* for `status`; no part of Eureka's payloads */
+    enum action action;        /* the last change */
     int64_t dirty;         /* lastDirtyTimestamp: the client's version of its document; DIRTY_ABSENT in input only */
     wall_ms registered_at; /* registrationTimestamp */
     wall_ms renewed_at;    /* lastRenewalTimestamp */
@@ -26,5 +27,16 @@ struct served {
 #define DIRTY_MAX (INT64_MAX - (INT64_C(1) << 40))
 
 /* A copy with its own reference. */
-struct served served_copy(const struct served *served);
-void served_release(struct served *served); /* accepts one with no instance */
+static inline struct served served_copy(const struct served *served)
+{
+    if (served->instance != NULL)
+        instance_ref(served->instance);
+    return *served;
+}
+
+/* Accepts one with no instance. */
+static inline void served_release(struct served *served)
+{
+    instance_unref(served->instance);
+    served->instance = NULL;
+}

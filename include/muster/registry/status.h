@@ -1,4 +1,4 @@
-/* status.h: the five statuses of an instance. No state. */
+/* status.h: the five statuses of an instance, and the one function that decides which of them is served. No state. */
 #pragma once
 #include <stdbool.h>
 
@@ -10,3 +10,22 @@ const char *status_name(enum status status);
 
 /* Accepts the exact names only, and leaves `*status` alone otherwise. */
 bool status_parse(const char *name, enum status *status);
+
+/* Why an instance is served with its status. */
+enum status_reason { STATUS_BY_REPORT, STATUS_BY_OVERRIDE, STATUS_BY_GROUP };
+
+/* As the API's `statusRule` spells it. */
+const char *status_reason_name(enum status_reason reason);
+
+/* What bears on an instance's status from outside its own record. All zero is nothing. */
+struct status_context {
+    bool group_disabled;
+};
+
+struct status_decision {
+    enum status status;
+    enum status_reason reason;
+};
+
+struct record;
+struct status_decision status_decide(const struct record *record, struct status_context context);

@@ -30,12 +30,9 @@ bool history_parse_names(struct history_event *event, const char *type, const ch
 
 struct history;
 
-/* Borrows the registry. NULL means out of memory. */
+/* Borrows and follows the registry. An event for which there is no memory is left out. NULL means out of memory. */
 struct history *history_new(struct registry *registry, size_t capacity);
 void history_free(struct history *history); /* accepts NULL */
-
-/* For the registry's `changed` hook. An event for which there is no memory is left out. */
-void history_follow(struct history *history);
 
 struct history_query {
     const char *app, *id; /* NULL: any */
@@ -50,7 +47,7 @@ size_t history_search(struct history *history, struct history_query query, struc
 /* Gives up to `max` events with a number above `after`, oldest first, for the caller to release. */
 size_t history_read(struct history *history, uint64_t after, struct history_event **events, size_t max);
 
-/* The numbers that are kept, without `end`. */
+/* The numbers that are kept, without `end`. They cover every change made before the call. */
 struct history_span {
     uint64_t first, end;
 };

@@ -26,7 +26,7 @@ struct store_options {
 
 struct store;
 
-/* Restores the history and the registry, whose hooks are not set yet. Borrows what the options point to. It fails for
+/* Restores the history and the registry, and then follows the registry. Borrows what the options point to. It fails for
  * what the operator has to mend, such as a newer format or a directory that is in use; a bad disk or a damaged file is
  * no failure. */
 enum err store_open(const struct store_options *options, struct store **store, struct errmsg *why);
@@ -40,9 +40,6 @@ bool store_gave_first_copy(const struct store *store);
 
 /* Call it once, just before the node serves listings: with a copy from a peer, or without. */
 void store_notice_opening(struct store *store, bool copied);
-
-/* For the registry's `changed` hook. */
-void store_notice_change(struct store *store);
 
 /* Whether a write should wait until it is settled. Takes no lock; false for NULL. */
 bool store_delays_writes(const struct store *store);

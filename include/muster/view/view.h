@@ -42,8 +42,9 @@ struct view_options {
 struct view *view_new(const struct view_options *options);
 void view_free(struct view *view); /* accepts NULL; replies stay valid */
 
-/* For the `changed` hook of each registry. Does a bounded amount of work, and leaves the rest to the next call. */
-void view_catch_up(struct view *view, struct moment now);
+/* From now on each write brings the view up to date, as far as a bounded amount of work allows. Until then only reads
+ * and maintenance do, which is the quicker way through a first copy. */
+void view_subscribe(struct view *view, struct clock *clock);
 
 /* Catches up, takes old changes out of the delta and frees unused text. Call it every VIEW_MAINTENANCE_INTERVAL. */
 enum err view_maintain(struct view *view, struct moment now);

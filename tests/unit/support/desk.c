@@ -44,12 +44,6 @@ static struct moment read_clock(struct clock *clock)
     return now;
 }
 
-static void on_changed(void *ctx)
-{
-    (void)ctx;
-    view_catch_up(parts.view, now);
-}
-
 static struct registry *make_registry(void)
 {
     return registry_new(&(struct registry_options){
@@ -86,7 +80,7 @@ struct registry *desk_open(void)
     api = api_new(&parts);
     require(api != NULL && cluster_set_peers(parts.cluster, NULL, 0, NULL) == ERR_OK);
     cluster_check_wait(parts.cluster);
-    registry_set_hooks(parts.registry, (struct registry_hooks){.changed = on_changed});
+    view_subscribe(parts.view, &clock);
     return parts.registry;
 }
 

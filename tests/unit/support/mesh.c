@@ -103,16 +103,6 @@ static struct moment read_clock(struct clock *clock)
     return OWNER_OF(clock, struct member, clock)->site.now;
 }
 
-static void changed(void *member)
-{
-    cluster_forward_changes(((struct member *)member)->cluster);
-}
-
-static void renewed(void *member, struct key *key)
-{
-    cluster_forward_renewal(((struct member *)member)->cluster, key);
-}
-
 static void opening(void *ctx, bool copied)
 {
     struct member *member = ctx;
@@ -160,7 +150,6 @@ void mesh_start(struct member *member, bool restored)
         .opening_ctx = member,
     });
     require(member->cluster != NULL);
-    registry_set_hooks(member->site.registry, (struct registry_hooks){changed, renewed, member});
     assert_int_equal(cluster_set_peers(member->cluster, urls, mesh.count, NULL), ERR_OK);
 }
 

@@ -6,10 +6,9 @@
 
 /* ---- A node with a local registry and two remote ones ---- */
 
-static void rig_changed(void *ctx)
+static struct moment rig_now(struct clock *clock)
 {
-    struct node *node = ctx;
-    view_catch_up(node->view, node->now);
+    return OWNER_OF(clock, struct node, clock)->now;
 }
 
 struct view *rig_new_view(struct node *node, struct setup setup, uint64_t seed)
@@ -40,13 +39,14 @@ void rig_start(struct node *node, struct setup setup)
             .log_capacity = setup.log_capacity > 0 ? setup.log_capacity : 8192,
         });
         require(node->registries[i] != NULL);
-        if (!setup.unhooked)
-            registry_set_hooks(node->registries[i], (struct registry_hooks){.changed = rig_changed, .ctx = node});
     }
     node->regions[0] = (struct view_region){"east", node->registries[EAST], NULL};
     node->regions[1] = (struct view_region){"west", node->registries[WEST], west_allows};
     node->view = rig_new_view(node, setup, 7);
     require(node->view != NULL);
+    node->clock.now = rig_now;
+    if (!setup.unhooked)
+        view_subscribe(node->view, &node->clock);
 }
 
 void rig_stop(struct node *node)

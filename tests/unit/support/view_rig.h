@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "check.h"
+#include "muster/base/heap.h"
 #include "muster/base/random.h"
 #include "muster/base/text.h"
 #include "muster/view/view.h"
@@ -25,6 +26,7 @@ struct node {
     struct view_region regions[2];
     struct view *view;
     struct moment now;
+    struct clock clock;
 };
 
 struct sample {

@@ -1,0 +1,142 @@
+/* The change log, and its followers. */
+#include "table.h"
+
+#include "muster/base/text.h"
+
+void change_release(struct change *change)
+{
+    served_release(&change->served);
+    key_unref(change->key);
+    change->key = NULL;
+}
+
+static struct change change_copy(const struct change *change)
+{
+    struct change copy = *change;
+    key_ref(copy.key);
+    copy.served = served_copy(&change->served);
+    return copy;
+}
+
+static size_t bytes_held(const struct change *change)
+{
+    return change->served.instance != NULL ? change->served.instance->size : 0;
+}
+
+static void forget_oldest(struct registry *registry)
+{
+    struct change *oldest = &registry->log[++registry->forgotten % registry->options.log_capacity];
+    registry->log_bytes -= bytes_held(oldest);
+    change_release(oldest);
+}
+
+void change_log_append(struct registry *registry, struct change change)
+{
+    size_t capacity = registry->options.log_capacity;
+    registry->log_bytes += bytes_held(&change);
+    while (registry->head - registry->forgotten == capacity ||
+           (registry->log_bytes > REGISTRY_LOG_BYTES && registry->forgotten < registry->head))
+        forget_oldest(registry);
+    change.sequence = registry->head + 1;
+    registry->log[change.sequence % capacity] = change;
+    registry->head = change.sequence;
+}
+
+uint64_t registry_head(struct registry *registry)
+{
+    return registry->head;
+}
+
+enum err registry_read_changes(struct registry *registry, uint64_t after, struct change *changes, size_t max,
+                               size_t *count)
+{
+    size_t capacity = registry->options.log_capacity;
+    *count = 0;
+    table_lock(registry);
+    bool reachable = after <= registry->head && after >= registry->forgotten;
+    while (reachable && *count < max && after < registry->head)
+        changes[(*count)++] = change_copy(&registry->log[++after % capacity]);
+    table_unlock(registry);
+    return reachable ? ERR_OK : ERR_NOT_FOUND;
+}
+
+/* ---- Followers ---- */
+
+void follower_init(struct follower *follower, struct registry *registry)
+{
+    follower->registry = registry;
+    follower->position = registry_head(registry);
+}
+
+/* The link that points to `follower`, or else the last one. */
+static _Atomic(struct follower *) *link_to(struct follower *follower)
+{
+    _Atomic(struct follower *) *link = &follower->registry->followers;
+    while (*link != NULL && *link != follower)
+        link = &(*link)->next;
+    return link;
+}
+
+void follower_subscribe(struct follower *follower)
+{
+    table_lock(follower->registry);
+    *link_to(follower) = follower;
+    table_unlock(follower->registry);
+}
+
+void follower_unsubscribe(struct follower *follower)
+{
+    if (follower->registry == NULL)
+        return;
+    _Atomic(struct follower *) *link = link_to(follower);
+    *link = atomic_exchange(&follower->next, NULL);
+}
+
+void followers_wake(struct registry *registry)
+{
+    for (struct follower *follower = registry->followers; follower != NULL; follower = follower->next) {
+        if (follower->wake != NULL) {
+            follower->wake(follower->ctx);
+            continue;
+        }
+        pthread_mutex_lock(follower->lock);
+        follower_catch_up(follower); /* after an error, the next write tries again */
+        pthread_mutex_unlock(follower->lock);
+    }
+}
+
+static enum err apply_some(struct follower *follower)
+{
+    struct change changes[32];
+    size_t count;
+    follower->lost =
+        registry_read_changes(follower->registry, follower->position, changes, COUNT_OF(changes), &count) != ERR_OK;
+    enum err rc = ERR_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (rc == ERR_OK && (rc = follower->apply(follower->ctx, &changes[i])) == ERR_OK)
+            follower->position = changes[i].sequence;
+        change_release(&changes[i]);
+    }
+    return rc;
+}
+
+enum err follower_try_catch_up(struct follower *follower, size_t most)
+{
+    uint64_t start = follower->position, goal = registry_head(follower->registry);
+    enum err rc = ERR_OK;
+    while (rc == ERR_OK && (follower->lost || follower->position < goal))
+        rc = follower->lost || follower->position - start >= most ? ERR_TIMEOUT : apply_some(follower);
+    return rc;
+}
+
+enum err follower_catch_up(struct follower *follower)
+{
+    enum err rc;
+    while ((rc = follower_try_catch_up(follower, SIZE_MAX)) != ERR_OK && follower->lost) {
+        follower->position = registry_head(follower->registry);
+        if (follower->resync != NULL && (rc = follower->resync(follower->ctx)) != ERR_OK)
+            break;
+        follower->lost = false;
+    }
+    return rc;
+}
