@@ -185,6 +185,6 @@ void node_stop(struct node *node)
 struct pairs node_add_pairs(struct buf *pairs, const struct setting_map *map)
 {
     for (size_t i = 0; i < map->count; i++)
-        buf_add(pairs, &(struct pair){map->entries[i].key, map->entries[i].text}, sizeof(struct pair));
+        buf_add(pairs, &(struct pair){map->pairs[i].key, map->pairs[i].text}, sizeof(struct pair));
     return (struct pairs){(const struct pair *)pairs->data, pairs->len / sizeof(struct pair)};
 }

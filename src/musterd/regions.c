@@ -52,7 +52,7 @@ static enum err fetch(void *ctx, struct cancel *cancel, struct errmsg *why)
 /* False means out of memory. */
 static bool read_allowed(struct remote *remote, const struct setting_map *lists)
 {
-    const struct setting_entry *entry = setting_map_find(lists, remote->name);
+    const struct setting_pair *entry = setting_map_find(lists, remote->name);
     if (entry == NULL && (entry = setting_map_find(lists, SETTINGS_EVERY_OTHER_REGION)) == NULL)
         return true;
     bool complete = (remote->allowed = calloc(entry->list.count + 1, sizeof *remote->allowed)) != NULL;
@@ -61,7 +61,7 @@ static bool read_allowed(struct remote *remote, const struct setting_map *lists)
     return complete;
 }
 
-static bool remote_open(struct remote *remote, struct node *node, const struct setting_entry *url)
+static bool remote_open(struct remote *remote, struct node *node, const struct setting_pair *url)
 {
     const struct settings *settings = node->settings;
     *remote = (struct remote){.node = node, .name = url->key};
@@ -99,7 +99,7 @@ enum err regions_open(struct node *node, struct view_options *view, struct errms
         return err_nomem(why);
     for (size_t i = 0; i < urls->count; i++) {
         struct remote *remote = &regions->remotes[regions->count++];
-        if (!remote_open(remote, node, &urls->entries[i]))
+        if (!remote_open(remote, node, &urls->pairs[i]))
             return err_nomem(why);
         regions->shown[i] =
             (struct view_region){remote->name, region_registry(remote->region), (const char *const *)remote->allowed};
