@@ -64,3 +64,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps turning clients away at its {{ $labels.limit }} limit"
+
+      - alert: MusterReplyMemoryShort
+        expr: sum without (kind) (increase(muster_reply_memory_drops_total[2m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps dropping cached listings or stalled readers at its reply-memory limit"

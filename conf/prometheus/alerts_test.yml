@@ -107,3 +107,17 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, limit: watchers, severity: warning}
             exp_annotations: {summary: a keeps turning clients away at its watchers limit}
+
+  - name: only a lasting shortage of reply memory alerts
+    interval: 30s
+    input_series:
+      - {series: 'muster_reply_memory_drops_total{instance="a",kind="cached"}', values: 0+5x30}
+      - {series: 'muster_reply_memory_drops_total{instance="a",kind="reader"}', values: 0x30}
+      - {series: 'muster_reply_memory_drops_total{instance="b",kind="reader"}', values: 0x20 50x10}
+    alert_rule_test:
+      - {alertname: MusterReplyMemoryShort, eval_time: 9m}
+      - alertname: MusterReplyMemoryShort
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: a keeps dropping cached listings or stalled readers at its reply-memory limit}

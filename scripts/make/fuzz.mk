@@ -9,7 +9,7 @@ FUZZ_CC ?= clang
 # clang takes a table row that leaves its last members out for a mistake.
 FLAGS_fuzz := $(FLAGS_asan) -fsanitize=fuzzer-no-link -Wno-missing-field-initializers
 # Tracing each comparison of the search for the nearest name would take most of the time.
-$(call objects,src/config/names.c): FLAGS_fuzz += -fno-sanitize-coverage=trace-cmp
+$(call objects,src/config/names.c src/config/verdicts.c): FLAGS_fuzz += -fno-sanitize-coverage=trace-cmp
 
 SEEDS_registration := tests/data/traffic/registrations
 fuzz_inputs = tests/fuzz/corpus/$(1) $(SEEDS_$(1))

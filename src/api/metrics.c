@@ -210,11 +210,21 @@ static void add_each_route(struct exposition *out, const struct http_server *ser
     }
 }
 
+static void add_reply_memory(struct exposition *out, struct budget_stats stats)
+{
+    exposition_single(out, "muster_reply_memory_bytes", "Memory held for readers.", (double)stats.used);
+    exposition_single(out, "muster_reply_memory_limit_bytes", "Its limit.", (double)stats.limit);
+    exposition_open(out, "muster_reply_memory_drops_total", "Cached items and stalled readers dropped at that limit.");
+    exposition_add(out, LABELS("kind", "cached"), (double)stats.cached_dropped);
+    exposition_add(out, LABELS("kind", "reader"), (double)stats.readers_dropped);
+}
+
 static void add_http(struct exposition *out, const struct http_server *server)
 {
     struct http_stats stats = http_server_stats(server);
     exposition_single(out, "muster_watchers", "Watches that are waiting or streaming.", (double)stats.watchers);
     exposition_single(out, "muster_http_connections", "Open connections.", (double)stats.connections);
+    add_reply_memory(out, stats.budget);
     exposition_open(out, "muster_http_refusals_total", "Requests and connections that a limit turned away.");
     for (enum http_refusal limit = 0; limit < HTTP_REFUSALS; limit++)
         exposition_add(out, LABELS("limit", http_refusal_name(limit)), (double)stats.refusals[limit]);

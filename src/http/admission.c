@@ -5,66 +5,11 @@
 #include "login.h"
 #include "shared.h"
 
-#define NAME(text) text, sizeof(text) - 1
-
-static const struct {
-    const char *name;
-    size_t len;
-} known_headers[KNOWN_HEADERS] = {
-    [HEADER_HOST] = {NAME("Host")},
-    [HEADER_ORIGIN] = {NAME("Origin")},
-    [HEADER_FETCH_SITE] = {NAME("Sec-Fetch-Site")},
-    [HEADER_AUTHORIZATION] = {NAME("Authorization")},
-    [HEADER_CONTENT_LENGTH] = {NAME("Content-Length")},
-    [HEADER_CONTENT_ENCODING] = {NAME("Content-Encoding")},
-    [HEADER_TRANSFER_ENCODING] = {NAME("Transfer-Encoding")},
-};
-
-struct header_scan {
-    const char **found;
-    const char *fault;
-};
-
-static enum MHD_Result scan_header(void *ctx, enum MHD_ValueKind kind, const char *name, size_t len, const char *value,
-                                   size_t value_len)
-{
-    (void)kind, (void)value_len;
-    struct header_scan *scan = ctx;
-    if (strpbrk(name, " \t") != NULL)
-        scan->fault = "a header's name holds white space";
-    /* Version 0.9.75 joins a folded line to a later copy of the name, and so can miss the body's length. */
-    if ((uintptr_t)name > (uintptr_t)value)
-        scan->fault = "a header is folded over several lines";
-    for (size_t i = 0; i < KNOWN_HEADERS; i++) {
-        if (len != known_headers[i].len || strcasecmp(name, known_headers[i].name) != 0)
-            continue;
-        if (scan->found[i] == NULL)
-            scan->found[i] = value;
-        else if (i == HEADER_CONTENT_LENGTH || i == HEADER_TRANSFER_ENCODING)
-            scan->fault = "Content-Length or Transfer-Encoding is given twice";
-        break;
-    }
-    return MHD_YES;
-}
-
-/* NULL, or why a proxy and we might disagree on where this request ends. */
-static const char *read_headers(struct http_request *request)
-{
-    struct header_scan scan = {.found = request->headers};
-    MHD_get_connection_values_n(request->connection->mhd, MHD_HEADER_KIND, scan_header, &scan);
-    const char *encoding = request->headers[HEADER_TRANSFER_ENCODING];
-    if (scan.fault != NULL || encoding == NULL)
-        return scan.fault;
-    if (request->headers[HEADER_CONTENT_LENGTH] != NULL)
-        return "both Content-Length and Transfer-Encoding are given";
-    return strcasecmp(encoding, "chunked") == 0 ? NULL : "the only Transfer-Encoding supported is chunked";
-}
-
 static void check_head(struct http_request *request)
 {
     struct connection *connection = request->connection;
     size_t limit = connection->server->limits.request_head;
-    const char *framing_fault = read_headers(request), *length = request->headers[HEADER_CONTENT_LENGTH];
+    const char *framing_fault = headers_read(request), *length = request->headers[HEADER_CONTENT_LENGTH];
     request->body.expected = framing_fault != NULL || request->headers[HEADER_TRANSFER_ENCODING] != NULL ||
                              (length != NULL && strcmp(length, "0") != 0);
 
@@ -83,10 +28,16 @@ static void find_route(struct http_request *request)
     const struct http_table *table = request->connection->listener->table;
     if (router_match(table, request->method, &request->target, &request->match))
         return;
-    struct buf allowed = {0};
+    struct buf allowed = {0}, form = {0};
     router_list_methods(table, &request->target, &allowed);
-    if (allowed.failed) {
+    router_show_segments(table, &request->target, &form);
+    if (allowed.failed || form.failed) {
         http_reply_out_of_memory(request);
+    } else if (allowed.len == 0 && form.len > 0) {
+        http_reply_error(request, MHD_HTTP_BAD_REQUEST,
+                         "the path must be %s and then a route; each part in brackets is optional, and they come once "
+                         "and in this order",
+                         form.data);
     } else if (allowed.len == 0 && router_explains_404(table, &request->target)) {
         http_reply_error(request, MHD_HTTP_NOT_FOUND, "no route has this path");
     } else if (allowed.len == 0) {
@@ -99,6 +50,7 @@ static void find_route(struct http_request *request)
         http_reply_header(request, "Allow", allowed.data);
     }
     buf_free(&allowed);
+    buf_free(&form);
 }
 
 /* Browsers send Sec-Fetch-Site only to HTTPS and loopback addresses, and Origin with every write. */

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "loop.h"
+#include "muster/base/log.h"
 #include "session.h"
 #include "shared.h"
 
@@ -28,6 +30,7 @@ struct connection *connection_new(struct loop *loop, enum http_listener_id id, i
                                       .address = address_of_socket(client),
                                       .phase = PHASES,
                                       .may_have_input = true,
+                                      .reader = {.drop = connection_drop_reader, .ctx = connection},
                                       .request.connection = connection};
     loop->connections++;
     loop->server->connections++;
@@ -171,6 +174,28 @@ bool connection_keep_alive(struct connection *connection)
            (connection->request.stage == STAGE_HANDLED && route != NULL && route->right == HTTP_RIGHT_PEER);
 }
 
+/* The library then finds the socket dead. Closing it resets the connection, so the kernel lets go of unsent bytes. */
+static void shut_down(const struct connection *connection, bool is_sending)
+{
+    if (is_sending)
+        setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    shutdown(connection->fd, SHUT_RDWR);
+}
+
+bool connection_drop_reader(void *ctx)
+{
+    static struct log_limit limit;
+    const struct connection *connection = ctx;
+    if (poll(&(struct pollfd){.fd = connection->fd, .events = POLLOUT}, 1, 0) != 0)
+        return false; /* it waits for our loop, or has closed */
+    char address[INET6_ADDRSTRLEN];
+    address_format(&connection->address, address);
+    log_limited(&limit, LOG_LEVEL_INFO, "closed a connection from %s: it has stopped reading, and %s is short", address,
+                http_refusal_name(HTTP_REFUSAL_REPLY_MEMORY));
+    shut_down(connection, true);
+    return true;
+}
+
 void connection_close(struct connection *connection)
 {
     if (connection->phase == PHASE_ARRIVING) {
@@ -178,7 +203,7 @@ void connection_close(struct connection *connection)
     } else if (connection->phase == PHASE_LINGERING || connection->phase == PHASE_SILENT) {
         connection_discard(connection);
     } else {
-        shutdown(connection->fd, SHUT_RDWR);
+        shut_down(connection, connection->phase == PHASE_SENDING);
         lane_join(connection, PHASE_CLOSING);
     }
 }

@@ -50,6 +50,7 @@ struct connection {
     bool client_gone;    /* noticed while suspended */
     bool may_have_input; /* that nobody will read */
 
+    struct budget_reader reader; /* while a body waits to be sent */
     struct http_request request;
 };
 
@@ -68,6 +69,9 @@ void connection_enter(struct connection *connection, enum phase phase);
 bool connection_keep_alive(struct connection *connection);
 /* It may be freed at once. */
 void connection_close(struct connection *connection);
+
+/* For struct budget_reader: on any thread, closes a connection whose client has stalled. */
+bool connection_drop_reader(void *connection);
 
 void connection_suspend(struct connection *connection);
 void connection_resume(struct connection *connection);

@@ -15,7 +15,8 @@ void exchange_clear(struct http_request *request)
     if (request->is_watcher)
         request->connection->server->watchers--;
     body_release(request);
-    reply_clear(&request->reply);
+    headers_free(request);
+    reply_clear(request);
     if (request->target.text.cap > KEPT_TARGET_BYTES)
         buf_free(&request->target.text);
     *request = (struct http_request){.connection = request->connection, .target.text = request->target.text};
@@ -127,6 +128,8 @@ static enum MHD_Result after_body(struct http_request *request)
         request->stage = STAGE_HANDLED;
         request->match.route->handler(request, request_ctx(request));
     }
+    if (request->reply.type != NULL)
+        reply_check_room(request);
     return must_wait(request) ? wait_for_step(request) : response_send(request);
 }
 

@@ -24,16 +24,21 @@ enum stage {
 /* What the last step asked for. */
 enum next { NEXT_NOTHING, NEXT_REPLY, NEXT_DEFER, NEXT_PARK };
 
-/* The headers that the server itself reads, found in one pass. */
+/* The headers that the server itself reads, found in one pass. Those from FIRST_LIST_HEADER on hold lists. */
 enum known_header {
     HEADER_HOST,
     HEADER_ORIGIN,
     HEADER_FETCH_SITE,
     HEADER_AUTHORIZATION,
     HEADER_CONTENT_LENGTH,
-    HEADER_CONTENT_ENCODING,
     HEADER_TRANSFER_ENCODING,
-    KNOWN_HEADERS
+    HEADER_CONTENT_ENCODING,
+    HEADER_ACCEPT,
+    HEADER_ACCEPT_ENCODING,
+    HEADER_IF_NONE_MATCH,
+    HEADER_COOKIE,
+    KNOWN_HEADERS,
+    FIRST_LIST_HEADER = HEADER_CONTENT_ENCODING
 };
 
 struct body {
@@ -43,15 +48,20 @@ struct body {
     bool expected, zipped;
 };
 
+/* A body up to this size never waits for room in the budget. */
+#define SMALL_REPLY 16384
+
 struct reply {
     unsigned status;
     const char *type;
     struct buf headers; /* name, NUL, value, NUL for each */
-    struct buf bytes;   /* the body, or a stream's present piece */
-    struct rope *rope;
+    struct rope *rope;  /* the body, or a stream's present piece, is this and then `bytes` */
+    struct buf bytes;
+    size_t part, offset; /* how far it has been sent; the part after the rope's last is `bytes` */
+    size_t charged;      /* to the budget, besides the rope */
     http_stream_pull *pull;
-    size_t piece_sent;
     bool stream_ended;
+    bool is_large_piece; /* counts in its loop's large_pieces */
 };
 
 struct http_request {
@@ -67,6 +77,7 @@ struct http_request {
     const char *target_fault;
     struct match match;
     const char *headers[KNOWN_HEADERS];
+    struct buf *joined; /* by known_header: the lists that came in several lines; NULL if none did */
     const struct user *user;
     struct body body;
     struct reply reply;
@@ -75,7 +86,7 @@ struct http_request {
     void (*release_state)(void *state);
     bool is_watcher;
 
-    struct pool *pool; /* when deferred */
+    struct pool *pool; /* when deferred, and until it is parked */
     http_handler *step;
 
     struct http_wait wait; /* when parked */
@@ -103,6 +114,11 @@ void *request_ctx(const struct http_request *request);
 /* Counts the refusal, and replies with an error that names the limit and its `value`. */
 void request_refuse(struct http_request *request, enum http_refusal refusal, size_t value);
 
+/* headers.c. Fills `headers`. Returns NULL, or why a proxy and we might disagree on where this request ends. Lack of
+ * memory shows as target.text.failed. */
+const char *headers_read(struct http_request *request);
+void headers_free(struct http_request *request);
+
 /* admission.c. May reply or defer. */
 void admission_judge(struct http_request *request);
 
@@ -113,5 +129,11 @@ void body_finish(struct http_request *request);
 void body_release(struct http_request *request);
 
 /* reply.c and response.c. */
-void reply_clear(struct reply *reply);
+void reply_clear(struct http_request *request);
+size_t reply_length(const struct reply *reply);
+/* Charges the body to the budget, and makes the client one of its readers. A second call does nothing. */
+void reply_charge(struct http_request *request);
+void reply_free_body(struct http_request *request);
+/* If the budget has no room for the reply, defers the handler or refuses instead. */
+void reply_check_room(struct http_request *request);
 enum MHD_Result response_send(struct http_request *request);

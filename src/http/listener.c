@@ -15,6 +15,7 @@
 #include "shared.h"
 
 #define ACCEPT_BATCH 64
+#define UNSENT_BYTES 131072
 
 static void set_option(int fd, int level, int name, int value)
 {
@@ -46,6 +47,9 @@ static bool bind_and_listen(struct listener *listener, union socket_address addr
     set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     /* A client is accepted together with its request, so a crowd that connects at once holds few pools at a time. */
     set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
+
+    /* Otherwise the kernel takes up to 4 MiB for each reader that stalls, and hides the progress of a slow one. */
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
 
     socklen_t len = sizeof address;
     address.v4.sin_port = htons(port); /* at the same place in both families */

@@ -28,6 +28,7 @@ struct loop {
     struct phase_lane lanes[PHASES];
     struct connection *shaking; /* in their TLS handshake, and not stalled */
     size_t suspended;
+    size_t large_pieces; /* streams that have one waiting to be sent */
     struct parking parking;
 
     pthread_mutex_t inbox_lock; /* guards the two lists; nothing is locked under it */

@@ -5,8 +5,8 @@
 /* The request with the lowest rank goes first, and among equals the oldest. Called under the pool's lock. */
 typedef unsigned pool_rank(const struct http_request *request);
 
-/* `rank` may be NULL. NULL means no memory or no thread. */
-struct pool *pool_new(const char *name, unsigned threads, pool_rank *rank);
+/* No step starts while `budget` has no room. It and `rank` may be NULL. NULL means no memory or no thread. */
+struct pool *pool_new(const char *name, unsigned threads, pool_rank *rank, struct budget *budget);
 
 /* False if the queue is full or the pool has stopped. */
 bool pool_submit(struct pool *pool, struct http_request *request);

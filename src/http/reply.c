@@ -3,23 +3,75 @@
 #include <stdio.h>
 
 #include "connection.h"
+#include "loop.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
 #include "shared.h"
 
-void reply_clear(struct reply *reply)
+size_t reply_length(const struct reply *reply)
 {
-    buf_free(&reply->headers);
+    return (reply->rope != NULL ? reply->rope->len : 0) + reply->bytes.len;
+}
+
+void reply_charge(struct http_request *request)
+{
+    struct connection *connection = request->connection;
+    struct budget *budget = connection->server->budget;
+    struct reply *reply = &request->reply;
+    size_t length = reply_length(reply);
+    if (length == 0 || reply->charged > 0)
+        return;
+    reply->charged = sizeof *reply + reply->bytes.cap;
+    budget_add_reader(budget, &connection->reader, length - reply->bytes.len + reply->charged, clock_micros() / 1000);
+    budget_charge(budget, reply->charged);
+    if (reply->rope != NULL)
+        rope_charge(reply->rope, budget);
+}
+
+void reply_free_body(struct http_request *request)
+{
+    struct connection *connection = request->connection;
+    struct reply *reply = &request->reply;
     buf_free(&reply->bytes);
     rope_unref(reply->rope);
-    *reply = (struct reply){0};
+    reply->rope = NULL;
+    if (reply->charged == 0)
+        return;
+    budget_release(connection->server->budget, reply->charged);
+    budget_remove_reader(connection->server->budget, &connection->reader);
+    if (reply->is_large_piece)
+        connection->loop->large_pieces--;
+    reply->charged = reply->part = reply->offset = 0;
+    reply->is_large_piece = false;
+}
+
+void reply_clear(struct http_request *request)
+{
+    reply_free_body(request);
+    buf_free(&request->reply.headers);
+    request->reply = (struct reply){0};
+}
+
+void reply_check_room(struct http_request *request)
+{
+    const struct http_server *server = request->connection->server;
+    const struct reply *reply = &request->reply;
+    bool is_shared = reply->rope != NULL && reply->rope->refs > 1;
+    if (reply_length(reply) <= SMALL_REPLY || is_shared || reply->status != MHD_HTTP_OK ||
+        request->pool == server->pools[HTTP_POOL_READ] || budget_has_room(server->budget))
+        return;
+    if (request->method == HTTP_GET) {
+        reply_clear(request);
+        http_defer(request, HTTP_POOL_READ, request->match.route->handler);
+    } else if (request->match.route->right == HTTP_RIGHT_PEER) {
+        request_refuse(request, HTTP_REFUSAL_REPLY_MEMORY, budget_stats(server->budget).limit);
+    }
 }
 
 static struct reply *reply_begin(struct http_request *request, unsigned status, const char *type)
 {
     struct reply *reply = &request->reply;
-    buf_free(&reply->bytes);
-    rope_unref(reply->rope);
+    reply_free_body(request);
     *reply = (struct reply){.status = status, .type = type, .headers = reply->headers};
     request->next = NEXT_REPLY;
     return reply;
@@ -98,7 +150,7 @@ void request_refuse(struct http_request *request, enum http_refusal refusal, siz
                                                            : MHD_HTTP_SERVICE_UNAVAILABLE;
     request->connection->server->refusals[refusal]++;
     http_reply_error(request, status, "over the %s limit of %zu%s", http_refusal_name(refusal), value,
-                     refusal <= HTTP_REFUSAL_BODY_MEMORY ? " bytes" : "");
+                     refusal <= HTTP_REFUSAL_REPLY_MEMORY ? " bytes" : "");
     if (!is_size)
         http_reply_header(request, "Retry-After", "1");
 }

@@ -11,6 +11,12 @@ const char *http_param(const struct http_request *request, const char *name)
     return match_param(&request->match, name);
 }
 
+const char *http_segment(const struct http_request *request, const char *name)
+{
+    const struct http_mount *mount = &request->connection->listener->table->mounts[request->match.route->mount];
+    return match_segment(&request->match, mount, &request->target, name);
+}
+
 bool http_has_trailing_slash(const struct http_request *request)
 {
     return request->match.trailing_slash;
@@ -31,11 +37,6 @@ const char *http_query(const struct http_request *request, const char *name)
         if (strcmp(pair.name, name) == 0)
             return pair.value;
     return NULL;
-}
-
-const char *http_header(const struct http_request *request, const char *name)
-{
-    return MHD_lookup_connection_value(request->connection->mhd, MHD_HEADER_KIND, name);
 }
 
 const char *http_body(const struct http_request *request, size_t *len)
@@ -85,6 +86,7 @@ void http_defer(struct http_request *request, enum http_pool pool, http_handler 
 void http_park(struct http_request *request, struct http_wait wait, http_continuation *continuation)
 {
     request->next = NEXT_PARK;
+    request->pool = NULL;
     request->wait = wait;
     request->continuation = continuation;
 }

@@ -6,51 +6,53 @@
 #include "loop.h"
 #include "shared.h"
 
-/* Each reader of a rope holds one block. Large ones save system calls; small ones keep a crowd cheap. */
+/* A large body is copied out through a block. Large blocks save system calls; small ones keep a crowd cheap. */
 #define LARGE_BLOCK 131072
 #define SMALL_BLOCK 8192
 #define CROWD 64
 
-struct rope_reader {
-    const struct rope *rope;
-    size_t part;
-    uint64_t part_start;
-};
+/* While the budget has no room, a loop's streams wait if this many of them hold a large piece. */
+#define MAX_LARGE_PIECES 2
+#define STREAM_PAUSE 50
 
-static ssize_t rope_read(void *ctx, uint64_t position, char *out, size_t room)
+static ssize_t read_body(void *ctx, uint64_t position, char *out, size_t room)
 {
-    struct rope_reader *reader = ctx;
-    size_t filled = 0;
-    while (filled < room && reader->part < reader->rope->count) {
-        const struct blob *part = reader->rope->parts[reader->part];
-        size_t offset = position + filled - reader->part_start;
-        size_t len = MIN(part->len - offset, room - filled);
-        memcpy(out + filled, part->data + offset, len);
+    (void)position;
+    struct http_request *request = ctx;
+    struct reply *reply = &request->reply;
+    size_t filled = 0, parts = reply->rope != NULL ? reply->rope->count : 0;
+    while (filled < room && reply->part < parts + (reply->bytes.len > 0)) {
+        const struct blob *part = reply->part < parts ? reply->rope->parts[reply->part] : NULL;
+        size_t left = (part != NULL ? part->len : reply->bytes.len) - reply->offset, len = MIN(left, room - filled);
+        memcpy(out + filled, (part != NULL ? part->data : reply->bytes.data) + reply->offset, len);
         filled += len;
-        if (offset + len == part->len) {
-            reader->part_start += part->len;
-            reader->part++;
-        }
+        reply->offset = len < left ? reply->offset + len : 0;
+        reply->part += len == left;
     }
+    struct connection *connection = request->connection;
+    budget_note_progress(connection->server->budget, &connection->reader, filled, connection->loop->now);
     return (ssize_t)filled;
 }
 
 /* Not an iovec response: that aborts the process when its array does not fit the connection's pool. */
-static struct MHD_Response *rope_response(const struct rope *rope, const struct loop *loop)
+static struct MHD_Response *sized_response(struct http_request *request)
 {
-    if (rope->count == 1 || rope->len == 0)
-        return MHD_create_response_from_buffer(rope->len, rope->len > 0 ? rope->parts[0]->data : NULL,
-                                               MHD_RESPMEM_PERSISTENT);
-    struct rope_reader *reader = malloc(sizeof *reader);
-    if (reader == NULL)
-        return NULL;
-    *reader = (struct rope_reader){.rope = rope};
-    size_t block = loop->lanes[PHASE_SENDING].count < CROWD ? LARGE_BLOCK : SMALL_BLOCK;
-    struct MHD_Response *response =
-        MHD_create_response_from_callback(rope->len, MIN(rope->len, block), rope_read, reader, free);
-    if (response == NULL)
-        free(reader);
-    return response;
+    struct reply *reply = &request->reply;
+    size_t length = reply_length(reply);
+    reply_charge(request);
+    if (length == 0 || (length <= BUDGET_PROGRESS_BYTES && (reply->rope == NULL || reply->rope->count == 1)))
+        return MHD_create_response_from_buffer(
+            length, reply->rope != NULL && length > 0 ? reply->rope->parts[0]->data : reply->bytes.data,
+            MHD_RESPMEM_PERSISTENT);
+    bool is_crowded = request->connection->loop->lanes[PHASE_SENDING].count >= CROWD;
+    size_t block = MIN(length, is_crowded ? SMALL_BLOCK : LARGE_BLOCK);
+    return MHD_create_response_from_callback(length, block, read_body, request, NULL);
+}
+
+size_t http_stream_share(struct http_request *request, struct buf *out, struct blob *blob)
+{
+    rope_append(&request->reply.rope, out, blob);
+    return reply_length(&request->reply);
 }
 
 static void stream_pull(struct http_request *request, enum http_wake why, void *ctx)
@@ -58,53 +60,65 @@ static void stream_pull(struct http_request *request, enum http_wake why, void *
     struct reply *reply = &request->reply;
     reply->stream_ended = wake_is_final(why) || !reply->pull(request, why, &reply->bytes, &request->wait, ctx);
     if (reply->bytes.failed) {
-        buf_free(&reply->bytes);
+        reply_free_body(request);
         reply->stream_ended = true;
     }
+    reply_charge(request);
+    reply->is_large_piece = reply_length(reply) > SMALL_REPLY;
+    request->connection->loop->large_pieces += reply->is_large_piece;
+}
+
+static bool stream_has_room(const struct connection *connection)
+{
+    return connection->loop->large_pieces < MAX_LARGE_PIECES || budget_has_room(connection->server->budget);
 }
 
 /* The connection stays suspended until there is something to send, so an event that is filtered out costs little. */
 static void stream_continue(struct http_request *request, enum http_wake why, void *ctx)
 {
-    stream_pull(request, why, ctx);
-    if (request->reply.bytes.len == 0 && !request->reply.stream_ended)
+    const struct connection *connection = request->connection;
+    if (wake_is_final(why) || stream_has_room(connection))
+        stream_pull(request, why, ctx);
+    else
+        request->wait = (struct http_wait){request->wait.watermark, UINT64_MAX, connection->loop->now + STREAM_PAUSE};
+    if (reply_length(&request->reply) == 0 && !request->reply.stream_ended)
         http_park(request, request->wait, stream_continue);
 }
 
 static ssize_t stream_read(void *ctx, uint64_t position, char *out, size_t room)
 {
-    (void)position;
     struct http_request *request = ctx;
-    struct reply *reply = &request->reply;
     /* It could not be parked. Not END_WITH_ERROR: the library then forgets to free the connection. */
     if (request->next == NEXT_REPLY)
         return MHD_CONTENT_READER_END_OF_STREAM;
-    size_t len = MIN(reply->bytes.len - reply->piece_sent, room);
-    if (len > 0) {
-        memcpy(out, reply->bytes.data + reply->piece_sent, len);
-        reply->piece_sent += len;
-        return (ssize_t)len;
-    }
-    if (reply->stream_ended)
+    ssize_t len = read_body(request, position, out, room);
+    if (len > 0)
+        return len;
+    if (request->reply.stream_ended)
         return MHD_CONTENT_READER_END_OF_STREAM;
-    buf_free(&reply->bytes);
-    reply->piece_sent = 0;
+    reply_free_body(request);
     http_park(request, request->wait, stream_continue);
     connection_suspend(request->connection);
     exchange_proceed(request);
     return 0;
 }
 
-static struct MHD_Response *body_response(struct http_request *request)
+static struct MHD_Response *stream_response(struct http_request *request)
 {
-    struct reply *reply = &request->reply;
-    if (reply->rope != NULL)
-        return rope_response(reply->rope, request->connection->loop);
-    if (reply->pull == NULL)
-        return MHD_create_response_from_buffer(reply->bytes.len, reply->bytes.data, MHD_RESPMEM_PERSISTENT);
-    stream_pull(request, HTTP_WAKE_RAISED, request_ctx(request));
+    static struct watermark never_raised = {.lock = PTHREAD_MUTEX_INITIALIZER};
     /* Chunks are built in the connection's pool; only HTTP/1.0 uses the block. */
-    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 512, stream_read, request, NULL);
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 512, stream_read, request, NULL);
+    if (response == NULL)
+        return NULL;
+    /* The library would send a last chunk even after HEAD. Without chunks it closes the connection instead. */
+    if (request->method == HTTP_HEAD)
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
+    else if (stream_has_room(request->connection))
+        stream_pull(request, HTTP_WAKE_RAISED, request_ctx(request));
+    else
+        request->wait = (struct http_wait){.watermark = &never_raised};
+    return response;
 }
 
 static bool add_headers(struct MHD_Response *response, const struct reply *reply, bool keep_alive)
@@ -124,7 +138,7 @@ static struct MHD_Response *response_new(struct http_request *request, bool keep
 {
     if (request->reply.headers.failed || request->reply.bytes.failed)
         return NULL;
-    struct MHD_Response *response = body_response(request);
+    struct MHD_Response *response = request->reply.pull != NULL ? stream_response(request) : sized_response(request);
     if (response == NULL || add_headers(response, &request->reply, keep_alive))
         return response;
     MHD_destroy_response(response);

@@ -61,6 +61,27 @@ static bool take_mount(struct cursor *cursor, const struct http_mount *mount)
     return true;
 }
 
+/* Takes one optional segment, such as "for/NAME" or "live", and returns its value; NULL if it does not come next. */
+static const char *take_segment(struct cursor *cursor, const char *form)
+{
+    if (!take_literal(cursor, &form))
+        return NULL;
+    if (*form == '\0')
+        return "";
+    const char *value = cursor->at;
+    cursor_skip(cursor, strlen(value));
+    return value;
+}
+
+/* Whether any was there. */
+static bool take_segments(struct cursor *cursor, const struct http_mount *mount)
+{
+    const char *start = cursor->at;
+    for (const char *const *form = mount->segments; form != NULL && *form != NULL; form++)
+        take_segment(cursor, *form);
+    return cursor->at != start;
+}
+
 /* Takes `suffix`, such as "/status", from the far end, and leaves at least one character before it. */
 static bool take_suffix(struct cursor *cursor, const char *suffix)
 {
@@ -116,8 +137,8 @@ static bool take_pattern(struct cursor cursor, const char *pattern, struct candi
     return cursor.at == cursor.end;
 }
 
-static bool find_row(const struct http_table *table, enum http_method method, const struct target *target,
-                     struct candidate *candidate)
+static bool search_rows(const struct http_table *table, enum http_method method, const struct target *target,
+                        bool with_segments, struct candidate *candidate)
 {
     const struct http_mount *mount = NULL;
     struct cursor below_mount = {0};
@@ -129,6 +150,10 @@ static bool find_row(const struct http_table *table, enum http_method method, co
             mount = &table->mounts[row->mount];
             below_mount = (struct cursor){target->path, target->path_end};
             mounted = take_mount(&below_mount, mount);
+            if (mounted && with_segments) {
+                candidate->match.segments = below_mount.at;
+                mounted = take_segments(&below_mount, mount);
+            }
         }
         if (mounted && take_pattern(below_mount, row->pattern, candidate)) {
             candidate->match.route = row;
@@ -136,6 +161,13 @@ static bool find_row(const struct http_table *table, enum http_method method, co
         }
     }
     return false;
+}
+
+/* Optional segments are looked for second, so that a path without them pays nothing. */
+static bool find_row(const struct http_table *table, enum http_method method, const struct target *target,
+                     struct candidate *candidate)
+{
+    return search_rows(table, method, target, false, candidate) || search_rows(table, method, target, true, candidate);
 }
 
 bool router_match(const struct http_table *table, enum http_method method, struct target *target, struct match *match)
@@ -168,6 +200,34 @@ bool router_explains_404(const struct http_table *table, const struct target *ta
             return true;
     }
     return false;
+}
+
+void router_show_segments(const struct http_table *table, const struct target *target, struct buf *out)
+{
+    for (const struct http_route *row = table->routes; row < table->routes + table->route_count; row++) {
+        const struct http_mount *mount = &table->mounts[row->mount];
+        struct cursor cursor = {target->path, target->path_end};
+        if (!take_mount(&cursor, mount) || !take_segments(&cursor, mount))
+            continue;
+        buf_printf(out, "%s/", mount->prefix);
+        for (const char *const *form = mount->segments; *form != NULL; form++)
+            buf_printf(out, "[%s/]", *form);
+        return;
+    }
+}
+
+const char *match_segment(const struct match *match, const struct http_mount *mount, const struct target *target,
+                          const char *name)
+{
+    if (match->segments == NULL)
+        return NULL;
+    struct cursor cursor = {match->segments, target->path_end};
+    for (const char *const *form = mount->segments; *form != NULL; form++) {
+        const char *value = take_segment(&cursor, *form);
+        if (strcspn(*form, "/") == strlen(name) && text_starts_with(*form, name))
+            return value;
+    }
+    return NULL;
 }
 
 const char *match_param(const struct match *match, const char *name)

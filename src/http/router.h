@@ -6,6 +6,7 @@
 struct match {
     const struct http_route *route;
     const char *params[HTTP_MAX_PARAMS]; /* in the pattern's order; they point into the target */
+    char *segments;                      /* in the target: the first of the mount's optional ones; NULL if none */
     bool trailing_slash;
 };
 
@@ -19,4 +20,9 @@ void router_list_methods(const struct http_table *table, const struct target *ta
 
 bool router_explains_404(const struct http_table *table, const struct target *target);
 
+/* If the target starts with one of a mount's optional segments, adds their right form: "/eureka/[for/NAME/][live/]". */
+void router_show_segments(const struct http_table *table, const struct target *target, struct buf *out);
+
 const char *match_param(const struct match *match, const char *name);
+const char *match_segment(const struct match *match, const struct http_mount *mount, const struct target *target,
+                          const char *name);

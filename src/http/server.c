@@ -57,9 +57,9 @@ static unsigned usable_cores(void)
 
 static bool make_pools(struct http_server *server, unsigned workers)
 {
-    return (server->pools[HTTP_POOL_READ] = pool_new("http-read", workers, NULL)) != NULL &&
-           (server->pools[HTTP_POOL_WRITE] = pool_new("http-write", workers, NULL)) != NULL &&
-           (server->pools[POOL_LOGIN] = pool_new("http-login", 1, login_rank)) != NULL;
+    return (server->pools[HTTP_POOL_READ] = pool_new("http-read", workers, NULL, server->budget)) != NULL &&
+           (server->pools[HTTP_POOL_WRITE] = pool_new("http-write", workers, NULL, NULL)) != NULL &&
+           (server->pools[POOL_LOGIN] = pool_new("http-login", 1, login_rank, NULL)) != NULL;
 }
 
 static bool start_loops(struct http_server *server, unsigned count)
@@ -80,6 +80,7 @@ static enum err server_open(struct http_server *server, const struct http_option
 {
     pthread_mutex_init(&server->swap_lock, NULL);
     server->limits = limits_complete(options->limits);
+    server->budget = options->budget;
     http_server_set_policy(server, options->policy);
     for (size_t id = 0; id < HTTP_LISTENERS; id++) {
         enum err err = listener_open(&server->listeners[id], &options->listeners[id], why);

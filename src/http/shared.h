@@ -13,6 +13,7 @@ enum { POOL_LOGIN = HTTP_POOL_WRITE + 1, POOLS };
 
 struct http_server {
     struct http_limits limits; /* with the defaults filled in */
+    struct budget *budget;
     struct listener listeners[HTTP_LISTENERS];
     struct loop **loops;
     unsigned loop_count;

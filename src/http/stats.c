@@ -14,8 +14,9 @@ struct route_counters {
 
 const char *http_refusal_name(enum http_refusal refusal)
 {
-    static const char *const names[HTTP_REFUSALS] = {"request-head", "registration", "peer-batch", "body-memory",
-                                                     "request-time", "connections",  "watchers",   "work-queue"};
+    static const char *const names[HTTP_REFUSALS] = {"request-head", "registration", "peer-batch",
+                                                     "body-memory",  "reply-memory", "request-time",
+                                                     "connections",  "watchers",     "work-queue"};
     return names[refusal];
 }
 
@@ -79,7 +80,8 @@ struct http_route_stats http_server_route_stats(const struct http_server *server
 
 struct http_stats http_server_stats(const struct http_server *server)
 {
-    struct http_stats stats = {.connections = server->connections, .watchers = server->watchers};
+    struct http_stats stats = {
+        .connections = server->connections, .watchers = server->watchers, .budget = budget_stats(server->budget)};
     for (size_t i = 0; i < HTTP_REFUSALS; i++)
         stats.refusals[i] = server->refusals[i];
     return stats;

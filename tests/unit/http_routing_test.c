@@ -15,6 +15,9 @@ static void describe(struct http_request *request, void *ctx)
     struct buf out = {0};
     buf_printf(&out, "<%s|%s|%s%s>", http_route_of(request)->name, app != NULL ? app : "", id != NULL ? id : "",
                http_has_trailing_slash(request) ? "|slash" : "");
+    for (const char *const *name = (const char *const[]){"for", "only", "live", "fo", NULL}; *name != NULL; name++)
+        if (http_segment(request, *name) != NULL)
+            buf_printf(&out, "(%s=%s)", *name, http_segment(request, *name));
     for (struct http_pair pair = {0}; http_query_next(request, &pair);)
         buf_printf(&out, "[%s=%s]", pair.name, pair.value);
     http_reply_buf(request, 200, "text/plain", &out);
@@ -35,8 +38,6 @@ static void negotiate(struct http_request *request, void *ctx)
 static void send_rope(struct http_request *request, void *ctx)
 {
     (void)ctx;
-    if (http_reply_if_unchanged(request, "\"v1\""))
-        return;
     size_t first = strtoul(http_query(request, "first"), NULL, 10), count = strtoul(http_query(request, "n"), NULL, 10);
     struct rope *rope = rope_new(count);
     for (size_t i = first; i < first + count; i++) {
@@ -46,7 +47,29 @@ static void send_rope(struct http_request *request, void *ctx)
         blob_unref(part);
     }
     http_reply_rope(request, 200, "text/plain", rope);
+    http_reply_etag(request, "\"v1\"");
     rope_unref(rope);
+}
+
+static bool pull_once(struct http_request *request, enum http_wake why, struct buf *out, struct http_wait *wait,
+                      void *ctx)
+{
+    (void)request, (void)why, (void)wait, (void)ctx;
+    buf_add_text(out, "event");
+    return false;
+}
+
+static void send_stream(struct http_request *request, void *ctx)
+{
+    (void)ctx;
+    http_reply_stream(request, "text/event-stream", pull_once);
+}
+
+static void tell_cookie(struct http_request *request, void *ctx)
+{
+    (void)ctx;
+    char value[8];
+    http_reply_text(request, 200, "text/plain", http_cookie(request, "id", value, sizeof value) ? value : "none");
 }
 
 static void tell_address(struct http_request *request, void *ctx)
@@ -84,6 +107,8 @@ static const struct http_route rows[] = {
     {HTTP_GET, 0, "", "root", .handler = describe},
     {HTTP_GET, 0, "negotiate", "other", .handler = negotiate},
     {HTTP_GET, 0, "rope", "other", .handler = send_rope},
+    {HTTP_GET, 0, "cookie", "other", .handler = tell_cookie},
+    {HTTP_GET, 0, "stream", "other", .handler = send_stream},
     {HTTP_GET, 0, "address", "other", .handler = tell_address},
     {HTTP_GET, 0, "thread", "other", .handler = tell_thread},
     {HTTP_GET, 0, "misbehave", "other", .handler = misbehave},
@@ -123,6 +148,80 @@ TEST(paths_reach_their_rows_as_clients_spell_them)
     int fd = http_rig_client();
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_answer(client_ask(fd, cases[i][0], ""), 200, cases[i][1]);
+}
+
+TEST(every_row_is_served_below_its_mounts_optional_segments)
+{
+    static const char *const cases[][2] = {
+        {"GET " BASE "/apps", "<apps||>"},
+        {"GET " BASE "/for/shop/only/a+b-*/live/apps/delta", "<delta||>(for=shop)(only=a+b-*)(live=)"},
+        {"GET " BASE "/v2//for//a%2Fb%20//live//apps/?x=1", "<apps|||slash>(for=a/b )(live=)[x=1]"},
+        {"GET " BASE "/only/a%2Bb/apps/live", "<app|live|>(only=a+b)"},
+        {"GET " BASE "/for/live/apps", "<apps||>(for=live)"},
+        {"GET " BASE "/for/apps/only/for/apps", "<apps||>(for=apps)(only=for)"},
+        {"PUT " BASE "/live/apps/a/for/x/status", "<status|a|for/x>(live=)"},
+        {"PUT " BASE "/apps/for/x/live", "<renew|for|x/live>"},
+    };
+    http_rig_start(rows, 0);
+    int fd = http_rig_client();
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(client_ask(fd, cases[i][0], "")->body.data, cases[i][1]);
+    assert_true(answer_has_header(client_ask(fd, "DELETE " BASE "/live/apps", ""), "Allow: GET, HEAD, OPTIONS"));
+    assert_answer(client_ask(fd, "GET /live/negotiate", ""), 404, "");
+    assert_answer(client_ask(fd, "GET " BASE "/lively/apps", ""), 404, "");
+}
+
+TEST(misused_optional_segments_get_400_with_the_right_form)
+{
+    static const char *const lines[] = {
+        "GET " BASE "/live/for/a/apps",
+        "GET " BASE "/only/a/for/b/apps",
+        "GET " BASE "/for/a/for/b/apps",
+        "GET " BASE "/live/live/apps",
+        "GET " BASE "/for/apps/delta",
+        "GET " BASE "/for//apps",
+        "GET " BASE "/for",
+        "GET " BASE "/for/a/only/",
+        "PUT " BASE "/v2/only/apps/a/b",
+        "GET " BASE "/live/v2/apps",
+    };
+    http_rig_start(rows, 0);
+    int fd = http_rig_client();
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        assert_answer(client_ask(fd, lines[i], ""), 400, BASE "/[for/NAME/][only/A+B/][live/] and then a route");
+}
+
+TEST(a_cookie_is_found_as_clients_send_it)
+{
+    static const char *const cases[][2] = {
+        {"", "none"},
+        {"Cookie: id=1234567\r\n", "1234567"},
+        {"Cookie: id=12345678\r\n", "none"},
+        {"Cookie: xid=1; id2=2; ID=3; id; other=id=4\r\n", "none"},
+        {"Cookie: a=1; id=x.y=; id=2\r\n", "x.y="},
+        {"Cookie: $Version=1;a=1,$Version=1;id=\"q\";$Path=/\r\n", "q"},
+        {"Cookie: a=1\r\ncookie: id=2\r\n", "2"},
+        {"Cookie: id=\r\n", ""},
+    };
+    http_rig_start(rows, 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(buf_text(&http_rig_ask("GET /cookie", cases[i][0])->body), cases[i][1]);
+}
+
+TEST(several_lines_of_a_list_header_are_one_list)
+{
+    http_rig_start(rows, 0);
+    assert_answer(http_rig_ask("GET /negotiate", "Accept: text/html\r\nAccept-Encoding: br\r\naccept: text/plain\r\n"
+                                                 "Accept-Encoding: gzip\r\nAccept: application/json\r\n"),
+                  200, HTTP_JSON " gzip");
+    assert_answer(http_rig_ask("GET /negotiate", "Accept: */*\r\nAccept: application/xml;q=0\r\n"), 200, HTTP_JSON);
+    assert_answer(http_rig_ask("GET /negotiate", "Accept:\r\nAccept:\r\n"), 200, "application/xml");
+    int fd = http_rig_client();
+    client_request(fd, "GET /rope?first=1&n=1", "If-None-Match: \"v0\"\r\nIf-None-Match: \"v1\"\r\n");
+    assert_int_equal(client_read_head(fd)->status, 304);
+    assert_answer(client_ask(fd, "GET /negotiate", "Accept: application/json\r\n"), 200, HTTP_JSON " identity");
+    assert_answer(http_rig_post("POST " BASE "/apps/a", "Content-Encoding: gzip\r\nContent-Encoding: br\r\n", "x", 1),
+                  415, "Content-Encoding");
 }
 
 TEST(an_unknown_path_gets_an_empty_404_and_keeps_the_connection)
@@ -246,13 +345,32 @@ TEST(a_rope_arrives_as_one_body)
     assert_rope(fd, 300, 3);
 }
 
-TEST(a_known_etag_gets_304)
+TEST(a_known_etag_gets_304_with_the_length_of_the_200_and_no_body)
+{
+    static const char *const cases[][2] = {{"GET /rope?first=1&n=1", "Content-Length: 1000"},
+                                           {"GET /rope?first=100&n=2", "Content-Length: 201000"},
+                                           {"HEAD /rope?first=100&n=2", "Content-Length: 201000"}};
+    http_rig_start(rows, 0);
+    int fd = http_rig_client();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        client_request(fd, cases[i][0], "If-None-Match: \"v0\", W/\"v1\"\r\n");
+        const struct answer *answer = client_read_head(fd);
+        assert_int_equal(answer->status, 304);
+        assert_true(answer_has_header(answer, "ETag: \"v1\"") && answer_has_header(answer, cases[i][1]));
+        assert_answer(client_ask(fd, "GET /rope?first=1&n=1", "If-None-Match: \"v11\"\r\n"), 200, "bbb");
+    }
+}
+
+TEST(head_on_a_stream_gets_no_byte_after_the_headers)
 {
     http_rig_start(rows, 0);
-    const struct answer *answer = http_rig_ask("GET /rope?first=1&n=1", "If-None-Match: \"v0\", W/\"v1\"\r\n");
-    assert_answer(answer, 304, "");
-    assert_true(answer_has_header(answer, "ETag: \"v1\""));
-    assert_answer(http_rig_ask("GET /rope?first=1&n=1", "If-None-Match: \"v11\"\r\n"), 200, "bbb");
+    int fd = http_rig_client();
+    client_request(fd, "HEAD /stream", "");
+    const struct answer *answer = client_read_head(fd);
+    assert_true(answer_has_header(answer, "Content-Type: text/event-stream"));
+    assert_true(answer_has_header(answer, "Connection: close"));
+    assert_null(strstr(answer->head.data, "Content-Length"));
+    assert_int_equal(read(fd, &(char){0}, 1), 0);
 }
 
 TEST(a_faulty_handler_gives_an_error_and_forges_no_header)
@@ -335,6 +453,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         http_test(paths_reach_their_rows_as_clients_spell_them),
+        http_test(every_row_is_served_below_its_mounts_optional_segments),
+        http_test(misused_optional_segments_get_400_with_the_right_form),
+        http_test(a_cookie_is_found_as_clients_send_it),
+        http_test(several_lines_of_a_list_header_are_one_list),
         http_test(an_unknown_path_gets_an_empty_404_and_keeps_the_connection),
         http_test(nul_and_invalid_utf8_are_refused),
         http_test(other_methods_learn_what_is_allowed),
@@ -342,7 +464,8 @@ int main(void)
         http_test(bodies_arrive_whole_however_they_are_framed),
         http_test(negotiation_follows_q_values),
         http_test(a_rope_arrives_as_one_body),
-        http_test(a_known_etag_gets_304),
+        http_test(a_known_etag_gets_304_with_the_length_of_the_200_and_no_body),
+        http_test(head_on_a_stream_gets_no_byte_after_the_headers),
         http_test(a_faulty_handler_gives_an_error_and_forges_no_header),
         http_test(a_busy_port_is_an_error),
         http_test(clients_of_both_families_keep_their_own_form_of_address),

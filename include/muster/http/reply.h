@@ -1,6 +1,10 @@
 /* reply.h: how a handler answers. The reply leaves when the handler returns, and a later one replaces an earlier one.
  * Nothing here fails: if memory runs out, the client gets 503. Text arguments are copied, except `type`, the
- * Content-Type, which must be a constant. */
+ * Content-Type, which must be a constant.
+ *
+ * Every body is charged to the server's budget until it is sent. While that has no room, a large body that nobody else
+ * holds is thrown away, unless it was built in HTTP_POOL_READ: the handler of a GET then runs again in that pool, and a
+ * peer's POST gets 503. */
 #pragma once
 #include <stdbool.h>
 
@@ -27,6 +31,10 @@ void http_reply_rope(struct http_request *request, unsigned status, const char *
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void http_reply_out_of_memory(struct http_request *request);
+
+/* After a 200 has been set: adds the ETag header; `etag` includes its quotes. If If-None-Match names it, the reply
+ * becomes a 304, which states the body's length and leaves the body out. */
+void http_reply_etag(struct http_request *request, const char *etag);
 
 /* Adds the ETag header; `etag` includes its quotes. If If-None-Match names it, replies 304 and returns true. */
 bool http_reply_if_unchanged(struct http_request *request, const char *etag);

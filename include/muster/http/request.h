@@ -14,6 +14,10 @@ const struct http_route *http_route_of(const struct http_request *request);
 /* Decoded and never empty; NULL if the pattern has no such parameter. */
 const char *http_param(const struct http_request *request, const char *name);
 
+/* One of the mount's optional segments, such as "for": its value, decoded and never empty; "" for one that takes no
+ * value; NULL if the path does not have it. */
+const char *http_segment(const struct http_request *request, const char *name);
+
 /* Whether a spare slash was dropped from the end of the spanning parameter, whose value may then really end in one.
  * Without such a parameter: whether the path ends in a slash. */
 bool http_has_trailing_slash(const struct http_request *request);
@@ -27,8 +31,13 @@ struct http_pair {
 };
 bool http_query_next(const struct http_request *request, struct http_pair *pair);
 
-/* The first header of that name, in any letter case; NULL if absent. */
+/* The header of that name, in any letter case; NULL if absent. Several lines of Accept, Accept-Encoding,
+ * Content-Encoding, If-None-Match or Cookie are joined with commas; of any other header the first counts. */
 const char *http_header(const struct http_request *request, const char *name);
+
+/* Copies the value of the first cookie with exactly that name, without its quotes and not decoded. False if there is
+ * none, or if it does not fit. */
+bool http_cookie(const struct http_request *request, const char *name, char *value, size_t size);
 
 /* The whole body, unzipped, with a NUL after it; "" if there is none. */
 const char *http_body(const struct http_request *request, size_t *len);

@@ -2,6 +2,8 @@
 #pragma once
 #include <stdint.h>
 
+#include "muster/base/budget.h"
+
 struct http_server;
 
 enum http_refusal {
@@ -9,6 +11,7 @@ enum http_refusal {
     HTTP_REFUSAL_REGISTRATION,
     HTTP_REFUSAL_PEER_BATCH,
     HTTP_REFUSAL_BODY_MEMORY,
+    HTTP_REFUSAL_REPLY_MEMORY,
     HTTP_REFUSAL_REQUEST_TIME,
     HTTP_REFUSAL_CONNECTIONS,
     HTTP_REFUSAL_WATCHERS,
@@ -22,6 +25,7 @@ const char *http_refusal_name(enum http_refusal refusal);
 struct http_stats {
     uint64_t connections, watchers; /* now */
     uint64_t refusals[HTTP_REFUSALS];
+    struct budget_stats budget;
 };
 
 struct http_stats http_server_stats(const struct http_server *server);

@@ -4,12 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "muster/base/blob.h"
 #include "muster/base/buf.h"
 #include "muster/base/clock.h"
 #include "muster/base/watermark.h"
 #include "muster/http/route.h"
 
-/* Each pool has its own threads and queue, so that neither kind of work waits for the other. */
+/* Each pool has its own threads and queue, so that neither kind of work waits for the other. READ is for building
+ * large replies: its steps wait while the budget has no room. */
 enum http_pool { HTTP_POOL_READ, HTTP_POOL_WRITE };
 #define HTTP_POOL_QUEUE 8192
 
@@ -35,11 +37,15 @@ bool http_admit_watcher(struct http_request *request);
 
 /* Adds the next bytes of a stream, if there are any, to the empty `out`, and sets `wait`, which holds its last value.
  * It is called at the start (as RAISED), and then whenever the client has taken those bytes and the wait is over:
- * RAISED, or DEADLINE, the time for a keep-alive. False ends the stream after `out`. Runs on the request's loop. A slow
- * client holds one `out`, so keep it to some tens of kilobytes. The server ends the stream when it stops or the client
- * leaves. */
+ * RAISED, or DEADLINE, the time for a keep-alive; either may come early or late while the budget has no room. False
+ * ends the stream after `out`. Runs on the request's loop. A slow client holds one `out`, so keep it to some tens of
+ * kilobytes. The server ends the stream when it stops or the client leaves. */
 typedef bool http_stream_pull(struct http_request *request, enum http_wake why, struct buf *out, struct http_wait *wait,
                               void *ctx);
+
+/* Within a pull: adds `blob` after what `out` holds. A large one is not copied, and `out` is then empty again. Returns
+ * how many bytes this pull has added so far. */
+size_t http_stream_share(struct http_request *request, struct buf *out, struct blob *blob);
 
 /* Replies 200 with a body that `pull` yields. `type` must be a constant. */
 void http_reply_stream(struct http_request *request, const char *type, http_stream_pull *pull);

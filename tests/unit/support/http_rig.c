@@ -12,8 +12,9 @@ static size_t client_count;
 
 void http_rig_start_with(const struct http_route *rows, size_t count, struct http_options options)
 {
+    static const char *const segments[] = {"for/NAME", "only/A+B", "live", NULL};
     static const struct http_mount mounts[] = {
-        {.prefix = ""}, {.prefix = "/my/context/eureka", .versioned = true}, {0}};
+        {.prefix = ""}, {.prefix = "/my/context/eureka", .versioned = true, .segments = segments}, {0}};
     static struct http_table table;
     table = (struct http_table){.mounts = mounts, .routes = rows, .route_count = count};
     struct http_listener_options *listener = &options.listeners[HTTP_MAIN];

@@ -14,8 +14,8 @@
 extern struct http_server *http_rig;
 extern uint16_t http_rig_port;
 
-/* The rows are served on the main listener. Mount 0 is the root, 1 is "/my/context/eureka" with a version, 2 is off.
- * Unless `options` says otherwise, there are two loops, on 127.0.0.1. */
+/* The rows are served on the main listener. Mount 0 is the root, 1 is "/my/context/eureka" with a version and
+ * optional segments, 2 is off. Unless `options` says otherwise, there are two loops, on 127.0.0.1. */
 #define http_rig_start(rows, ...) http_rig_start_with(rows, COUNT_OF(rows), (struct http_options){__VA_ARGS__})
 void http_rig_start_with(const struct http_route *rows, size_t count, struct http_options options);
 
