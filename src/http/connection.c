@@ -2,19 +2,40 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 #include <utlist.h>
 
-#include "loop.h"
 #include "muster/base/log.h"
-#include "session.h"
-#include "shared.h"
 
-/* Below this, a new connection skips PHASE_SILENT and its two system calls. */
-#define FRESH_CROWD 128
+/* With fewer fresh connections than this, a new one skips PHASE_SILENT and its two system calls. */
+#define MANY_FRESH 128
+
+/* The library then finds the socket dead. Closing it resets the connection, so the kernel lets go of unsent bytes. */
+static void shut_down(const struct connection *connection, bool is_sending)
+{
+    if (is_sending)
+        setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    shutdown(connection->fd, SHUT_RDWR);
+}
+
+/* For the budget, on any thread. */
+static bool drop_reader(void *ctx)
+{
+    static struct log_limit limit;
+    const struct connection *connection = ctx;
+    if (poll(&(struct pollfd){.fd = connection->fd, .events = POLLOUT}, 1, 0) != 0)
+        return false; /* the socket has room, so the delay is ours; or it has closed */
+    char address[INET6_ADDRSTRLEN];
+    address_format(&connection->address, address);
+    log_limited(&limit, LOG_LEVEL_INFO, "closed a connection from %s: it has stopped reading, and %s is short", address,
+                http_refusal_name(HTTP_REFUSAL_REPLY_MEMORY));
+    shut_down(connection, true);
+    return true;
+}
 
 struct connection *connection_new(struct loop *loop, enum http_listener_id id, int fd,
                                   const union socket_address *client)
@@ -25,47 +46,47 @@ struct connection *connection_new(struct loop *loop, enum http_listener_id id, i
     *connection = (struct connection){.server = loop->server,
                                       .loop = loop,
                                       .listener = &loop->server->listeners[id],
-                                      .door = &loop->doors[id],
+                                      .daemon = &loop->daemons[id],
                                       .fd = fd,
                                       .address = address_of_socket(client),
                                       .phase = PHASES,
                                       .may_have_input = true,
-                                      .reader = {.drop = connection_drop_reader, .ctx = connection},
+                                      .reader = {.drop = drop_reader, .ctx = connection},
                                       .request.connection = connection};
     loop->connections++;
     loop->server->connections++;
     return connection;
 }
 
-static void lane_leave(struct connection *connection)
+static void phase_leave(struct connection *connection)
 {
     if (connection->phase == PHASES)
         return;
-    struct phase_lane *lane = &connection->loop->lanes[connection->phase];
-    DL_DELETE(lane->first, connection); /* NOLINT(clang-analyzer-core.NullDereference): it is in this lane */
-    lane->count--;
+    struct phase_queue *queue = &connection->loop->phases[connection->phase];
+    DL_DELETE(queue->first, connection); /* NOLINT(clang-analyzer-core.NullDereference): it is in this queue */
+    queue->count--;
 }
 
-static void lane_join(struct connection *connection, enum phase phase)
+static void phase_join(struct connection *connection, enum phase phase)
 {
-    struct phase_lane *lane = &connection->loop->lanes[phase];
-    lane_leave(connection);
+    struct phase_queue *queue = &connection->loop->phases[phase];
+    phase_leave(connection);
     connection->phase = phase;
     connection->since = connection->loop->now;
     connection->bytes_seen = 0;
-    DL_APPEND(lane->first, connection);
-    lane->count++;
+    DL_APPEND(queue->first, connection);
+    queue->count++;
 }
 
 void connection_enter(struct connection *connection, enum phase phase)
 {
     if (connection->phase != PHASE_CLOSING)
-        lane_join(connection, phase);
+        phase_join(connection, phase);
 }
 
 static void connection_free(struct connection *connection)
 {
-    lane_leave(connection);
+    phase_leave(connection);
     if (connection->kept_alive)
         connection->server->kept_alive--;
     connection->loop->connections--;
@@ -98,37 +119,35 @@ void connection_discard(struct connection *connection)
 }
 
 /* The library owns the socket from here, even if it fails: then the connection stays ARRIVING until it expires. */
-static void give_to_library(struct connection *connection)
+void connection_give_to_library(struct connection *connection)
 {
     struct sockaddr_in6 client = {.sin6_family = AF_INET6, .sin6_addr = connection->address};
     connection_unwatch(connection);
-    lane_join(connection, PHASE_ARRIVING);
-    connection->door->due = true;
-    MHD_add_connection(connection->door->daemon, connection->fd, (struct sockaddr *)&client, sizeof client);
+    phase_join(connection, PHASE_ARRIVING);
+    connection->daemon->due = true;
+    MHD_add_connection(connection->daemon->mhd, connection->fd, (struct sockaddr *)&client, sizeof client);
 }
 
 void connection_start(struct connection *connection)
 {
-    if (connection->loop->lanes[PHASE_FRESH].count >= FRESH_CROWD && connection_watch(connection, EPOLLIN))
-        lane_join(connection, PHASE_SILENT);
+    if (connection->loop->phases[PHASE_FRESH].count >= MANY_FRESH && connection_watch(connection, EPOLLIN))
+        phase_join(connection, PHASE_SILENT);
     else
-        give_to_library(connection);
+        connection_give_to_library(connection);
 }
 
-/* Version 0.9.75 confirms at once, later ones on their next run. An older entry for the same descriptor has failed. */
-static struct connection *connection_confirm(struct loop *loop, struct MHD_Connection *mhd)
+/* Version 0.9.75 confirms at once, later ones on their next run. An older one with this descriptor has failed. */
+struct connection *connection_confirm(struct loop *loop, struct MHD_Connection *mhd)
 {
     int fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     struct connection *connection = NULL, *arriving;
-    DL_FOREACH(loop->lanes[PHASE_ARRIVING].first, arriving)
+    DL_FOREACH(loop->phases[PHASE_ARRIVING].first, arriving)
         if (arriving->fd == fd)
             connection = arriving;
     if (connection == NULL)
         return NULL;
     connection->mhd = mhd;
-    lane_join(connection, PHASE_FRESH);
-    if (connection->listener->is_tls)
-        session_begin(connection);
+    phase_join(connection, PHASE_FRESH);
     return connection;
 }
 
@@ -136,32 +155,22 @@ static struct connection *connection_confirm(struct loop *loop, struct MHD_Conne
 static void connection_linger(struct connection *connection)
 {
     connection->fd = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
-    lane_join(connection, PHASE_LINGERING);
+    phase_join(connection, PHASE_LINGERING);
     if (connection->fd < 0)
         connection_free(connection);
     else if (shutdown(connection->fd, SHUT_WR) != 0 || !connection_watch(connection, EPOLLIN))
         connection_discard(connection);
 }
 
-static void connection_on_closed(struct connection *connection)
+void connection_on_closed(struct connection *connection)
 {
-    exchange_clear(&connection->request);
-    session_end(connection);
     if (connection->may_have_input && connection->phase != PHASE_CLOSING)
         connection_linger(connection);
     else
         connection_free(connection);
 }
 
-void connection_on_change(void *ctx, struct MHD_Connection *mhd, void **slot, enum MHD_ConnectionNotificationCode code)
-{
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *slot = connection_confirm(ctx, mhd);
-    else if (*slot != NULL)
-        connection_on_closed(*slot);
-}
-
-/* The library keeps the whole pool of an idle connection resident, hence the seats. */
+/* The library keeps all the memory of an idle connection resident, so their number is limited. */
 bool connection_keep_alive(struct connection *connection)
 {
     struct http_server *server = connection->server;
@@ -169,31 +178,9 @@ bool connection_keep_alive(struct connection *connection)
     if (server->stopping)
         return false;
     if (!connection->kept_alive)
-        connection->kept_alive = seat_take(&server->kept_alive, server->limits.keep_alive);
+        connection->kept_alive = count_up_to(&server->kept_alive, server->limits.keep_alive);
     return connection->kept_alive ||
            (connection->request.stage == STAGE_HANDLED && route != NULL && route->right == HTTP_RIGHT_PEER);
-}
-
-/* The library then finds the socket dead. Closing it resets the connection, so the kernel lets go of unsent bytes. */
-static void shut_down(const struct connection *connection, bool is_sending)
-{
-    if (is_sending)
-        setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    shutdown(connection->fd, SHUT_RDWR);
-}
-
-bool connection_drop_reader(void *ctx)
-{
-    static struct log_limit limit;
-    const struct connection *connection = ctx;
-    if (poll(&(struct pollfd){.fd = connection->fd, .events = POLLOUT}, 1, 0) != 0)
-        return false; /* it waits for our loop, or has closed */
-    char address[INET6_ADDRSTRLEN];
-    address_format(&connection->address, address);
-    log_limited(&limit, LOG_LEVEL_INFO, "closed a connection from %s: it has stopped reading, and %s is short", address,
-                http_refusal_name(HTTP_REFUSAL_REPLY_MEMORY));
-    shut_down(connection, true);
-    return true;
 }
 
 void connection_close(struct connection *connection)
@@ -204,7 +191,7 @@ void connection_close(struct connection *connection)
         connection_discard(connection);
     } else {
         shut_down(connection, connection->phase == PHASE_SENDING);
-        lane_join(connection, PHASE_CLOSING);
+        phase_join(connection, PHASE_CLOSING);
     }
 }
 
@@ -219,10 +206,10 @@ void connection_resume(struct connection *connection)
     connection_unwatch(connection);
     MHD_resume_connection(connection->mhd);
     connection->loop->suspended--;
-    connection->door->due = true;
+    connection->daemon->due = true;
 }
 
-static void drop_input(struct connection *connection)
+void connection_drop_input(struct connection *connection)
 {
     char dropped[65536];
     ssize_t len = recv(connection->fd, dropped, sizeof dropped, MSG_TRUNC);
@@ -230,16 +217,96 @@ static void drop_input(struct connection *connection)
         connection_discard(connection);
 }
 
-void connection_on_event(struct connection *connection)
+/* ---- Time limits. The library's own measures only silence, so a client that trickles its bytes escapes it. ---- */
+
+#define LINGER_TIME SECONDS(5)
+#define ARRIVAL_TIME SECONDS(5)
+#define SEND_TIME_FACTOR 10
+#define LINE_SEARCHES 15 /* in each request time */
+
+/* A request that is younger than this is not slow, and is never closed to make room. */
+#define SLOW_AFTER SECONDS(1)
+
+static mono_ms phase_time_limit(const struct http_limits *limits, enum phase phase)
 {
-    if (connection->phase == PHASE_LINGERING) {
-        drop_input(connection);
-    } else if (connection->phase == PHASE_SILENT) {
-        give_to_library(connection);
-    } else if (connection->stalled) {
-        session_continue(connection);
-    } else {
-        connection->client_gone = true;
-        parking_on_client_gone(&connection->request);
+    switch (phase) {
+    case PHASE_LINGERING:
+        return LINGER_TIME;
+    case PHASE_IDLE:
+        return limits->idle_time;
+    case PHASE_SILENT:
+    case PHASE_FRESH:
+    case PHASE_RECEIVING:
+        return limits->request_time;
+    case PHASE_SENDING:
+        return limits->request_time * SEND_TIME_FACTOR;
+    case PHASE_ARRIVING:
+        return ARRIVAL_TIME;
+    default:
+        return MONO_NEVER;
+    }
+}
+
+static struct connection *oldest_over(const struct loop *loop, enum phase phase, mono_ms age)
+{
+    struct connection *oldest = loop->phases[phase].first;
+    return oldest != NULL && loop->now - oldest->since >= age ? oldest : NULL;
+}
+
+static void close_at_limit(struct connection *connection, enum http_refusal refusal)
+{
+    static struct log_limit limit;
+    char address[INET6_ADDRSTRLEN];
+    address_format(&connection->address, address);
+    log_limited(&limit, LOG_LEVEL_INFO, "closed a connection from %s: over the %s limit", address,
+                http_refusal_name(refusal));
+    connection->server->refusals[refusal]++;
+    connection_close(connection);
+}
+
+static bool has_received_more(struct connection *connection)
+{
+    struct tcp_info info = {0};
+    getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    if (connection->bytes_seen == 0)
+        connection->bytes_seen = info.tcpi_bytes_received;
+    return info.tcpi_bytes_received > connection->bytes_seen;
+}
+
+/* The library tells of a request only once its first line is whole. Asking the kernel now and then starts the time of
+ * one whose line trickles, and costs other requests nothing. Before a first request over TLS, bytes are the handshake.
+ */
+static void find_slow_lines(struct loop *loop, enum phase phase)
+{
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE(loop->phases[phase].first, connection, next)
+        if ((phase == PHASE_IDLE || !connection->listener->is_tls) && has_received_more(connection))
+            connection_enter(connection, PHASE_RECEIVING);
+}
+
+void connections_close_overdue(struct loop *loop)
+{
+    if (loop->now >= loop->line_search_due) {
+        find_slow_lines(loop, PHASE_IDLE);
+        find_slow_lines(loop, PHASE_FRESH);
+        loop->line_search_due = loop->now + loop->server->limits.request_time / LINE_SEARCHES;
+    }
+    for (enum phase phase = 0; phase < PHASES; phase++) {
+        mono_ms limit = phase_time_limit(&loop->server->limits, phase);
+        for (struct connection *overdue; (overdue = oldest_over(loop, phase, limit)) != NULL;)
+            if (phase >= PHASE_SILENT && phase <= PHASE_SENDING)
+                close_at_limit(overdue, HTTP_REFUSAL_REQUEST_TIME);
+            else
+                connection_close(overdue);
+    }
+}
+
+void connections_shed(struct loop *loop)
+{
+    size_t wanted = 1 + loop->connections / 64;
+    for (enum phase phase = 0; phase <= PHASE_SENDING; phase++) {
+        mono_ms age = phase <= PHASE_IDLE ? 0 : SLOW_AFTER;
+        for (struct connection *victim; wanted > 0 && (victim = oldest_over(loop, phase, age)) != NULL; wanted--)
+            close_at_limit(victim, HTTP_REFUSAL_CONNECTIONS);
     }
 }

@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "connection.h"
 #include "muster/base/text.h"
 #include "policy.h"
-#include "pool.h"
-#include "shared.h"
+#include "reply.h"
+#include "wait.h"
 
 /* Past this many waiting checks, an address that has guessed wrong for a user may not queue again for that user. */
 #define QUEUE_FOR_SUSPECTS 64
@@ -149,12 +148,12 @@ static void log_in(struct http_request *request)
 {
     struct basic basic;
     request->user = basic_read(request, &basic);
-    enum verdict verdict =
-        request->user != NULL ? password_check(&request->user->password, basic.password) : VERDICT_WRONG;
-    if (verdict == VERDICT_NEEDS_BCRYPT)
+    enum password_result result =
+        request->user != NULL ? password_check(&request->user->password, basic.password) : PASSWORD_WRONG;
+    if (result == PASSWORD_NEEDS_BCRYPT)
         queue_for_bcrypt(request);
     else
-        conclude(request, verdict == VERDICT_RIGHT);
+        conclude(request, result == PASSWORD_RIGHT);
 }
 
 static void refresh_policy(struct connection *connection)

@@ -1,6 +1,6 @@
 /* login.h: finds out who sent a request, and whether they may use its route. */
 #pragma once
-#include "exchange.h"
+#include "state.h"
 
 /* On the loop. May reply, or defer the rest of the check to the login pool. */
 void login_check(struct http_request *request);

@@ -1,34 +1,34 @@
 #include "loop.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
+#include "connection.h"
+#include "exchange.h"
+#include "muster/base/log.h"
 #include "muster/base/text.h"
-#include "session.h"
-#include "shared.h"
+#include "tls.h"
+#include "wait.h"
 
 #define TICK 250
+#define ACCEPT_BATCH 64
 #define ACCEPT_PAUSE 10
 
 /* A connection's pool holds the head, the library's index of its headers, and the reply's head. */
 #define POOL_HEADROOM 4096
 
-/* The doors come first: poll joins no further wait queue once it has found something ready. */
-enum { POLL_DOORS = 0, POLL_LISTENERS = HTTP_LISTENERS, POLL_WAKE = 2 * HTTP_LISTENERS, POLL_WATCHED, POLLED };
+/* The daemons come first: poll joins no further wait queue once it has found something ready. */
+enum { POLL_DAEMONS = 0, POLL_LISTENERS = HTTP_LISTENERS, POLL_WAKE = 2 * HTTP_LISTENERS, POLL_WATCHED, POLLED };
 
-void loop_wake(struct loop *loop)
-{
-    if (!atomic_exchange(&loop->woken, true))
-        eventfd_write(loop->wake_fd, 1);
-}
+/* ---- Accepting, which the first loop does for all ---- */
 
-void loop_post_connection(struct loop *loop, struct connection *connection)
+static void post_connection(struct loop *loop, struct connection *connection)
 {
     pthread_mutex_lock(&loop->inbox_lock);
     DL_APPEND(loop->new_connections, connection);
@@ -36,13 +36,60 @@ void loop_post_connection(struct loop *loop, struct connection *connection)
     loop_wake(loop);
 }
 
-void loop_post_request(struct loop *loop, struct http_request *request)
+static struct loop *least_loaded(const struct http_server *server)
 {
-    pthread_mutex_lock(&loop->inbox_lock);
-    DL_APPEND2(loop->worked_requests, request, prev_queued, next_queued);
-    pthread_mutex_unlock(&loop->inbox_lock);
-    loop_wake(loop);
+    struct loop *best = server->loops[0];
+    for (unsigned i = 1; i < server->loop_count; i++)
+        if (server->loops[i]->connections < best->connections)
+            best = server->loops[i];
+    return best;
 }
+
+static void hand_over(struct http_server *server, enum http_listener_id id, int fd, const union socket_address *client)
+{
+    struct loop *loop = least_loaded(server);
+    struct connection *connection = connection_new(loop, id, fd, client);
+    if (connection == NULL)
+        close(fd);
+    else if (loop == server->loops[0])
+        connection_start(connection);
+    else
+        post_connection(loop, connection);
+}
+
+static bool ask_for_room(struct http_server *server, const char *cause)
+{
+    static struct log_limit limit;
+    log_limited(&limit, LOG_LEVEL_WARN, "new clients wait while idle connections are closed: %zu are open, and %s",
+                (size_t)server->connections, cause);
+    for (unsigned i = 0; i < server->loop_count; i++) {
+        server->loops[i]->must_shed = true;
+        loop_wake(server->loops[i]);
+    }
+    return false;
+}
+
+/* Gives a batch of waiting clients to the loops that have the fewest. False means that there is no room for more: the
+ * loops have been asked to make some, and the caller should pause. */
+static bool listener_accept(struct http_server *server, enum http_listener_id id)
+{
+    if (server->connections >= server->limits.connections)
+        return ask_for_room(server, "that is the connections limit");
+    for (int i = 0; i < ACCEPT_BATCH && server->connections < server->limits.connections; i++) {
+        union socket_address client = {0};
+        int fd =
+            accept4(server->listeners[id].fd, &client.any, &(socklen_t){sizeof client}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0)
+            hand_over(server, id, fd, &client);
+        else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
+            return ask_for_room(server, "there is no descriptor or memory for another");
+        else
+            break;
+    }
+    return true;
+}
+
+/* ---- A turn of the loop ---- */
 
 static void read_inbox(struct loop *loop)
 {
@@ -59,9 +106,23 @@ static void read_inbox(struct loop *loop)
     DL_FOREACH_SAFE(connections, connection, next_connection)
         connection_start(connection);
     DL_FOREACH_SAFE2(requests, request, next_request, next_queued)
-        exchange_proceed(request);
+        request_proceed(request);
     if (atomic_exchange(&loop->must_shed, false))
-        expiry_shed(loop);
+        connections_shed(loop);
+}
+
+static void on_watched_event(struct connection *connection)
+{
+    if (connection->phase == PHASE_LINGERING) {
+        connection_drop_input(connection);
+    } else if (connection->phase == PHASE_SILENT) {
+        connection_give_to_library(connection);
+    } else if (connection->handshake_suspended) {
+        session_continue(connection);
+    } else {
+        connection->client_gone = true;
+        parking_on_client_gone(&connection->request);
+    }
 }
 
 static void read_watched(struct loop *loop)
@@ -69,7 +130,7 @@ static void read_watched(struct loop *loop)
     struct epoll_event events[128];
     int count = epoll_wait(loop->epoll_fd, events, COUNT_OF(events), 0);
     for (int i = 0; i < count; i++)
-        connection_on_event(events[i].data.ptr);
+        on_watched_event(events[i].data.ptr);
 }
 
 static mono_ms sleep_time(struct loop *loop)
@@ -77,10 +138,10 @@ static mono_ms sleep_time(struct loop *loop)
     mono_ms until = MIN(loop->expiry_due, parking_due(loop));
     if (loop->accept_paused_until > loop->now)
         until = MIN(until, loop->accept_paused_until);
-    for (struct door *door = loop->doors; door < loop->doors + HTTP_LISTENERS; door++) {
+    for (struct daemon *daemon = loop->daemons; daemon < loop->daemons + HTTP_LISTENERS; daemon++) {
         MHD_UNSIGNED_LONG_LONG wait;
-        door->due |= door->daemon != NULL && MHD_get_timeout(door->daemon, &wait) == MHD_YES && wait == 0;
-        if (door->due)
+        daemon->due |= daemon->mhd != NULL && MHD_get_timeout(daemon->mhd, &wait) == MHD_YES && wait == 0;
+        if (daemon->due)
             until = 0;
     }
     return MAX(until - loop->now, 0);
@@ -91,8 +152,8 @@ static void wait_for_work(struct loop *loop, struct pollfd polled[POLLED])
     const struct http_server *server = loop->server;
     bool accepts = loop == server->loops[0] && loop->now >= loop->accept_paused_until && !server->stopping;
     for (size_t id = 0; id < HTTP_LISTENERS; id++) {
-        bool in_use = loop->doors[id].daemon != NULL;
-        polled[POLL_DOORS + id] = (struct pollfd){.fd = in_use ? loop->doors[id].fd : -1, POLLIN};
+        bool in_use = loop->daemons[id].mhd != NULL;
+        polled[POLL_DAEMONS + id] = (struct pollfd){.fd = in_use ? loop->daemons[id].fd : -1, POLLIN};
         polled[POLL_LISTENERS + id] = (struct pollfd){.fd = in_use && accepts ? server->listeners[id].fd : -1, POLLIN};
     }
     polled[POLL_WAKE] = (struct pollfd){.fd = loop->wake_fd, POLLIN};
@@ -102,14 +163,14 @@ static void wait_for_work(struct loop *loop, struct pollfd polled[POLLED])
     atomic_store_explicit(&loop->turned_at, loop->now, memory_order_relaxed);
 }
 
-static void serve_door(struct loop *loop, enum http_listener_id id, const struct pollfd polled[POLLED])
+static void run_daemon(struct loop *loop, enum http_listener_id id, const struct pollfd polled[POLLED])
 {
-    struct door *door = &loop->doors[id];
+    struct daemon *daemon = &loop->daemons[id];
     if (polled[POLL_LISTENERS + id].revents != 0 && !listener_accept(loop->server, id))
         loop->accept_paused_until = loop->now + ACCEPT_PAUSE;
-    if (door->due || polled[POLL_DOORS + id].revents != 0) {
-        door->due = false;
-        MHD_run(door->daemon);
+    if (daemon->due || polled[POLL_DAEMONS + id].revents != 0) {
+        daemon->due = false;
+        MHD_run(daemon->mhd);
     }
 }
 
@@ -122,16 +183,17 @@ static void turn(struct loop *loop)
     if (polled[POLL_WATCHED].revents != 0)
         read_watched(loop);
     for (enum http_listener_id id = 0; id < HTTP_LISTENERS; id++)
-        serve_door(loop, id, polled);
+        run_daemon(loop, id, polled);
     sessions_settle(loop);
     parking_turn(loop);
     if (loop->now >= loop->expiry_due) {
-        expiry_close_overdue(loop);
+        connections_close_overdue(loop);
         loop->expiry_due = loop->now + TICK;
     }
     if (loop->server->stopping)
         loop->drained =
-            loop->lanes[PHASE_RECEIVING].count + loop->lanes[PHASE_BUSY].count + loop->lanes[PHASE_SENDING].count == 0;
+            loop->phases[PHASE_RECEIVING].count + loop->phases[PHASE_BUSY].count + loop->phases[PHASE_SENDING].count ==
+            0;
 }
 
 static void *run(void *ctx)
@@ -143,6 +205,8 @@ static void *run(void *ctx)
     return NULL;
 }
 
+/* ---- Starting and stopping ---- */
+
 /* The library would turn %2F into a slash before we could split the path. */
 static size_t keep_escapes(void *unused, struct MHD_Connection *mhd, char *text)
 {
@@ -150,17 +214,17 @@ static size_t keep_escapes(void *unused, struct MHD_Connection *mhd, char *text)
     return strlen(text);
 }
 
-static bool door_open(struct door *door, struct loop *loop, const struct listener *listener)
+static bool daemon_open(struct daemon *daemon, struct loop *loop, const struct listener *listener)
 {
     const struct http_limits *limits = &loop->server->limits;
     unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
     unsigned silence_seconds = (unsigned)(MAX(limits->idle_time, limits->request_time) / 1000 + 1);
     /* clang-format off */
-    door->daemon = MHD_start_daemon(flags | (listener->is_tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
+    daemon->mhd = MHD_start_daemon(flags | (listener->is_tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
         exchange_on_progress, NULL,
         MHD_OPTION_URI_LOG_CALLBACK, exchange_on_target, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, exchange_on_end, NULL,
-        MHD_OPTION_NOTIFY_CONNECTION, connection_on_change, loop,
+        MHD_OPTION_NOTIFY_CONNECTION, exchange_on_connection, loop,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, limits->request_head + POOL_HEADROOM,
@@ -168,11 +232,11 @@ static bool door_open(struct door *door, struct loop *loop, const struct listene
         MHD_OPTION_ARRAY, session_daemon_options(listener->is_tls),
         MHD_OPTION_END);
     /* clang-format on */
-    if (door->daemon == NULL)
+    if (daemon->mhd == NULL)
         return false;
-    door->fd = MHD_get_daemon_info(door->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    door->counters = stats_counters_new(listener->table);
-    return door->counters != NULL;
+    daemon->fd = MHD_get_daemon_info(daemon->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    daemon->counters = calloc(listener->table->route_count + 1, sizeof *daemon->counters);
+    return daemon->counters != NULL;
 }
 
 struct loop *loop_new(struct http_server *server)
@@ -188,7 +252,7 @@ struct loop *loop_new(struct http_server *server)
     loop->empty_response = MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
     bool made = loop->wake_fd >= 0 && loop->epoll_fd >= 0 && loop->empty_response != NULL;
     for (size_t id = 0; made && id < HTTP_LISTENERS; id++)
-        made = server->listeners[id].table == NULL || door_open(&loop->doors[id], loop, &server->listeners[id]);
+        made = server->listeners[id].table == NULL || daemon_open(&loop->daemons[id], loop, &server->listeners[id]);
     if (made)
         return loop;
     loop_free(loop);
@@ -208,16 +272,16 @@ void loop_join(struct loop *loop)
 
 void loop_free(struct loop *loop)
 {
-    for (struct door *door = loop->doors; door < loop->doors + HTTP_LISTENERS; door++) {
-        if (door->daemon != NULL)
-            MHD_stop_daemon(door->daemon);
-        free(door->counters);
+    for (struct daemon *daemon = loop->daemons; daemon < loop->daemons + HTTP_LISTENERS; daemon++) {
+        if (daemon->mhd != NULL)
+            MHD_stop_daemon(daemon->mhd);
+        free(daemon->counters);
     }
     struct connection *connection, *next;
     DL_FOREACH_SAFE(loop->new_connections, connection, next)
         connection_discard(connection);
     for (enum phase phase = 0; phase < PHASES; phase++)
-        DL_FOREACH_SAFE(loop->lanes[phase].first, connection, next)
+        DL_FOREACH_SAFE(loop->phases[phase].first, connection, next)
             connection_close(connection);
     if (loop->empty_response != NULL)
         MHD_destroy_response(loop->empty_response);

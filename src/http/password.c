@@ -79,13 +79,13 @@ void password_inherit(struct password *password, const struct password *old)
     password->known = true;
 }
 
-enum verdict password_check(const struct password *password, const char *guess)
+enum password_result password_check(const struct password *password, const char *guess)
 {
     if (!password->known)
-        return VERDICT_NEEDS_BCRYPT;
+        return PASSWORD_NEEDS_BCRYPT;
     struct digest digest;
     bool right = digest_of(password, guess, &digest) && digest_equals(&digest, &password->digest);
-    return right ? VERDICT_RIGHT : VERDICT_WRONG;
+    return right ? PASSWORD_RIGHT : PASSWORD_WRONG;
 }
 
 static bool bcrypt_matches(const char *hash, const char *guess)
@@ -100,7 +100,7 @@ static bool bcrypt_matches(const char *hash, const char *guess)
 bool password_verify(struct password *password, const char *guess)
 {
     if (password->known)
-        return password_check(password, guess) == VERDICT_RIGHT;
+        return password_check(password, guess) == PASSWORD_RIGHT;
     struct digest digest;
     if (!digest_of(password, guess, &digest) || digest_equals(&digest, &password->last_wrong))
         return false;

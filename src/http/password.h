@@ -24,7 +24,7 @@ struct password {
     struct digest last_wrong; /* spares a run for each client of a fleet that has an old password */
 };
 
-enum verdict { VERDICT_WRONG, VERDICT_RIGHT, VERDICT_NEEDS_BCRYPT };
+enum password_result { PASSWORD_WRONG, PASSWORD_RIGHT, PASSWORD_NEEDS_BCRYPT };
 
 /* `password` starts zeroed. The message does not say whose password it is. */
 enum err password_set(struct password *password, const char *text, struct errmsg *why);
@@ -33,6 +33,6 @@ enum err password_set(struct password *password, const char *text, struct errmsg
 void password_inherit(struct password *password, const struct password *old);
 
 /* Quick, and thread-safe. A guess is at most PASSWORD_MAX bytes. */
-enum verdict password_check(const struct password *password, const char *guess);
+enum password_result password_check(const struct password *password, const char *guess);
 /* Runs bcrypt if it must. For one thread only. */
 bool password_verify(struct password *password, const char *guess);

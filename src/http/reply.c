@@ -1,12 +1,10 @@
-/* Notes what a step wants to answer. It may run on a worker, so it leaves the library alone. */
+#include "reply.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "connection.h"
-#include "loop.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
-#include "shared.h"
 
 size_t reply_length(const struct reply *reply)
 {
@@ -50,22 +48,6 @@ void reply_clear(struct http_request *request)
     reply_free_body(request);
     buf_free(&request->reply.headers);
     request->reply = (struct reply){0};
-}
-
-void reply_check_room(struct http_request *request)
-{
-    const struct http_server *server = request->connection->server;
-    const struct reply *reply = &request->reply;
-    bool is_shared = reply->rope != NULL && reply->rope->refs > 1;
-    if (reply_length(reply) <= SMALL_REPLY || is_shared || reply->status != MHD_HTTP_OK ||
-        request->pool == server->pools[HTTP_POOL_READ] || budget_has_room(server->budget))
-        return;
-    if (request->method == HTTP_GET) {
-        reply_clear(request);
-        http_defer(request, HTTP_POOL_READ, request->match.route->handler);
-    } else if (request->match.route->right == HTTP_RIGHT_PEER) {
-        request_refuse(request, HTTP_REFUSAL_REPLY_MEMORY, budget_stats(server->budget).limit);
-    }
 }
 
 static struct reply *reply_begin(struct http_request *request, unsigned status, const char *type)
@@ -112,9 +94,31 @@ void http_reply_stream(struct http_request *request, const char *type, http_stre
     reply_begin(request, MHD_HTTP_OK, type)->pull = pull;
 }
 
+void http_reply_etag(struct http_request *request, const char *etag)
+{
+    if (request->reply.status != MHD_HTTP_OK)
+        return;
+    http_reply_header(request, "ETag", etag);
+    /* The quotes make a search exact, and it takes W/"x" for "x", as this header's comparison should. */
+    const char *known = http_header(request, "If-None-Match"), *quoted = strchrnul(etag, '"');
+    if (known != NULL && (strcmp(known, "*") == 0 || strstr(known, quoted) != NULL))
+        request->reply.status = MHD_HTTP_NOT_MODIFIED;
+}
+
+bool http_reply_if_unchanged(struct http_request *request, const char *etag)
+{
+    http_reply_header(request, "ETag", etag);
+    /* The quotes make a search exact, and it takes W/"x" for "x", as this header's comparison should. */
+    const char *known = http_header(request, "If-None-Match"), *quoted = strchrnul(etag, '"');
+    if (known == NULL || (strcmp(known, "*") != 0 && strstr(known, quoted) == NULL))
+        return false;
+    http_reply_empty(request, MHD_HTTP_NOT_MODIFIED);
+    return true;
+}
+
 static void log_refusal(struct http_request *request, unsigned status, const char *message)
 {
-    /* Apart, so that a flood of clients' mistakes cannot hide our own trouble. */
+    /* Two limits, so that a flood of clients' mistakes cannot hide our own trouble. */
     static struct log_limit theirs, ours;
     bool is_ours = status >= MHD_HTTP_INTERNAL_SERVER_ERROR;
     log_limited(is_ours ? &ours : &theirs, is_ours ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s %.200s from %s got %u: %s",
@@ -140,6 +144,14 @@ void http_reply_error(struct http_request *request, unsigned status, const char 
 void http_reply_out_of_memory(struct http_request *request)
 {
     http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "out of memory");
+}
+
+const char *http_refusal_name(enum http_refusal refusal)
+{
+    static const char *const names[HTTP_REFUSALS] = {"request-head", "registration", "peer-batch",
+                                                     "body-memory",  "reply-memory", "request-time",
+                                                     "connections",  "watchers",     "work-queue"};
+    return names[refusal];
 }
 
 void request_refuse(struct http_request *request, enum http_refusal refusal, size_t value)

@@ -1,19 +1,24 @@
-/* Hands a reply to libmicrohttpd. Runs on the loop. A response reads from its request, which outlasts the sending. */
-#include <stdlib.h>
+#include "response.h"
+
 #include <sys/param.h>
 
 #include "connection.h"
-#include "loop.h"
-#include "shared.h"
+#include "muster/base/text.h"
+#include "reply.h"
+#include "request.h"
+#include "wait.h"
 
-/* A large body is copied out through a block. Large blocks save system calls; small ones keep a crowd cheap. */
+/* A large body is copied out through a block. Large blocks save system calls; small ones save memory when
+ * many replies are being sent. */
 #define LARGE_BLOCK 131072
 #define SMALL_BLOCK 8192
-#define CROWD 64
+#define MANY_SENDING 64
 
 /* While the budget has no room, a loop's streams wait if this many of them hold a large piece. */
 #define MAX_LARGE_PIECES 2
 #define STREAM_PAUSE 50
+
+const int64_t http_bucket_micros[HTTP_BUCKETS] = {100, 500, 1000, 5000, 10000, 50000, 100000, 500000, 1000000, 5000000};
 
 static ssize_t read_body(void *ctx, uint64_t position, char *out, size_t room)
 {
@@ -44,8 +49,8 @@ static struct MHD_Response *sized_response(struct http_request *request)
         return MHD_create_response_from_buffer(
             length, reply->rope != NULL && length > 0 ? reply->rope->parts[0]->data : reply->bytes.data,
             MHD_RESPMEM_PERSISTENT);
-    bool is_crowded = request->connection->loop->lanes[PHASE_SENDING].count >= CROWD;
-    size_t block = MIN(length, is_crowded ? SMALL_BLOCK : LARGE_BLOCK);
+    bool is_busy = request->connection->loop->phases[PHASE_SENDING].count >= MANY_SENDING;
+    size_t block = MIN(length, is_busy ? SMALL_BLOCK : LARGE_BLOCK);
     return MHD_create_response_from_callback(length, block, read_body, request, NULL);
 }
 
@@ -99,7 +104,7 @@ static ssize_t stream_read(void *ctx, uint64_t position, char *out, size_t room)
     reply_free_body(request);
     http_park(request, request->wait, stream_continue);
     connection_suspend(request->connection);
-    exchange_proceed(request);
+    request_proceed(request);
     return 0;
 }
 
@@ -145,11 +150,33 @@ static struct MHD_Response *response_new(struct http_request *request, bool keep
     return NULL;
 }
 
+/* Only the loop writes its counters, so it needs no locked instruction. */
+static void counter_add(_Atomic uint64_t *counter, uint64_t amount)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount, memory_order_relaxed);
+}
+
+static void count_reply(const struct http_request *request)
+{
+    const struct connection *connection = request->connection;
+    const struct http_table *table = connection->listener->table;
+    size_t row = request->match.route != NULL ? (size_t)(request->match.route - table->routes) : table->route_count;
+    struct route_counters *counters = &connection->daemon->counters[row];
+
+    int64_t micros = clock_micros() - request->started_micros;
+    size_t bucket = 0;
+    while (bucket < HTTP_BUCKETS && micros > http_bucket_micros[bucket])
+        bucket++;
+    counter_add(&counters->micros, (uint64_t)micros);
+    counter_add(&counters->by_bucket[bucket], 1);
+    counter_add(&counters->by_class[(request->reply.status / 100 - 1) % COUNT_OF(counters->by_class)], 1);
+}
+
 static enum MHD_Result response_queue(struct http_request *request, struct MHD_Response *response)
 {
     struct connection *connection = request->connection;
     request->next = NEXT_NOTHING;
-    stats_count(request);
+    count_reply(request);
     if (request->reply.pull == NULL)
         connection_enter(connection, PHASE_SENDING);
     return MHD_queue_response(connection->mhd, request->reply.status, response);

@@ -1,7 +1,21 @@
-/* router.h: finds a target's row in a route table. No I/O and no allocation. */
+/* router.h: splits and decodes a request's target, and finds its row in a route table. No I/O. */
 #pragma once
+#include "muster/base/buf.h"
 #include "muster/http/route.h"
-#include "target.h"
+
+/* NUL is refused in the input, which leaves it free to stand for the separators. Start from {0}; free `text`. */
+struct target {
+    struct buf text;
+    char *path, *path_end;   /* NUL for each raw slash, and at the end */
+    char *query, *query_end; /* name, NUL, value, NUL for each pair */
+};
+
+/* Skips the scheme and host of an absolute target. */
+const char *target_path_of(const char *raw);
+
+/* NULL, or what is wrong with `raw`. Lack of memory shows as text.failed. A '%' that starts no escape stands for
+ * itself, since some clients escape nothing. */
+const char *target_parse(struct target *target, const char *raw);
 
 struct match {
     const struct http_route *route;

@@ -1,3 +1,8 @@
+/* Starts and stops the listeners, pools and loops, and sums their counters. */
+#include <errno.h>
+#include <limits.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -6,10 +11,93 @@
 
 #include "login.h"
 #include "loop.h"
+#include "muster/base/text.h"
 #include "policy.h"
-#include "pool.h"
-#include "session.h"
-#include "shared.h"
+#include "tls.h"
+#include "wait.h"
+
+/* ---- Listeners ---- */
+
+#define UNSENT_BYTES 131072
+
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
+/* A name with addresses of both kinds means its IPv4 one, as in Java. */
+static enum err resolve(const char *host, union socket_address *address, struct errmsg *why)
+{
+    struct addrinfo *found;
+    int result = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (result != 0)
+        return err_set(why, ERR_INVALID, "cannot listen on %s: %s", host, gai_strerror(result));
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next != NULL)
+        chosen = chosen->ai_next;
+    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return ERR_OK;
+}
+
+/* No SO_REUSEPORT: with it, a second daemon would share the port unnoticed. On failure errno tells why. */
+static bool bind_and_listen(struct listener *listener, union socket_address address, uint16_t port)
+{
+    int fd = listener->fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    /* A client is accepted together with its request, so many that connect at once take little memory. */
+    set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
+
+    /* Otherwise the kernel takes up to 4 MiB for each reader that stalls, and hides the progress of a slow one. */
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
+
+    socklen_t len = sizeof address;
+    address.v4.sin_port = htons(port); /* at the same place in both families */
+    if (bind(fd, &address.any, len) != 0 || listen(fd, INT_MAX) != 0 || getsockname(fd, &address.any, &len) != 0)
+        return false;
+    listener->port = ntohs(address.v4.sin_port);
+    return true;
+}
+
+static enum err listen_everywhere(struct listener *listener, uint16_t port, struct errmsg *why)
+{
+    if (bind_and_listen(listener, (union socket_address){.v6.sin6_family = AF_INET6}, port))
+        return ERR_OK;
+    if (errno == EAFNOSUPPORT && bind_and_listen(listener, (union socket_address){.v4.sin_family = AF_INET}, port))
+        return ERR_OK;
+    return err_errno(why, "cannot listen on port %u", port);
+}
+
+/* `listener` starts zeroed, and can be closed whether or not this succeeds. */
+static enum err listener_open(struct listener *listener, const struct http_listener_options *options,
+                              struct errmsg *why)
+{
+    if (options->table == NULL)
+        return ERR_OK;
+    *listener = (struct listener){.table = options->table, .fd = -1, .is_tls = options->tls != NULL};
+    if (listener->is_tls)
+        listener->tls = tls_ref(options->tls);
+    if (text_is_empty(options->address))
+        return listen_everywhere(listener, options->port, why);
+
+    union socket_address address = {0};
+    enum err err = resolve(options->address, &address, why);
+    if (err == ERR_OK && !bind_and_listen(listener, address, options->port))
+        return err_errno(why, "cannot listen on %s port %u", options->address, options->port);
+    return err;
+}
+
+static void listener_close(struct listener *listener)
+{
+    if (listener->table != NULL && listener->fd >= 0)
+        close(listener->fd);
+    http_tls_unref(listener->tls);
+}
+
+/* ---- The server ---- */
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
@@ -181,4 +269,46 @@ void http_server_free(struct http_server *server)
     pthread_mutex_destroy(&server->swap_lock);
     free(server->loops);
     free(server);
+}
+
+/* ---- Statistics ---- */
+
+static void add_counters(struct http_route_stats *sum, const struct route_counters *counters)
+{
+    uint64_t so_far = 0;
+    for (size_t i = 0; i < HTTP_BUCKETS; i++)
+        sum->within[i] += so_far += counters->by_bucket[i];
+    sum->count += so_far + counters->by_bucket[HTTP_BUCKETS];
+    sum->micros += counters->micros;
+    for (size_t i = 0; i < COUNT_OF(sum->by_class); i++)
+        sum->by_class[i] += counters->by_class[i];
+}
+
+static bool row_is_called(const struct http_table *table, size_t row, const char *name)
+{
+    if (row == table->route_count)
+        return name == NULL;
+    return name != NULL && strcmp(table->routes[row].name, name) == 0;
+}
+
+struct http_route_stats http_server_route_stats(const struct http_server *server, const char *name)
+{
+    struct http_route_stats sum = {0};
+    for (size_t id = 0; id < HTTP_LISTENERS; id++) {
+        const struct http_table *table = server->listeners[id].table;
+        for (size_t row = 0; table != NULL && row <= table->route_count; row++)
+            if (row_is_called(table, row, name))
+                for (unsigned i = 0; i < server->loop_count; i++)
+                    add_counters(&sum, &server->loops[i]->daemons[id].counters[row]);
+    }
+    return sum;
+}
+
+struct http_stats http_server_stats(const struct http_server *server)
+{
+    struct http_stats stats = {
+        .connections = server->connections, .watchers = server->watchers, .budget = budget_stats(server->budget)};
+    for (size_t i = 0; i < HTTP_REFUSALS; i++)
+        stats.refusals[i] = server->refusals[i];
+    return stats;
 }

@@ -1,11 +1,10 @@
-/* session.h: TLS on a connection. Each session takes the listener's material of the moment, so a reload needs no new
+/* tls.h: TLS on a connection. Each session takes the listener's current certificates, so a reload needs no new
  * daemon. libmicrohttpd spins while a handshake waits for its client, so such a connection is suspended, and the loop
  * watches its socket instead. Runs on the loop. */
 #pragma once
 #include <gnutls/gnutls.h>
-#include <stdatomic.h>
 
-#include "connection.h"
+#include "state.h"
 
 struct http_tls {
     atomic_size_t refs;
@@ -19,7 +18,7 @@ struct http_tls *tls_ref(struct http_tls *tls); /* on any thread */
 const struct MHD_OptionItem *session_daemon_options(bool is_tls);
 
 void session_begin(struct connection *connection);
-/* The socket of a stalled handshake is ready. */
+/* The socket of a suspended handshake is ready. */
 void session_continue(struct connection *connection);
 /* For a plain connection too. */
 void session_end(struct connection *connection);
