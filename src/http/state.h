@@ -109,6 +109,7 @@ struct http_request {
     http_continuation *continuation;
     struct wait_list *parked_in;
     enum http_wake woken_by;
+    bool uninterruptible;
 
     struct http_request *prev_queued, *next_queued; /* in a pool's queue, a loop's inbox, or the parking */
 };

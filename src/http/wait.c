@@ -27,6 +27,13 @@ void http_park(struct http_request *request, struct http_wait wait, http_continu
     request->pool = NULL;
     request->wait = wait;
     request->continuation = continuation;
+    request->uninterruptible = false;
+}
+
+void http_park_uninterruptible(struct http_request *request, struct http_wait wait, http_continuation *continuation)
+{
+    http_park(request, wait, continuation);
+    request->uninterruptible = true;
 }
 
 bool http_admit_watcher(struct http_request *request)
@@ -201,6 +208,7 @@ struct wait_list {
     struct loop *loop;
     struct http_request *requests;
     struct watermark_waiter waiter; /* no request waits for less than its `after` */
+    bool stop_wakes;                /* some request may be interruptible */
     struct wait_list *next;
 };
 
@@ -248,13 +256,18 @@ static bool wait_for_watermark(struct http_request *request)
     if (request->wait.after < list->waiter.after)
         list->waiter.after = request->wait.after;
     loop->parking.deadlines_due = MIN(loop->parking.deadlines_due, request->wait.deadline);
-    connection_watch(request->connection, EPOLLRDHUP | EPOLLONESHOT);
+    if (!request->uninterruptible) {
+        list->stop_wakes = true;
+        connection_watch(request->connection, EPOLLRDHUP | EPOLLONESHOT);
+    }
     return true;
 }
 
 /* False means that the request has been answered with an error instead. */
 static bool parking_add(struct http_request *request)
 {
+    if (request->uninterruptible)
+        return wait_for_watermark(request);
     if (wake_is_final(request->woken_by)) {
         http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is stopping, or the client has left");
         return false;
@@ -279,13 +292,13 @@ void request_proceed(struct http_request *request)
 
 void parking_on_client_gone(struct http_request *request)
 {
-    if (request->parked_in != NULL)
+    if (request->parked_in != NULL && !request->uninterruptible)
         wake(request, HTTP_WAKE_CLIENT_GONE);
 }
 
 static bool wait_list_is_due(const struct wait_list *list)
 {
-    return watermark_value(list->watermark) > list->waiter.after || list->loop->server->stopping;
+    return watermark_value(list->watermark) > list->waiter.after || (list->stop_wakes && list->loop->server->stopping);
 }
 
 /* Stopping is checked first, or a stream that always has events would never end. */
@@ -296,7 +309,7 @@ static void wake_those_due(struct wait_list *list)
     bool stopping = loop->server->stopping;
     struct http_request *request, *next;
     DL_FOREACH_SAFE2(list->requests, request, next, next_queued) {
-        if (stopping) {
+        if (stopping && !request->uninterruptible) {
             wake(request, HTTP_WAKE_STOPPING);
         } else if (value > request->wait.after) {
             wake(request, HTTP_WAKE_RAISED);
@@ -308,6 +321,7 @@ static void wake_those_due(struct wait_list *list)
         }
     }
     list->waiter.after = lowest;
+    list->stop_wakes &= !stopping;
 }
 
 static void check_lists(struct loop *loop)

@@ -55,7 +55,7 @@ static bool pull_event(struct http_request *request, enum http_wake why, struct 
     buf_add_char(out, '>');
     blob_unref(event);
     note_peak();
-    *wait = (struct http_wait){&quiet, 0, MONO_NEVER};
+    *wait = (struct http_wait){.watermark = &quiet, .deadline = MONO_NEVER};
     return false;
 }
 

@@ -1,5 +1,6 @@
 /* Deferring, parking, streams and stopping. */
 #include <semaphore.h>
+#include <sys/socket.h>
 
 #include "support/allocation.h"
 #include "support/http_rig.h"
@@ -51,7 +52,7 @@ static void park(struct http_request *request, void *ctx)
     if (!http_admit_watcher(request))
         return;
     http_set_state(request, NULL, count_release);
-    http_park(request, wait_of(request), tell_wake);
+    (http_query(request, "firm") != NULL ? http_park_uninterruptible : http_park)(request, wait_of(request), tell_wake);
     parked++;
 }
 
@@ -204,7 +205,7 @@ TEST(a_wait_ends_at_its_deadline_even_past_the_request_time)
     assert_false(client_has_input(patient));
 }
 
-TEST(a_vanished_watcher_gives_up_its_seat)
+TEST(a_vanished_watcher_no_longer_counts)
 {
     http_rig_start(rows, .limits.watchers = 2);
     int leaving = send_on_new("GET /park?stubborn");
@@ -279,6 +280,23 @@ TEST(draining_closes_the_port_and_answers_everyone)
     client_read_head(streaming);
     assert_string_equal(client_read_chunk(streaming), "0");
     assert_string_equal(client_read_chunk(streaming), "");
+}
+
+TEST(an_uninterruptible_wait_outlasts_its_client_and_the_stop)
+{
+    http_rig_start(rows, 0);
+    int half_closed = send_on_new("GET /park?firm"), timed = send_on_new("GET /park?firm&after=9&ms=1500");
+    int ordinary = send_on_new("GET /park");
+    eventually(parked == 3);
+    shutdown(half_closed, SHUT_WR);
+    http_server_drain(http_rig, 0);
+    assert_answer(client_read(ordinary), 200, "stopping");
+    assert_true(http_rig_busy_share() < 0.2);
+    assert_false(client_has_input(half_closed));
+    watermark_raise(changes, 1);
+    http_server_drain(http_rig, SECONDS(20));
+    assert_answer(client_read(half_closed), 200, "raised");
+    assert_answer(client_read(timed), 200, "deadline");
 }
 
 TEST(freeing_without_draining_releases_every_request)
@@ -366,11 +384,12 @@ int main(void)
         wait_test(a_raise_wakes_exactly_those_it_has_passed),
         wait_test(a_raise_that_races_with_parking_is_never_lost),
         wait_test(a_wait_ends_at_its_deadline_even_past_the_request_time),
-        wait_test(a_vanished_watcher_gives_up_its_seat),
+        wait_test(a_vanished_watcher_no_longer_counts),
         wait_test(a_stream_sends_events_until_it_ends),
         wait_test(a_quiet_stream_is_kept_alive_and_its_end_is_noticed),
         wait_test(a_watcher_that_does_not_read_is_not_buffered_for_and_is_dropped),
         wait_test(draining_closes_the_port_and_answers_everyone),
+        wait_test(an_uninterruptible_wait_outlasts_its_client_and_the_stop),
         wait_test(freeing_without_draining_releases_every_request),
         wait_test(a_stuck_loop_fails_the_liveness_check),
         wait_test(any_allocation_may_fail_on_a_loop),

@@ -32,6 +32,10 @@ enum http_wake { HTTP_WAKE_RAISED, HTTP_WAKE_DEADLINE, HTTP_WAKE_CLIENT_GONE, HT
 typedef void http_continuation(struct http_request *request, enum http_wake why, void *ctx);
 void http_park(struct http_request *request, struct http_wait wait, http_continuation *continuation);
 
+/* The same, but only the watermark or the deadline ends the wait: not the client leaving, nor the server stopping,
+ * which waits for it. So keep the deadline short. It may follow any wake. */
+void http_park_uninterruptible(struct http_request *request, struct http_wait wait, http_continuation *continuation);
+
 /* Counts the request against the `watchers` limit until it ends. False means that it has been answered with 503. */
 bool http_admit_watcher(struct http_request *request);
 

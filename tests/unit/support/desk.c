@@ -2,8 +2,8 @@
 
 #include <strings.h>
 
-#include "../../../src/http/connection.h"
-#include "../../../src/http/shared.h"
+#include "../../../src/http/exchange.h"
+#include "../../../src/http/wait.h"
 #include "allocation.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
