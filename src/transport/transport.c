@@ -1,14 +1,86 @@
-#include "trust.h"
+#include "muster/transport/transport.h"
 
 #include <curl/curl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "muster/base/text.h"
 #include "muster/base/version.h"
 
-/* The read time-out measures silence, so a server that trickles bytes needs a bound of its own. */
-#define LONGEST_CALL MINUTES(5)
+#define DEFAULT_TIME_LIMIT MINUTES(5)
+#define LOOK_UP_TIMEOUT SECONDS(30) /* the resolver waits 5 s for a dead name server, for each search domain */
+#define SLOWEST_BYTES_PER_MS 1
+
+/* ---- Certificates ---- */
+
+/* A connection keeps the certificates that it was made with, also after a reload. */
+struct trust_version {
+    atomic_uint refs;
+    struct credentials *credentials;
+};
+
+struct transport_trust {
+    pthread_mutex_t lock;
+    struct trust_version *current;
+};
+
+static void trust_version_unref(struct trust_version *version)
+{
+    if (version == NULL || --version->refs > 0)
+        return;
+    credentials_free(version->credentials);
+    free(version);
+}
+
+/* A new reference; NULL if nothing is loaded. */
+static struct trust_version *trust_current(struct transport_trust *trust)
+{
+    if (trust == NULL)
+        return NULL;
+    pthread_mutex_lock(&trust->lock);
+    struct trust_version *version = trust->current;
+    if (version != NULL)
+        version->refs++;
+    pthread_mutex_unlock(&trust->lock);
+    return version;
+}
+
+struct transport_trust *transport_trust_new(void)
+{
+    struct transport_trust *trust = calloc(1, sizeof *trust);
+    if (trust != NULL)
+        pthread_mutex_init(&trust->lock, NULL);
+    return trust;
+}
+
+void transport_trust_free(struct transport_trust *trust)
+{
+    if (trust == NULL)
+        return;
+    trust_version_unref(trust->current);
+    pthread_mutex_destroy(&trust->lock);
+    free(trust);
+}
+
+enum err transport_trust_load(struct transport_trust *trust, const struct credential_files *files, struct errmsg *why)
+{
+    struct trust_version *fresh = calloc(1, sizeof *fresh);
+    enum err rc = fresh != NULL ? credentials_load(files, &fresh->credentials, why) : err_nomem(why);
+    if (rc != ERR_OK) {
+        free(fresh);
+        return rc;
+    }
+    fresh->refs = 1;
+    pthread_mutex_lock(&trust->lock);
+    struct trust_version *old = trust->current;
+    trust->current = fresh;
+    pthread_mutex_unlock(&trust->lock);
+    trust_version_unref(old);
+    return ERR_OK;
+}
+
+/* ---- A connection ---- */
 
 struct transport {
     struct buf url;
@@ -20,15 +92,20 @@ struct transport {
     char error[CURL_ERROR_SIZE];
 };
 
+enum phase { PHASE_LOOK_UP, PHASE_CONNECT, PHASE_EXCHANGE };
+
 struct transfer {
     struct call *call;
+    mono_ms read_timeout;
     bool too_large;
-    curl_off_t moved;    /* bytes in both directions */
-    mono_ms quiet_since; /* MONO_NEVER until the connection stands */
+    enum phase phase;
+    mono_ms phase_began;
+    mono_ms read_deadline;
+    curl_off_t sent, received;
 };
 
 /* libcurl is given the URL with the name, and told to connect to the address instead. */
-static bool aim_by_name(struct transport *transport, const char *url, const char *name)
+static bool connect_by_name(struct transport *transport, const char *url, const char *name)
 {
     struct buf rule = {0};
     buf_add_text(&rule, "::");
@@ -49,7 +126,7 @@ struct transport *transport_new(const char *url, const struct transport_options 
     const char *mark = strchr(url, '#');
     if (mark == NULL)
         buf_add_text(&transport->url, url);
-    if ((mark == NULL || aim_by_name(transport, url, mark + 1)) && !transport->url.failed)
+    if ((mark == NULL || connect_by_name(transport, url, mark + 1)) && !transport->url.failed)
         return transport;
     transport_free(transport);
     return NULL;
@@ -84,10 +161,31 @@ static size_t take_reply(char *bytes, size_t size, size_t count, void *ctx)
     return transfer->too_large || reply->failed ? 0 : size * count;
 }
 
-static int note_connected(void *ctx, char *remote, char *local, int remote_port, int local_port)
+static void enter_phase(struct transfer *transfer, enum phase phase)
+{
+    transfer->phase = phase;
+    transfer->phase_began = clock_now().mono;
+    transfer->read_deadline = transfer->phase_began + transfer->read_timeout;
+}
+
+static int on_look_up(void *resolver, void *reserved, void *transfer)
+{
+    (void)resolver, (void)reserved;
+    enter_phase(transfer, PHASE_LOOK_UP);
+    return 0;
+}
+
+static int on_socket(void *transfer, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)socket, (void)purpose;
+    enter_phase(transfer, PHASE_CONNECT);
+    return CURL_SOCKOPT_OK;
+}
+
+static int on_connected(void *transfer, char *remote, char *local, int remote_port, int local_port)
 {
     (void)remote, (void)local, (void)remote_port, (void)local_port;
-    ((struct transfer *)ctx)->quiet_since = clock_now().mono;
+    enter_phase(transfer, PHASE_EXCHANGE);
     return CURL_PREREQFUNC_OK;
 }
 
@@ -100,8 +198,6 @@ static bool set_certificates(CURL *easy, const struct credentials *credentials)
             (!curl_easy_setopt(easy, CURLOPT_CAINFO, authorities) && !curl_easy_setopt(easy, CURLOPT_CAPATH, NULL)));
 }
 
-/* Without QUICK_EXIT, a call that has timed out or been cancelled still waits for its name look-up. With it, the
- * look-up's thread is left to end by itself. */
 static bool connect_handles(struct transport *transport)
 {
     CURL *easy = transport->easy = curl_easy_init();
@@ -112,20 +208,22 @@ static bool connect_handles(struct transport *transport)
            !curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            !curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
            !curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L) && /* a restarted pod has a new address */
+#if CURL_AT_LEAST_VERSION(7, 87, 0) /* before it, a call that is given up still waits for its name look-up */
            !curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L) &&
-           !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)transport->options.connect_timeout) &&
-           !curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)LONGEST_CALL) &&
+#endif
            !curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transport->connect_to) &&
            !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transport->error) &&
            !curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply) &&
-           !curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, note_connected) &&
+           !curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_look_up) &&
+!curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket) &&
+!curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected) &&
            (transport->trusted == NULL || set_certificates(easy, transport->trusted->credentials));
 }
 
-static bool prepare_handles(struct transport *transport)
+static bool prepare_handles(struct transport *transport, bool new_connection)
 {
     struct trust_version *current = trust_current(transport->options.trust);
-    if (current != transport->trusted)
+    if (new_connection || current != transport->trusted)
         disconnect(transport);
     trust_version_unref(transport->trusted);
     transport->trusted = current;
@@ -134,6 +232,8 @@ static bool prepare_handles(struct transport *transport)
     disconnect(transport);
     return false;
 }
+
+/* ---- A call ---- */
 
 /* An empty Expect spares a large POST its wait for a 100. */
 static struct curl_slist *make_headers(const struct call *call)
@@ -165,27 +265,54 @@ static bool set_request(struct transport *transport, struct transfer *transfer, 
                (strcmp(call->method, "GET") != 0 || !curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L)) &&
                !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method) &&
                !curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer) &&
-               !curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+               !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)transport->options.connect_timeout) &&
+!curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer) &&
+!curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer) &&
+!curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     buf_free(&url);
     return set;
 }
 
-/* How much longer the server may stay silent. */
-static mono_ms time_left(struct transport *transport, struct transfer *transfer, mono_ms allowed)
+/* libcurl counts the look-up as part of its connect time-out, so that is moved along while the look-up lasts. The
+ * time-out stays libcurl's, since only libcurl can share it out among the addresses of a name. */
+static void postpone_connect_timeout(struct transport *transport, const struct transfer *transfer)
 {
-    if (transfer->quiet_since == MONO_NEVER)
-        return allowed;
-    curl_off_t down = 0, up = 0;
-    curl_easy_getinfo(transport->easy, CURLINFO_SIZE_DOWNLOAD_T, &down);
-    curl_easy_getinfo(transport->easy, CURLINFO_SIZE_UPLOAD_T, &up);
-    mono_ms now = clock_now().mono;
-    if (down + up != transfer->moved)
-        transfer->quiet_since = now;
-    transfer->moved = down + up;
-    return transfer->quiet_since + allowed - now;
+    mono_ms timeout = clock_now().mono - transfer->phase_began + transport->options.connect_timeout;
+    curl_easy_setopt(transport->easy, CURLOPT_CONNECTTIMEOUT_MS, (long)timeout);
 }
 
-static enum err judge(struct transport *transport, struct transfer *transfer, struct errmsg *why)
+/* Bytes in either direction buy time, up to one read time-out ahead, and the start of the reply buys all of it. So a
+ * server that trickles runs out of time almost as soon as a silent one. */
+static void extend_read_deadline(struct transport *transport, struct transfer *transfer, mono_ms now)
+{
+    curl_off_t sent = 0, received = 0;
+    curl_easy_getinfo(transport->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    curl_easy_getinfo(transport->easy, CURLINFO_SIZE_DOWNLOAD_T, &received);
+    mono_ms bought = MAX(0, sent - transfer->sent + received - transfer->received) / SLOWEST_BYTES_PER_MS;
+    if (transfer->received == 0 && received > 0)
+        bought = transfer->read_timeout;
+    transfer->read_deadline = MIN(transfer->read_deadline + bought, now + transfer->read_timeout);
+    transfer->sent = sent;
+    transfer->received = received;
+}
+
+static mono_ms phase_deadline(const struct transfer *transfer)
+{
+    if (transfer->phase == PHASE_CONNECT)
+        return MONO_NEVER;
+    return transfer->phase == PHASE_LOOK_UP ? transfer->phase_began + LOOK_UP_TIMEOUT : transfer->read_deadline;
+}
+
+static enum err explain_timeout(const struct transfer *transfer, struct errmsg *why)
+{
+    if (transfer->phase == PHASE_LOOK_UP)
+        return err_set(why, ERR_IO, "the name look-up timed out after %lld ms", (long long)LOOK_UP_TIMEOUT);
+    if (transfer->received > 0)
+        return err_set(why, ERR_TIMEOUT, "the reply stalled after %lld bytes", (long long)transfer->received);
+    return err_set(why, ERR_TIMEOUT, "no answer within %lld ms", (long long)transfer->read_timeout);
+}
+
+static enum err read_outcome(struct transport *transport, struct transfer *transfer, struct errmsg *why)
 {
     int unread;
     const CURLMsg *message = curl_multi_info_read(transport->multi, &unread);
@@ -203,16 +330,24 @@ static enum err judge(struct transport *transport, struct transfer *transfer, st
 static enum err run(struct transport *transport, struct transfer *transfer, const struct cancel *cancel,
                     struct errmsg *why)
 {
-    mono_ms allowed = MAX(transport->options.read_timeout, transfer->call->read_timeout);
+    mono_ms limit = transfer->call->time_limit > 0 ? transfer->call->time_limit : DEFAULT_TIME_LIMIT;
+    mono_ms end = clock_now().mono + limit;
     while (!cancel_requested(cancel)) {
+        if (transfer->phase == PHASE_LOOK_UP)
+            postpone_connect_timeout(transport, transfer);
         int running;
         CURLMcode code = curl_multi_perform(transport->multi, &running);
         if (code == CURLM_OK && running == 0)
-            return judge(transport, transfer, why);
-        mono_ms left = time_left(transport, transfer, allowed);
-        if (left <= 0)
-            return err_set(why, ERR_TIMEOUT, "no answer within %lld ms", (long long)allowed);
-        if (code != CURLM_OK || (code = curl_multi_poll(transport->multi, NULL, 0, (int)left, NULL)) != CURLM_OK)
+            return read_outcome(transport, transfer, why);
+        mono_ms now = clock_now().mono;
+        if (transfer->phase == PHASE_EXCHANGE)
+            extend_read_deadline(transport, transfer, now);
+        if (now >= phase_deadline(transfer))
+            return explain_timeout(transfer, why);
+        if (now >= end)
+            return err_set(why, ERR_TIMEOUT, "no whole answer within %lld ms", (long long)limit);
+        int left = (int)MIN(MIN(phase_deadline(transfer), end) - now, INT_MAX);
+        if (code != CURLM_OK || (code = curl_multi_poll(transport->multi, NULL, 0, left, NULL)) != CURLM_OK)
             return err_set(why, ERR_IO, "%s", curl_multi_strerror(code));
     }
     return err_set(why, ERR_CANCELLED, "the call was cancelled");
@@ -225,13 +360,13 @@ static void wake(void *multi)
 
 enum err transport_call(struct transport *transport, struct call *call, struct cancel *cancel, struct errmsg *why)
 {
-    struct transfer transfer = {.call = call, .quiet_since = MONO_NEVER};
+    struct transfer transfer = {.call = call, .read_timeout = MAX(transport->options.read_timeout, call->read_timeout), .phase = PHASE_CONNECT};
     struct curl_slist *headers = make_headers(call);
     enum err rc;
     call->status = 0;
     buf_clear(&call->reply);
     transport->error[0] = '\0';
-    if (headers == NULL || !prepare_handles(transport) || !set_request(transport, &transfer, headers) ||
+    if (headers == NULL || !prepare_handles(transport, call->new_connection) || !set_request(transport, &transfer, headers) ||
         curl_multi_add_handle(transport->multi, transport->easy) != CURLM_OK) {
         rc = err_nomem(why);
     } else {
