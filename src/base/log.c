@@ -1,35 +1,37 @@
 #include "muster/base/log.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/param.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "muster/base/buf.h"
 #include "muster/base/clock.h"
 #include "muster/base/text.h"
+#include "muster/base/threads.h"
 
 #define MESSAGE_SIZE 3072
 #define FIELD_SIZE 1025
 #define MAX_HELD (64 << 10)
-
-/* Event loops log too, so the reader of stderr is waited for only this long, and only this often. */
-#define PATIENCE 50
-#define PATIENCE_PERIOD SECONDS(1)
+#define MAX_QUEUED (1 << 20) /* the writer may hold as much again */
+#define FLUSH_TIMEOUT SECONDS(1)
 
 static _Atomic enum log_level lowest_level = LOG_LEVEL_INFO;
 static _Atomic enum log_format line_format = LOG_FORMAT_TEXT;
+static _Atomic uint64_t dropped_in_all;
 
 static struct {
-    pthread_mutex_t lock; /* guards the rest, and keeps lines whole */
-    mono_ms next_wait;
-    uint64_t dropped; /* lines, since the last that was written */
-    bool mid_line;
-} output = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_t lock; /* guards the rest; the writer never holds it while it writes */
+    pthread_cond_t filled, emptied;
+    struct threads writer;
+    bool writing;
+    struct buf lines;
+    uint64_t dropped; /* lines that would have come after those */
+} queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER, .emptied = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local bool holding;
 static _Thread_local struct buf held;
@@ -97,53 +99,124 @@ static void add_line(struct buf *line, enum log_level level, char *message, cons
     buf_printf(line, " %-5s %s\n", level_names[level], message);
 }
 
-/* ---- stderr, with the lock held ---- */
+/* ---- stderr: one thread at a time ---- */
 
-static bool has_room(void)
-{
-    struct pollfd target = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (poll(&target, 1, 0) > 0)
-        return true;
-    mono_ms now = clock_now().mono;
-    if (now < output.next_wait)
-        return false;
-    output.next_wait = now + PATIENCE_PERIOD;
-    return poll(&target, 1, PATIENCE) > 0;
-}
+static struct {
+    uint64_t unreported; /* dropped lines */
+    bool mid_line;       /* a full disk took only a part of the last one */
+} output;
 
-/* Room in a pipe means room for PIPE_BUF bytes. O_NONBLOCK would also change stderr for whoever shares it. */
-static bool send_all(const struct buf *text)
+static bool write_all(const char *text, size_t len)
 {
-    for (size_t sent = 0; sent < text->len && !text->failed;) {
-        ssize_t taken = has_room() ? write(STDERR_FILENO, text->data + sent, MIN(text->len - sent, PIPE_BUF)) : -1;
-        if (taken <= 0)
+    while (len > 0) {
+        ssize_t taken = write(STDERR_FILENO, text, len);
+        if (taken > 0) {
+            text += taken;
+            len -= (size_t)taken;
+            output.mid_line = text[-1] != '\n';
+        } else if (taken < 0 && (errno == EAGAIN || errno == EINTR)) { /* whoever shares stderr may set O_NONBLOCK */
+            poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
+        } else {
             return false;
-        sent += (size_t)taken;
-        output.mid_line = text->data[sent - 1] != '\n';
+        }
     }
-    return !text->failed;
+    return true;
 }
 
-static void own_up_to_drops(void)
+/* False while a drop is still unreported. */
+static bool report_drops(void)
 {
+    if (output.unreported == 0)
+        return true;
     char message[96];
-    snprintf(message, sizeof message, "%" PRIu64 " lines were dropped, as stderr did not take them", output.dropped);
+    snprintf(message, sizeof message, "%" PRIu64 " lines were dropped, as stderr did not take them", output.unreported);
     struct buf line = {0};
     buf_add_text(&line, output.mid_line ? "\n" : "");
     add_line(&line, LOG_LEVEL_WARN, message, NULL);
-    if (send_all(&line))
-        output.dropped = 0;
+    if (!line.failed && write_all(line.data, line.len))
+        output.unreported = 0;
     buf_free(&line);
+    return output.unreported == 0;
 }
 
-static void send_line(const struct buf *line)
+/* One write for each line, so that lines stay whole in a pipe that other processes write to. */
+static void write_lines(const struct buf *lines)
 {
-    pthread_mutex_lock(&output.lock);
-    if (output.dropped > 0)
-        own_up_to_drops();
-    if (output.dropped > 0 || !send_all(line))
-        output.dropped++;
-    pthread_mutex_unlock(&output.lock);
+    for (const char *line = buf_text(lines), *end; (end = strchr(line, '\n')) != NULL; line = end + 1) {
+        if (!report_drops() || !write_all(line, (size_t)(end + 1 - line))) {
+            output.unreported++;
+            dropped_in_all++;
+        }
+    }
+}
+
+/* ---- The queue ---- */
+
+static bool queue_is_empty(void)
+{
+    return queue.lines.len == 0 && queue.dropped == 0;
+}
+
+static void *run_writer(void *unused)
+{
+    for (;;) {
+        pthread_mutex_lock(&queue.lock);
+        queue.writing = false;
+        pthread_cond_broadcast(&queue.emptied);
+        while (queue_is_empty())
+            pthread_cond_wait(&queue.filled, &queue.lock);
+        struct buf lines = queue.lines;
+        uint64_t dropped = queue.dropped;
+        queue.lines = (struct buf){0};
+        queue.dropped = 0;
+        queue.writing = true;
+        pthread_mutex_unlock(&queue.lock);
+
+        write_lines(&lines);
+        buf_free(&lines);
+        output.unreported += dropped;
+        report_drops();
+    }
+    return unused;
+}
+
+/* After one drop the queue takes nothing more until the writer has emptied it, so the report stands at the gap. */
+static void submit(const struct buf *lines)
+{
+    pthread_mutex_lock(&queue.lock);
+    if (queue.writer.count == 0) {
+        write_lines(lines);
+    } else if (!lines->failed && queue.dropped == 0 && queue.lines.len + lines->len < MAX_QUEUED &&
+               buf_reserve(&queue.lines, lines->len)) {
+        buf_add(&queue.lines, lines->data, lines->len);
+    } else {
+        queue.dropped++;
+        dropped_in_all++;
+    }
+    pthread_mutex_unlock(&queue.lock);
+    pthread_cond_signal(&queue.filled);
+}
+
+bool log_start_writer(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    bool started = atexit(log_flush) == 0 && threads_start(&queue.writer, "log", 1, run_writer, NULL);
+    pthread_mutex_unlock(&queue.lock);
+    return started;
+}
+
+void log_flush(void)
+{
+    mono_ms deadline = clock_now().mono + FLUSH_TIMEOUT;
+    pthread_mutex_lock(&queue.lock);
+    while ((queue.writing || !queue_is_empty()) && clock_now().mono < deadline)
+        system_clock.wait(&system_clock, &queue.emptied, &queue.lock, deadline);
+    pthread_mutex_unlock(&queue.lock);
+}
+
+uint64_t log_dropped_lines(void)
+{
+    return dropped_in_all;
 }
 
 /* ---- The calls ---- */
@@ -155,8 +228,8 @@ void log_hold(void)
 
 void log_release(bool write_them)
 {
-    if (write_them)
-        send_line(&held);
+    if (write_them && held.len > 0)
+        submit(&held);
     buf_free(&held);
     holding = false;
 }
@@ -177,7 +250,7 @@ void log_event(enum log_level level, const char *const *fields, const char *form
     if (holding && level < LOG_LEVEL_WARN && held.len < MAX_HELD && !line.failed)
         buf_add(&held, line.data, line.len);
     else
-        send_line(&line);
+        submit(&line);
     buf_free(&line);
 }
 

@@ -1,6 +1,5 @@
 /* log.h: one event a line on stderr. Control characters and invalid UTF-8 are replaced or escaped, so users' text
- * cannot forge a line. A pipe or socket that is not being read costs lines, which are counted, and holds up no caller
- * for long. Thread-safe. Never pass a secret. */
+ * cannot forge a line. Thread-safe. Never pass a secret. */
 #pragma once
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -12,6 +11,16 @@ enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
 
 void log_configure(enum log_level lowest, enum log_format format);
 bool log_enabled(enum log_level level);
+
+/* Until this is called, whoever logs writes to stderr itself. From then on lines go into a queue of 1 MiB, which one
+ * thread writes out in order. So a stderr that nobody reads holds up no caller: it costs lines, which are counted and
+ * reported at the gap. Call it once; false if the thread cannot start. */
+bool log_start_writer(void);
+
+/* Waits up to a second for the queue to be written. exit() does this too; _exit() does not. */
+void log_flush(void);
+
+uint64_t log_dropped_lines(void);
 
 /* Between these two, up to 64 KiB of this thread's lines below a warning are kept back, to be written or dropped. So a
  * start that fails does not first tell of its progress. */
