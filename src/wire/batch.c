@@ -1,6 +1,6 @@
 #include "muster/wire/batch.h"
 
-#include "loose.h"
+#include "decode.h"
 #include "muster/base/text.h"
 #include "muster/wire/json.h"
 #include "muster/wire/registration.h"
@@ -94,36 +94,36 @@ static enum err open_envelope(const char *body, size_t len, const char *name, co
     return ERR_OK;
 }
 
-static void read_nested_instance(struct loose_object item, const char *name, struct served *served)
+static void read_nested_instance(struct object item, const char *name, struct served *served)
 {
     struct errmsg cause;
     enum err rc = wire_read_instance(json_object_get(item.json, name), served, &cause);
     if (rc != ERR_OK)
-        loose_fail(item.reader, rc, "%s: %s", name, cause.text);
+        decoder_fail(item.decoder, rc, "%s: %s", name, cause.text);
 }
 
-static const char *required_text(struct loose_object item, const char *name)
+static const char *required_text(struct object item, const char *name)
 {
-    const char *text = loose_text(item, name);
+    const char *text = decode_text(item, name);
     if (text_is_empty(text) || strlen(text) > WIRE_NAME_MAX)
-        loose_fail(item.reader, ERR_INVALID, "%s must be text of 1 to %d bytes", name, WIRE_NAME_MAX);
+        decoder_fail(item.decoder, ERR_INVALID, "%s must be text of 1 to %d bytes", name, WIRE_NAME_MAX);
     return text;
 }
 
-static void read_operation(struct loose_object fields, struct wire_batch_item *item)
+static void read_operation(struct object fields, struct wire_batch_item *item)
 {
     size_t action = WIRE_HEARTBEAT;
-    if (!loose_choice(fields, "action", action_names, COUNT_OF(action_names), &action))
-        loose_refuse(fields, "action", "given");
+    if (!decode_choice(fields, "action", action_names, COUNT_OF(action_names), &action))
+        decode_refuse(fields, "action", "given");
     item->action = (enum wire_action)action;
-    item->dirty = loose_dirty(fields);
-    loose_status(fields, "overriddenStatus", &item->override);
-    if (!loose_status(fields, "status", &item->status) && item->action == WIRE_STATUS_UPDATE)
-        loose_refuse(fields, "status", "given");
+    item->dirty = decode_dirty(fields);
+    decode_status(fields, "overriddenStatus", &item->override);
+    if (!decode_status(fields, "status", &item->status) && item->action == WIRE_STATUS_UPDATE)
+        decode_refuse(fields, "status", "given");
 }
 
 /* Java registers the document under its own id, whatever the item's says. */
-static void read_register(struct loose_object fields, const char *app, struct wire_batch_item *item,
+static void read_register(struct object fields, const char *app, struct wire_batch_item *item,
                           struct served *served)
 {
     read_nested_instance(fields, "instanceInfo", served);
@@ -132,22 +132,22 @@ static void read_register(struct loose_object fields, const char *app, struct wi
     item->served = served;
     item->key = key_ref(served->instance->key);
     if (strcmp(app, item->key->app) != 0)
-        loose_fail(fields.reader, ERR_INVALID, "Mismatched appName, expecting %s but was %s", app, item->key->app);
+        decoder_fail(fields.decoder, ERR_INVALID, "Mismatched appName, expecting %s but was %s", app, item->key->app);
 }
 
 /* The caller releases the key and `served`, also after a failure. */
 static enum err read_request_item(const json_t *tree, struct wire_batch_item *item, struct served *served,
                                   struct errmsg *why)
 {
-    struct loose reader = {.why = why};
-    struct loose_object fields = loose_root(&reader, tree, "an item");
+    struct decoder decoder = {.why = why};
+    struct object fields = decode_root(&decoder, tree, "an item");
     read_operation(fields, item);
-    const char *app = loose_upper(&reader, required_text(fields, "appName")), *id = required_text(fields, "id");
-    if (reader.rc == ERR_OK && item->action == WIRE_REGISTER)
+    const char *app = decoder_upper(&decoder, required_text(fields, "appName")), *id = required_text(fields, "id");
+    if (decoder.rc == ERR_OK && item->action == WIRE_REGISTER)
         read_register(fields, app, item, served);
-    else if (reader.rc == ERR_OK && (item->key = key_new(app, id)) == NULL)
-        reader.rc = err_nomem(why);
-    return loose_finish(&reader);
+    else if (decoder.rc == ERR_OK && (item->key = key_new(app, id)) == NULL)
+        decoder.rc = err_nomem(why);
+    return decoder_finish(&decoder);
 }
 
 static enum err deliver_request_item(struct wire_json text, const struct wire_limits *limits, wire_batch_fn *each,
@@ -157,11 +157,10 @@ static enum err deliver_request_item(struct wire_json text, const struct wire_li
     struct served served = {0};
     struct errmsg problem;
     json_t *tree;
-    json_scratch_begin();
     enum err rc = wire_json_load(text, limits, &tree, &problem);
     if (rc == ERR_OK)
         rc = read_request_item(tree, &item, &served, &problem);
-    json_scratch_end();
+    json_decref(tree);
     if (rc != ERR_NOMEM) /* which is no fault of the item's: the batch must come again */
         each(context, rc == ERR_OK ? &item : NULL, rc == ERR_OK ? NULL : problem.text);
     served_release(&served);
@@ -182,15 +181,15 @@ enum err wire_read_batch(const char *body, size_t len, const struct wire_limits 
 static enum err read_reply_item(const json_t *tree, struct wire_reply_item *item, struct served *entity,
                                 struct errmsg *why)
 {
-    struct loose reader = {.why = why};
-    struct loose_object fields = loose_root(&reader, tree, "an item");
+    struct decoder decoder = {.why = why};
+    struct object fields = decode_root(&decoder, tree, "an item");
     const json_t *given = json_object_get(tree, "responseEntity");
-    if (!loose_int32(fields, "statusCode", &item->status_code))
-        loose_refuse(fields, "statusCode", "given");
+    if (!decode_int32(fields, "statusCode", &item->status_code))
+        decode_refuse(fields, "statusCode", "given");
     else if (given != NULL && !json_is_null(given))
         read_nested_instance(fields, "responseEntity", entity);
     item->entity = entity->instance != NULL ? entity : NULL;
-    return loose_finish(&reader);
+    return decoder_finish(&decoder);
 }
 
 static void deliver_reply_item(struct wire_json text, size_t index, const struct wire_limits *limits,
@@ -200,11 +199,10 @@ static void deliver_reply_item(struct wire_json text, size_t index, const struct
     struct served entity = {0};
     struct errmsg problem;
     json_t *tree;
-    json_scratch_begin();
     if (wire_json_load(text, limits, &tree, &problem) != ERR_OK ||
         read_reply_item(tree, &item, &entity, &problem) != ERR_OK)
         item.problem = problem.text;
-    json_scratch_end();
+    json_decref(tree);
     each(context, &item);
     served_release(&entity);
 }

@@ -1,88 +1,138 @@
+/* The one reader of JSON from clients and peers. jansson holds the trees, but its parser (2.14) cannot be used:
+ * - It builds the whole document or nothing. A listing of 100,000 instances takes 0.7 GB that way, and a body of
+ *   `[{},{},...]` 80 times its size.
+ * - It writes past its buffer when an allocation fails inside a long token.
+ * - It refuses \u0000, a lone surrogate and an integer past 64 bits, and turns a version 1.10 into 1.1. Java takes
+ *   them all, and keeps a number's spelling. */
 #include "muster/wire/json.h"
 
 #include <ctype.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
-#include "body.h"
 #include "muster/base/text.h"
 
-/* jansson cannot stop at a number of values, or hand over an array item by item. This pass finds where values begin
- * and end, and leaves their meaning to jansson. */
-struct scan {
-    const char *at, *end;
-    const struct wire_limits *limits;
+#define REPLACEMENT 0xFFFD
+#define UNIT_ESCAPE_LEN 6 /* \uXXXX */
+#define DIGITS "0123456789"
+
+/* The functions that take a `json_t **tree` only pass over their value if it is NULL. */
+struct parser {
+    const char *start, *at, *end;
+    struct wire_limits limits;
     struct errmsg *why;
-    size_t values;
-    struct buf *quoted; /* if set, gets the text up to `copied`, with inexact numbers in quotes */
-    const char *copied;
+    size_t values;   /* in the tree so far */
+    struct buf text; /* a stack: the name of each open member, then the string or number being read */
 };
 
-/* For text that has been checked already. */
-static const struct wire_limits any_depth = {.nesting = SIZE_MAX};
-
-static char peek(struct scan *scan)
+static char peek(struct parser *parser)
 {
-    scan->at = body_skip_space(scan->at, scan->end);
-    return (char)(scan->at < scan->end ? *scan->at : '\0');
+    parser->at = wire_skip_space(parser->at, parser->end);
+    return (char)(parser->at < parser->end ? *parser->at : '\0');
 }
 
-static bool take(struct scan *scan, char wanted)
+static bool take(struct parser *parser, char wanted)
 {
-    bool found = peek(scan) == wanted;
-    scan->at += found;
+    bool found = peek(parser) == wanted;
+    parser->at += found;
     return found;
 }
 
-static enum err expected(struct scan *scan, const char *what)
+static enum err expected(struct parser *parser, const char *what)
 {
-    if (scan->at == scan->end)
-        return err_set(scan->why, ERR_INVALID, "expected %s, but the text ends", what);
-    unsigned char found = (unsigned char)*scan->at;
+    if (parser->at == parser->end)
+        return err_set(parser->why, ERR_INVALID, "expected %s, but the text ends", what);
+    unsigned char found = (unsigned char)*parser->at;
     if (found >= ' ' && found <= '~')
-        return err_set(scan->why, ERR_INVALID, "expected %s, but found '%c'", what, found);
-    return err_set(scan->why, ERR_INVALID, "expected %s, but found the byte 0x%02X; is this plain JSON in UTF-8?", what,
-                   found);
+        return err_set(parser->why, ERR_INVALID, "expected %s, but found '%c'", what, found);
+    return err_set(parser->why, ERR_INVALID, "expected %s, but found the byte 0x%02X; is this plain JSON in UTF-8?",
+                   what, found);
 }
 
-static enum err scan_string(struct scan *scan)
+/* ---- Strings ---- */
+
+static enum err skip_string(struct parser *parser)
 {
-    for (const char *at = scan->at + 1; (at = memchr(at, '"', (size_t)(scan->end - at))) != NULL; at++) {
+    for (const char *at = parser->at + 1; (at = memchr(at, '"', (size_t)(parser->end - at))) != NULL; at++) {
         const char *backslashes = at;
         while (backslashes[-1] == '\\')
             backslashes--;
         if ((at - backslashes) % 2 == 0) {
-            scan->at = at + 1;
+            parser->at = at + 1;
             return ERR_OK;
         }
     }
-    return err_set(scan->why, ERR_INVALID, "this string has no closing quote");
+    return err_set(parser->why, ERR_INVALID, "this string has no closing quote");
 }
 
-static bool is_inexact_number(const char *word, size_t len)
+/* The closing quote is no digit, so this stays within the string. */
+static bool read_unit(const char *at, uint16_t *unit)
 {
-    char text[64], *end;
-    if (!isdigit((unsigned char)word[len > 1 && *word == '-']))
+    char digits[5] = "";
+    if (at[0] != '\\' || at[1] != 'u')
         return false;
-    if (len >= sizeof text)
-        return true;
-    memcpy(text, word, len);
-    text[len] = '\0';
-    int64_t integer;
-    if (text_to_int(text, &integer) || strpbrk(text, "xX") != NULL)
-        return false;
-    (void)strtod(text, &end);
-    return *end == '\0';
+    for (size_t i = 0; i < 4; i++)
+        if (!isxdigit((unsigned char)(digits[i] = at[2 + i])))
+            return false;
+    *unit = (uint16_t)strtoul(digits, NULL, 16);
+    return true;
 }
 
-static void quote(struct scan *scan, const char *word)
+/* Adds the escape, or the character outside ASCII, that is at `at`. Returns its length there, or 0 if it is invalid. */
+static size_t add_special(struct buf *out, const char *at, const char *end)
 {
-    buf_add(scan->quoted, scan->copied, (size_t)(word - scan->copied));
-    buf_add_char(scan->quoted, '"');
-    buf_add(scan->quoted, word, (size_t)(scan->at - word));
-    buf_add_char(scan->quoted, '"');
-    scan->copied = scan->at;
+    static const char escapes[256] = {
+        ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
+    uint16_t units[2];
+    ucs4_t c = 0;
+    int len = 0;
+    if (read_unit(at, &units[0]))
+        len = UNIT_ESCAPE_LEN * u16_mbtouc(&c, units, 1 + read_unit(at + UNIT_ESCAPE_LEN, &units[1]));
+    else if (*at == '\\' && (c = (ucs4_t)escapes[(unsigned char)at[1]]) != 0)
+        len = 2;
+    else if ((unsigned char)*at > 0x7F)
+        len = u8_mbtoucr(&c, (const uint8_t *)at, (size_t)(end - at));
+    if (len <= 0)
+        return 0;
+    uint8_t bytes[4];
+    buf_add(out, bytes, (size_t)u8_uctomb(bytes, c != 0 ? c : REPLACEMENT, sizeof bytes));
+    return (size_t)len;
+}
+
+static bool is_plain(unsigned char byte)
+{
+    return byte >= ' ' && byte <= 0x7F && byte != '\\';
+}
+
+/* Adds the text of the string that the parser has just passed, which began at `quote`. */
+static enum err add_string(struct parser *parser, const char *quote, struct buf *out)
+{
+    for (const char *at = quote + 1, *end = parser->at - 1;;) {
+        const char *plain = at;
+        while (at < end && is_plain((unsigned char)*at))
+            at++;
+        buf_add(out, plain, (size_t)(at - plain));
+        if (at == end)
+            return ERR_OK;
+        size_t len = add_special(out, at, end);
+        if (len == 0) {
+            parser->at = at;
+            return err_set(parser->why, ERR_INVALID, "%s",
+                           *at == '\\'                ? "this is no valid escape"
+                           : (unsigned char)*at < ' ' ? "a control character in a string must be escaped"
+                                                      : "the text must be UTF-8");
+        }
+        at += len;
+    }
+}
+
+/* ---- Values ---- */
+
+static enum err check_size(struct parser *parser)
+{
+    return wire_check_size((size_t)(parser->at - parser->start), parser->values, &parser->limits, parser->why);
 }
 
 static bool is_word_byte(char c)
@@ -90,150 +140,199 @@ static bool is_word_byte(char c)
     return isalnum((unsigned char)c) || c == '-' || c == '+' || c == '.';
 }
 
-/* A number, true, false or null. */
-static enum err scan_word(struct scan *scan)
+static bool skip_digits(const char **at)
 {
-    const char *word = scan->at;
-    while (scan->at < scan->end && is_word_byte(*scan->at))
-        scan->at++;
-    if (scan->at == word)
-        return expected(scan, "a value");
-    if (scan->quoted != NULL && is_inexact_number(word, (size_t)(scan->at - word)))
-        quote(scan, word);
+    size_t count = strspn(*at, DIGITS);
+    *at += count;
+    return count > 0;
+}
+
+static bool is_number(const char *at)
+{
+    at += *at == '-';
+    if (*at == '0')
+        at++;
+    else if (!skip_digits(&at))
+        return false;
+    if (*at == '.' && (at++, !skip_digits(&at)))
+        return false;
+    if (*at != 'e' && *at != 'E')
+        return *at == '\0';
+    at += at[1] == '+' || at[1] == '-' ? 2 : 1;
+    return skip_digits(&at) && *at == '\0';
+}
+
+static enum err make_word(const char *word, json_t **tree, struct errmsg *why)
+{
+    int64_t integer;
+    if (is_number(word))
+        *tree = text_to_int(word, &integer) ? json_integer(integer) : json_string_nocheck(word);
+    else if (strcmp(word, "true") == 0 || strcmp(word, "false") == 0)
+        *tree = json_boolean(*word == 't');
+    else if (strcmp(word, "null") == 0)
+        *tree = json_null();
+    else
+        return err_set(why, ERR_INVALID, "invalid token '%.40s'", word);
     return ERR_OK;
 }
 
-static enum err scan_name(struct scan *scan)
+/* A string, a number, true, false or null. */
+static enum err parse_scalar(struct parser *parser, bool is_string, json_t **tree)
 {
-    if (peek(scan) != '"')
-        return expected(scan, "a name in double quotes");
-    enum err rc = scan_string(scan);
-    if (rc == ERR_OK && !take(scan, ':'))
-        return expected(scan, "':'");
+    const char *first = parser->at;
+    enum err rc = is_string ? skip_string(parser) : ERR_OK;
+    while (!is_string && parser->at < parser->end && is_word_byte(*parser->at))
+        parser->at++;
+    if (rc == ERR_OK && parser->at == first)
+        return expected(parser, "a value");
+    if (rc != ERR_OK || tree == NULL || (rc = check_size(parser)) != ERR_OK)
+        return rc;
+
+    struct buf *text = &parser->text;
+    size_t mark = text->len;
+    if (!is_string)
+        buf_add(text, first, (size_t)(parser->at - first));
+    else if ((rc = add_string(parser, first, text)) != ERR_OK)
+        return rc;
+    if (text->failed)
+        return err_nomem(parser->why);
+    if (is_string)
+        *tree = json_stringn_nocheck(text->data + mark, text->len - mark);
+    else if ((rc = make_word(text->data + mark, tree, parser->why)) != ERR_OK)
+        parser->at = first;
+    text->len = mark;
+    return rc == ERR_OK && *tree == NULL ? err_nomem(parser->why) : rc;
+}
+
+static enum err parse_value(struct parser *parser, size_t depth, json_t **tree);
+
+/* `array` may be NULL, as a tree may. */
+static enum err parse_item(struct parser *parser, size_t depth, json_t *array)
+{
+    json_t *item;
+    enum err rc = parse_value(parser, depth, array != NULL ? &item : NULL);
+    if (rc == ERR_OK && array != NULL && json_array_append_new(array, item) != 0)
+        return err_nomem(parser->why);
     return rc;
 }
 
-static enum err scan_value(struct scan *scan, size_t depth);
-
-static enum err scan_group(struct scan *scan, size_t depth, bool object)
+static enum err parse_member(struct parser *parser, size_t depth, json_t *object)
 {
-    char close = object ? '}' : ']';
-    enum err rc = body_check_nesting(depth, scan->limits, scan->why);
-    if (rc != ERR_OK)
+    if (peek(parser) != '"')
+        return expected(parser, "a name in double quotes");
+    const char *quote = parser->at;
+    size_t name = parser->text.len;
+    enum err rc = skip_string(parser);
+    if (rc == ERR_OK && object != NULL && (rc = check_size(parser)) == ERR_OK) {
+        rc = add_string(parser, quote, &parser->text);
+        buf_add_char(&parser->text, '\0');
+    }
+    if (rc == ERR_OK && !take(parser, ':'))
+        return expected(parser, "':'");
+    json_t *value;
+    if (rc != ERR_OK || (rc = parse_value(parser, depth, object != NULL ? &value : NULL)) != ERR_OK || object == NULL)
         return rc;
-    scan->at++;
-    if (take(scan, close))
+    if (parser->text.failed)
+        json_decref(value);
+    if (parser->text.failed || json_object_set_new_nocheck(object, parser->text.data + name, value) != 0)
+        return err_nomem(parser->why);
+    parser->text.len = name;
+    return ERR_OK;
+}
+
+static enum err parse_contents(struct parser *parser, size_t depth, bool is_object, json_t *container)
+{
+    char close = is_object ? '}' : ']';
+    parser->at++;
+    if (take(parser, close))
         return ERR_OK;
     do {
-        if (object && (rc = scan_name(scan)) != ERR_OK)
+        enum err rc = is_object ? parse_member(parser, depth, container) : parse_item(parser, depth, container);
+        if (rc != ERR_OK)
             return rc;
-        if ((rc = scan_value(scan, depth)) != ERR_OK)
-            return rc;
-    } while (take(scan, ','));
-    return take(scan, close) ? ERR_OK : expected(scan, object ? "',' or '}'" : "',' or ']'");
+    } while (take(parser, ','));
+    return take(parser, close) ? ERR_OK : expected(parser, is_object ? "',' or '}'" : "',' or ']'");
 }
 
-static enum err scan_value(struct scan *scan, size_t depth)
+/* Sets `*tree` only on success. */
+static enum err parse_value(struct parser *parser, size_t depth, json_t **tree)
 {
-    scan->values++;
-    char first = peek(scan);
-    if (first == '{' || first == '[')
-        return scan_group(scan, depth + 1, first == '{');
-    return first == '"' ? scan_string(scan) : scan_word(scan);
-}
-
-/* Puts the line and column of `at` before the message. Columns count characters, as jansson's do. */
-static void locate(const char *start, const char *at, struct errmsg *why)
-{
-    size_t line = 1, column = 1;
-    for (; start < at; start++) {
-        line += *start == '\n';
-        column = *start == '\n' ? 1 : column + (((unsigned char)*start & 0xC0) != 0x80);
-    }
-    if (why != NULL)
-        err_write(why, "line %zu, column %zu: %s", line, column, why->text);
-}
-
-static enum err scan_body(struct scan *scan)
-{
-    const char *start = scan->at;
-    enum err rc = scan_value(scan, 0);
-    if (rc == ERR_OK && (scan->at = body_skip_space(scan->at, scan->end)) != scan->end)
-        rc = expected(scan, "the end of the text");
+    char first = peek(parser);
+    parser->values++;
+    if (first != '{' && first != '[')
+        return parse_scalar(parser, first == '"', tree);
+    enum err rc = wire_check_nesting(++depth, &parser->limits, parser->why);
     if (rc != ERR_OK)
-        locate(start, scan->at, scan->why);
+        return rc;
+    if (tree == NULL)
+        return parse_contents(parser, depth, first == '{', NULL);
+    json_t *container = first == '{' ? json_object() : json_array();
+    rc = container != NULL ? parse_contents(parser, depth, first == '{', container) : err_nomem(parser->why);
+    if (rc == ERR_OK && (rc = check_size(parser)) == ERR_OK)
+        *tree = container;
+    else
+        json_decref(container);
     return rc;
 }
 
-static struct scan scan_start(const char *text, size_t len, const struct wire_limits *limits, struct errmsg *why)
+/* ---- Documents ---- */
+
+/* Puts the parser's line and column before the message. Columns count characters. */
+static void locate(const struct parser *parser)
+{
+    size_t line = 1, column = 1;
+    for (const char *at = parser->start; at < parser->at; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + (((unsigned char)*at & 0xC0) != 0x80);
+    }
+    err_write(parser->why, "line %zu, column %zu: %s", line, column, parser->why->text);
+}
+
+static enum err parse(struct wire_json value, bool to_the_end, const struct wire_limits *limits, json_t **tree,
+                      struct errmsg *why)
+{
+    struct parser parser = {value.at, value.at, value.end, wire_limits_resolve(limits), why, .values = 0};
+    json_t *built = NULL;
+    enum err rc = parse_value(&parser, 0, tree != NULL ? &built : NULL);
+    buf_free(&parser.text);
+    if (rc == ERR_OK && to_the_end && (parser.at = wire_skip_space(parser.at, parser.end)) != parser.end) {
+        json_decref(built);
+        rc = expected(&parser, "the end of the text");
+    }
+    if (rc == ERR_INVALID && why != NULL)
+        locate(&parser);
+    if (tree != NULL)
+        *tree = rc == ERR_OK ? built : NULL;
+    return rc;
+}
+
+static struct wire_json whole_body(const char *text, size_t len)
 {
     if (len == 0)
         text = "";
-    return (struct scan){.at = text + text_bom_len(text, len), .end = text + len, .limits = limits, .why = why};
-}
-
-static enum err build_tree(const char *text, size_t len, json_t **tree, struct errmsg *why)
-{
-    json_error_t error;
-    enum err rc = json_scratch_load(text, len, JSON_DECODE_ANY, tree, &error);
-    if (rc != ERR_INVALID)
-        return rc == ERR_OK ? rc : err_nomem(why);
-    const char *cause = error.text;
-    if (json_error_code(&error) == json_error_null_character)
-        cause = "text cannot hold \\u0000";
-    const char *hint = json_error_code(&error) == json_error_invalid_utf8 ? "; the text must be UTF-8" : "";
-    return err_set(why, ERR_INVALID, "line %d, column %d: %s%s", error.line, error.column, cause, hint);
-}
-
-/* Builds the tree of what `scan` has covered since `start`. */
-static enum err build_piece(struct scan *scan, const char *start, json_t **tree)
-{
-    size_t len = (size_t)(scan->at - start);
-    enum err rc = body_check_piece(len, scan->values, scan->limits, scan->why);
-    if (rc != ERR_OK)
-        return rc;
-    if (scan->copied == start)
-        return build_tree(start, len, tree, scan->why);
-    buf_add(scan->quoted, scan->copied, (size_t)(scan->at - scan->copied));
-    if (scan->quoted->failed)
-        return err_nomem(scan->why);
-    return build_tree(scan->quoted->data, scan->quoted->len, tree, scan->why);
-}
-
-static enum err load_piece(struct scan scan, bool whole_body, json_t **tree)
-{
-    struct buf quoted = {0};
-    const char *start = scan.copied = scan.at;
-    scan.quoted = &quoted;
-    *tree = NULL;
-    enum err rc = whole_body ? scan_body(&scan) : scan_value(&scan, 0);
-    if (rc == ERR_OK)
-        rc = build_piece(&scan, start, tree);
-    buf_free(&quoted);
-    return rc;
+    return (struct wire_json){text + text_bom_len(text, len), text + len};
 }
 
 enum err wire_json_parse(const char *text, size_t len, const struct wire_limits *limits, json_t **tree,
                          struct errmsg *why)
 {
-    struct wire_limits resolved = wire_limits_resolve(limits);
-    return load_piece(scan_start(text, len, &resolved, why), true, tree);
+    return parse(whole_body(text, len), true, limits, tree, why);
 }
 
 enum err wire_json_load(struct wire_json value, const struct wire_limits *limits, json_t **tree, struct errmsg *why)
 {
-    struct wire_limits resolved = wire_limits_resolve(limits);
-    return load_piece((struct scan){.at = value.at, .end = value.end, .limits = &resolved, .why = why}, false, tree);
+    return parse(value, false, limits, tree, why);
 }
 
 enum err wire_json_open(const char *text, size_t len, const struct wire_limits *limits, struct wire_json *root,
                         struct errmsg *why)
 {
-    struct wire_limits resolved = wire_limits_resolve(limits);
-    struct scan scan = scan_start(text, len, &resolved, why);
-    *root = (struct wire_json){body_skip_space(scan.at, scan.end), scan.end};
-    return scan_body(&scan);
+    struct wire_json body = whole_body(text, len);
+    *root = (struct wire_json){wire_skip_space(body.at, body.end), body.end};
+    return parse(body, true, limits, NULL, why);
 }
+
+/* ---- Walking a body that has been checked ---- */
 
 bool wire_json_is_object(struct wire_json value)
 {
@@ -245,29 +344,29 @@ bool wire_json_is_array(struct wire_json value)
     return *value.at == '[';
 }
 
-static struct scan scan_again(const char *at, const char *end)
+static struct parser resume(const char *at, const char *end)
 {
-    return (struct scan){.at = at, .end = end, .limits = &any_depth};
+    return (struct parser){.at = at, .end = end, .limits.nesting = SIZE_MAX};
 }
 
-/* Moves past a value and its comma. False after the last of its group. */
-static bool skip_to_sibling(struct scan *scan)
+/* Moves past a value and its comma. False after the last of its array or object. */
+static bool skip_to_sibling(struct parser *parser)
 {
-    return scan_value(scan, 0) == ERR_OK && take(scan, ',');
+    return parse_value(parser, 0, NULL) == ERR_OK && take(parser, ',');
 }
 
 bool wire_json_next_member(struct wire_json object, char *name, size_t name_size, struct wire_json *value)
 {
     bool first = value->at == NULL;
-    struct scan scan = scan_again(first ? object.at : value->at, object.end);
-    if (!(first ? take(&scan, '{') : skip_to_sibling(&scan)) || peek(&scan) != '"')
+    struct parser parser = resume(first ? object.at : value->at, object.end);
+    if (!(first ? take(&parser, '{') : skip_to_sibling(&parser)) || peek(&parser) != '"')
         return false;
-    const char *start = scan.at + 1;
-    scan_string(&scan);
-    size_t len = (size_t)(scan.at - 1 - start) < name_size ? (size_t)(scan.at - 1 - start) : 0;
+    const char *start = parser.at + 1;
+    skip_string(&parser);
+    size_t len = (size_t)(parser.at - 1 - start) < name_size ? (size_t)(parser.at - 1 - start) : 0;
     *(char *)mempcpy(name, start, len) = '\0';
-    take(&scan, ':');
-    *value = (struct wire_json){body_skip_space(scan.at, scan.end), scan.end};
+    take(&parser, ':');
+    *value = (struct wire_json){wire_skip_space(parser.at, parser.end), parser.end};
     return true;
 }
 
@@ -287,10 +386,10 @@ bool wire_json_next(struct wire_json list, struct wire_json *item)
         *item = list;
         return first;
     }
-    struct scan scan = scan_again(first ? list.at + 1 : item->at, list.end);
-    if ((!first && !skip_to_sibling(&scan)) || peek(&scan) == ']')
+    struct parser parser = resume(first ? list.at + 1 : item->at, list.end);
+    if ((!first && !skip_to_sibling(&parser)) || peek(&parser) == ']')
         return false;
-    *item = (struct wire_json){scan.at, scan.end};
+    *item = (struct wire_json){parser.at, parser.end};
     return true;
 }
 
@@ -302,24 +401,15 @@ size_t wire_json_count(struct wire_json list)
     return count;
 }
 
-/* A peer's every renewal names an instance, and nearly all names are plain ASCII, which needs no tree. */
-bool wire_json_add_string(struct wire_json value, const struct wire_limits *limits, struct buf *out)
+bool wire_json_add_string(struct wire_json value, struct buf *out)
 {
-    if (*value.at != '"')
-        return false;
-    const char *start = value.at + 1, *end = start;
-    while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
-        end++;
-    if (*end == '"') {
-        buf_add(out, start, (size_t)(end - start));
-        return true;
-    }
-    json_t *tree;
-    json_scratch_begin();
-    enum err rc = wire_json_load(value, limits, &tree, NULL);
-    if (rc == ERR_OK)
-        buf_add_text(out, json_string_value(tree));
-    json_scratch_end();
-    out->failed |= rc == ERR_NOMEM;
-    return rc == ERR_OK || rc == ERR_NOMEM;
+    struct parser parser = resume(value.at, value.end);
+    return *value.at == '"' && skip_string(&parser) == ERR_OK && add_string(&parser, value.at, out) == ERR_OK;
+}
+
+enum err wire_json_count_bad_item(struct wire_json list, struct wire_json item, size_t *bad_items, struct errmsg *why)
+{
+    if (++*bad_items <= WIRE_FREE_BAD_ITEMS + (size_t)(item.at - list.at) / WIRE_BYTES_PER_BAD_ITEM)
+        return ERR_OK;
+    return err_set(why, ERR_TOO_LARGE, "gave up after %zu items that cannot be read", *bad_items);
 }

@@ -12,6 +12,8 @@ struct reading {
     const struct wire_listing_reader *reader;
     struct wire_listing *listing;
     struct errmsg *why;
+    struct wire_json applications; /* the list */
+    size_t bad_items;
 };
 
 /* Copies a member that is a string or an integer. Anything else gives "". Fails only for want of memory. */
@@ -20,18 +22,24 @@ static enum err copy_member(const struct reading *reading, struct wire_json obje
 {
     struct wire_json value;
     json_t *tree = NULL;
-    json_scratch_begin();
     bool ran_out = wire_json_member(object, name, &value) &&
                    wire_json_load(value, reading->reader->limits, &tree, NULL) == ERR_NOMEM;
     if (json_is_integer(tree))
         snprintf(out, size, "%" JSON_INTEGER_FORMAT, json_integer_value(tree));
     else
         text_copy(out, size, json_string_value(tree));
-    json_scratch_end();
+    json_decref(tree);
     return ran_out ? err_nomem(reading->why) : ERR_OK;
 }
 
-static enum err skip_instance(const struct reading *reading, struct wire_json item, struct errmsg *reason)
+static enum err count_bad_item(struct reading *reading, struct wire_json item)
+{
+    if (wire_json_count_bad_item(reading->applications, item, &reading->bad_items, reading->why) != ERR_OK)
+        return err_set(reading->why, ERR_INVALID, "not a Eureka listing: %s", reading->why->text);
+    return ERR_OK;
+}
+
+static enum err skip_instance( struct reading *reading, struct wire_json item, struct errmsg *reason)
 {
     char app[NAME_SIZE], id[NAME_SIZE];
     enum err rc;
@@ -44,19 +52,20 @@ static enum err skip_instance(const struct reading *reading, struct wire_json it
         reading->listing->first_skipped = *reason;
     if (reading->reader->skipped != NULL)
         reading->reader->skipped(reading->reader->context, reason->text);
-    return ERR_OK;
+    return count_bad_item(reading, item);
 }
 
-static enum err read_item(const struct reading *reading, struct wire_json item)
+static enum err read_item(struct reading *reading, struct wire_json item)
 {
     json_t *tree;
     struct served served;
     struct errmsg reason;
-    json_scratch_begin();
+    if (cancel_requested(reading->reader->cancel))
+        return err_set(reading->why, ERR_CANCELLED, "the reading was cancelled");
     enum err rc = wire_json_load(item, reading->reader->limits, &tree, &reason);
     if (rc == ERR_OK)
         rc = wire_read_instance(tree, &served, &reason);
-    json_scratch_end();
+    json_decref(tree);
     if (rc != ERR_OK)
         return rc == ERR_NOMEM ? err_nomem(reading->why) : skip_instance(reading, item, &reason);
     reading->listing->instances++;
@@ -65,24 +74,16 @@ static enum err read_item(const struct reading *reading, struct wire_json item)
     return rc;
 }
 
-static enum err read_application(const struct reading *reading, struct wire_json application)
+static enum err read_application(struct reading *reading, struct wire_json application)
 {
     struct wire_json instances;
+    if (!wire_json_is_object(application))
+        return err_set(reading->why, ERR_INVALID, "not a Eureka listing: 'application' must hold objects");
+    if (!wire_json_member(application, "instance", &instances))
+        return count_bad_item(reading, application);
     enum err rc = ERR_OK;
-    if (wire_json_member(application, "instance", &instances))
-        for (struct wire_json item = {0}; rc == ERR_OK && wire_json_next(instances, &item);)
-            rc = read_item(reading, item);
-    return rc;
-}
-
-static enum err read_applications(const struct reading *reading, struct wire_json list)
-{
-    for (struct wire_json item = {0}; wire_json_next(list, &item);)
-        if (!wire_json_is_object(item))
-            return err_set(reading->why, ERR_INVALID, "not a Eureka listing: 'application' must hold objects");
-    enum err rc = ERR_OK;
-    for (struct wire_json item = {0}; rc == ERR_OK && wire_json_next(list, &item);)
-        rc = read_application(reading, item);
+    for (struct wire_json item = {0}; rc == ERR_OK && wire_json_next(instances, &item);)
+        rc = read_item(reading, item);
     return rc;
 }
 
@@ -101,21 +102,20 @@ static enum err read_summary(const struct reading *reading, struct wire_json app
 enum err wire_read_listing(const char *body, size_t len, const struct wire_listing_reader *reader,
                            struct wire_listing *listing, struct errmsg *why)
 {
-    struct reading reading = {reader, listing, why};
-    struct wire_json root, applications, list, hash;
+    struct reading reading = {.reader = reader, .listing = listing, .why = why};
+    struct wire_json root, applications, hash;
     struct errmsg cause;
     *listing = (struct wire_listing){.version = -1};
     if (wire_json_open(body, len, reader->limits, &root, &cause) != ERR_OK)
         return err_set(why, ERR_INVALID, "not a Eureka listing in JSON: %s", cause.text);
     if (!wire_json_member(root, "applications", &applications))
         return err_set(why, ERR_INVALID, "not a Eureka listing: there is no 'applications'");
-    enum err rc = read_summary(&reading, applications);
-    if (rc != ERR_OK)
-        return rc;
-    if (wire_json_member(applications, "application", &list))
-        return read_applications(&reading, list);
     /* Old servers leave an empty list out. */
-    if (!wire_json_member(applications, "apps__hashcode", &hash))
+    bool has_list = wire_json_member(applications, "application", &reading.applications);
+    if (!has_list && !wire_json_member(applications, "apps__hashcode", &hash))
         return err_set(why, ERR_INVALID, "not a Eureka listing: 'applications' has no 'application'");
-    return ERR_OK;
+    enum err rc = ERR_OK;
+    for (struct wire_json item = {0}; has_list && rc == ERR_OK && wire_json_next(reading.applications, &item);)
+        rc = read_application(&reading, item);
+    return rc == ERR_OK ? read_summary(&reading, applications) : rc;
 }

@@ -1,5 +1,6 @@
-/* Node ids as text, and reading a peer message. */
 #include "muster/wire/peer_message.h"
+
+#include <inttypes.h>
 
 #include "muster/base/text.h"
 #include "peer_record.h"
@@ -33,7 +34,116 @@ bool peer_parse_id(const char *text, uint64_t *id)
     return read_id(text, id) && text[ID_DIGITS] == '\0';
 }
 
-/* All but the records is read from the text. It has been checked, so a closing brace follows every value. */
+/* ---- Writing ---- */
+
+void peer_builder_add_record(struct peer_builder *builder, const struct replica *replica)
+{
+    buf_add_text(&builder->records, builder->records.len > 0 ? "," : "");
+    peer_record_write(&builder->records, replica);
+}
+
+void peer_builder_add_lease(struct peer_builder *builder, const struct key *key, struct ages ages)
+{
+    struct buf *out = &builder->leases;
+    buf_add_text(out, out->len > 0 ? ",[" : "[");
+    buf_add_json_string(out, key->app);
+    buf_add_char(out, ',');
+    buf_add_json_string(out, key->id);
+    buf_add_char(out, ',');
+    buf_add_int(out, ages.lease);
+    buf_add_text(out, ages.restored ? ",true]" : "]");
+}
+
+size_t peer_builder_size(const struct peer_builder *builder)
+{
+    return builder->records.len + builder->leases.len;
+}
+
+static void add_id(struct buf *out, uint64_t id)
+{
+    char text[PEER_ID_SIZE];
+    peer_format_id(text, id);
+    buf_add(out, text, sizeof text - 1);
+}
+
+static void write_id(struct buf *out, const char *opening, uint64_t id)
+{
+    if (id == 0)
+        return;
+    buf_add_text(out, opening);
+    add_id(out, id);
+    buf_add_char(out, '"');
+}
+
+static void write_header(struct buf *out, const struct peer_header *header)
+{
+    buf_add_text(out, "{\"protocol\":");
+    buf_add_int(out, PEER_PROTOCOL);
+    buf_add_text(out, header->ready ? ",\"ready\":true,\"clock\":" : ",\"ready\":false,\"clock\":");
+    buf_add_int(out, header->clock);
+    write_id(out, ",\"node\":\"", header->node);
+    write_id(out, ",\"to\":\"", header->to);
+    write_id(out, ",\"digest\":\"", header->digest);
+    write_id(out, ",\"evicted\":\"", header->evicted);
+    if (header->done != 0)
+        buf_printf(out, ",\"done\":%" PRId64, header->done);
+}
+
+/* One string, since a JSON value for each digest would take twenty times the memory. */
+static void write_digests(struct buf *out, const struct numbers *digests)
+{
+    buf_add_text(out, ",\"digests\":\"");
+    for (size_t i = 0; i < numbers_count(digests); i++)
+        add_id(out, numbers_at(digests, i));
+    buf_add_char(out, '"');
+}
+
+static void write_indexes(struct buf *out, const struct numbers *indexes)
+{
+    for (size_t i = 0; i < numbers_count(indexes); i++) {
+        buf_add_text(out, i == 0 ? ",\"indexes\":[" : ",");
+        buf_add_int(out, (int64_t)numbers_at(indexes, i));
+    }
+    buf_add_char(out, ']');
+}
+
+static void write_list(struct buf *out, const char *opening, const struct buf *items)
+{
+    if (items->len == 0)
+        return;
+    buf_add_text(out, opening);
+    buf_add(out, items->data, items->len);
+    buf_add_char(out, ']');
+}
+
+void peer_builder_finish(struct peer_builder *builder, struct buf *out)
+{
+    write_header(out, &builder->header);
+    if (numbers_count(&builder->digests) > 0)
+        write_digests(out, &builder->digests);
+    if (numbers_count(&builder->indexes) > 0)
+        write_indexes(out, &builder->indexes);
+    write_list(out, ",\"leases\":[", &builder->leases);
+    write_list(out, ",\"records\":[", &builder->records);
+    buf_add_char(out, '}');
+    out->failed |= builder->records.failed || builder->leases.failed || builder->digests.bytes.failed ||
+                   builder->indexes.bytes.failed;
+    peer_builder_free(builder);
+}
+
+void peer_builder_free(struct peer_builder *builder)
+{
+    buf_free(&builder->records);
+    buf_free(&builder->leases);
+    numbers_free(&builder->digests);
+    numbers_free(&builder->indexes);
+    *builder = (struct peer_builder){0};
+}
+
+/* ---- Reading ---- */
+
+/* Only records become trees: a message may renew 10,000 leases, and trees were most of what that cost. The text has
+ * been checked, so a closing brace follows every value. */
 static size_t word_len(const char *text)
 {
     size_t len = 0;
@@ -98,7 +208,7 @@ static bool take_lease(struct wire_json list, struct peer_message *message)
     struct kept_lease lease = {.names_at = message->lease_names.len};
     struct wire_json item = {0};
     for (int name = 0; name < 2; name++) {
-        if (!wire_json_next(list, &item) || !wire_json_add_string(item, message->limits, &message->lease_names))
+        if (!wire_json_next(list, &item) || !wire_json_add_string(item, &message->lease_names))
             return false;
         buf_add_char(&message->lease_names, '\0');
     }
@@ -199,32 +309,34 @@ struct peer_lease peer_message_lease(const struct peer_message *message, size_t 
     return (struct peer_lease){app, app + strlen(app) + 1, lease->ages};
 }
 
-static enum err read_record(const struct peer_message *message, struct wire_json item, peer_record_fn *each, void *ctx,
+static enum err read_record(const struct peer_message *message, struct wire_json item, struct replica *replica,
                             struct errmsg *why)
 {
     json_t *tree;
-    struct replica replica = {0};
-    json_scratch_begin();
     enum err rc = wire_json_load(item, message->limits, &tree, why);
     if (rc == ERR_OK)
-        rc = peer_record_read(tree, &replica, why);
-    json_scratch_end();
-    if (rc == ERR_OK)
-        rc = each(ctx, &replica, why);
-    record_release(&replica.record);
-    return rc;
+        rc = peer_record_read(tree, replica, why);
+    json_decref(tree);
+    return rc == ERR_TOO_LARGE ? ERR_INVALID : rc;
 }
 
 enum err peer_message_read_records(const struct peer_message *message, peer_record_fn *each, void *ctx,
                                    struct errmsg *why)
 {
     enum err last_failure = ERR_OK;
-    struct wire_json item = {0};
-    while (last_failure != ERR_NOMEM && message->records.at != NULL && wire_json_next(message->records, &item)) {
+    size_t bad_items = 0;
+    for (struct wire_json item = {0}; message->records.at != NULL && wire_json_next(message->records, &item);) {
         struct errmsg problem;
-        enum err rc = read_record(message, item, each, ctx, &problem);
+        struct replica replica = {0};
+        enum err read = read_record(message, item, &replica, &problem);
+        enum err rc = read == ERR_OK ? each(ctx, &replica, &problem) : read;
+        record_release(&replica.record);
         if (rc != ERR_OK)
             last_failure = err_set(why, rc, "%s", problem.text);
+        if (rc == ERR_NOMEM || rc == ERR_CANCELLED)
+            break;
+        if (read != ERR_OK && wire_json_count_bad_item(message->records, item, &bad_items, &problem) != ERR_OK)
+            return err_set(why, ERR_TOO_LARGE, "%s; the last: %s", problem.text, why->text);
     }
     return last_failure;
 }

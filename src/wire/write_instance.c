@@ -20,12 +20,12 @@ static void write_ports(struct writer *writer, const struct instance_fields *fie
 }
 
 /* A metadata PUT can store the class key, which a registration drops. */
-static bool is_entry(const struct pair *pair)
+static bool is_metadata(const struct pair *pair)
 {
     return strcmp(pair->name, SCHEMA_CLASS_KEY) != 0;
 }
 
-static bool is_compact_amazon_entry(const struct pair *pair)
+static bool is_compact_amazon_metadata(const struct pair *pair)
 {
     static const char *const kept[] = {SCHEMA_AMAZON_ID, "public-ipv4", "public-hostname", "local-ipv4",
                                        "availability-zone"};
@@ -44,12 +44,12 @@ static void write_pairs(struct writer *writer, struct pairs pairs, bool (*wanted
 
 static void write_metadata(struct writer *writer, struct pairs metadata)
 {
-    if (metadata.count == 0 || (metadata.count == 1 && !is_entry(&metadata.items[0]))) {
+    if (metadata.count == 0 || (metadata.count == 1 && !is_metadata(&metadata.items[0]))) {
         writer_empty_typed(writer, "metadata", "java.util.Collections$EmptyMap");
         return;
     }
     writer_open(writer, "metadata");
-    write_pairs(writer, metadata, is_entry);
+    write_pairs(writer, metadata, is_metadata);
     writer_close(writer, "metadata");
 }
 
@@ -57,7 +57,7 @@ static void write_amazon_metadata(struct writer *writer, struct pairs metadata)
 {
     static const struct pair needed_by_dashboard[] = {{"ami-id", ""}, {"availability-zone", ""}};
     writer_open(writer, "metadata");
-    write_pairs(writer, metadata, writer->style->compact ? is_compact_amazon_entry : is_entry);
+    write_pairs(writer, metadata, writer->style->compact ? is_compact_amazon_metadata : is_metadata);
     for (size_t i = 0; writer->style->for_java && i < COUNT_OF(needed_by_dashboard); i++)
         if (pairs_find(metadata, needed_by_dashboard[i].name) == NULL)
             writer_pair(writer, &needed_by_dashboard[i]);

@@ -189,10 +189,10 @@ static uint16_t escaped_unit(const char *at)
     return (uint16_t)strtoul(digits, NULL, 16);
 }
 
-/* Returns how many bytes it took from `at`. */
+/* `at` is an underscore. Returns how many bytes it took from there. */
 static size_t add_unescaped(struct buf *out, const char *at)
 {
-    if (at[0] == '_' && (at[1] == '_' || at[1] == '-')) {
+    if (at[1] == '_' || at[1] == '-') {
         buf_add_char(out, at[1] == '_' ? '_' : '$');
         return 2;
     }
@@ -214,6 +214,7 @@ void xml_add_unescaped_name(struct buf *out, const char *name)
 {
     if (strcmp(name, EMPTY_NAME) == 0)
         return;
-    while (*name != '\0')
-        name += add_unescaped(out, name);
+    for (const char *escape; (escape = strchr(name, '_')) != NULL; name = escape + add_unescaped(out, escape))
+        buf_add(out, name, (size_t)(escape - name));
+    buf_add_text(out, name);
 }

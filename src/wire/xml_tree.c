@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "body.h"
 #include "muster/base/buf.h"
 #include "muster/base/text.h"
 #include "xml_text.h"
@@ -22,7 +21,7 @@ struct builder {
 };
 
 /* Expat may call a handler or two after it was stopped. */
-static bool going_on(struct builder *builder, enum err rc)
+static bool proceed(struct builder *builder, enum err rc)
 {
     if (builder->rc == ERR_OK && rc != ERR_OK) {
         builder->rc = rc;
@@ -48,12 +47,12 @@ static void on_start(void *context, const char *name, const char **attributes)
 {
     struct builder *builder = context;
     size_t depth = json_array_size(builder->open);
-    if (builder->rc != ERR_OK || !going_on(builder, body_check_nesting(depth, &builder->limits, &builder->why)) ||
-        !going_on(builder, body_check_piece(0, ++builder->values, &builder->limits, &builder->why)))
+    if (builder->rc != ERR_OK || !proceed(builder, wire_check_nesting(depth, &builder->limits, &builder->why)) ||
+        !proceed(builder, wire_check_size(0, ++builder->values, &builder->limits, &builder->why)))
         return;
     const char *enabled = is_port(depth, name) ? find_attribute(attributes, "enabled") : NULL;
     if (json_array_append_new(builder->open, enabled != NULL ? json_pack("{ss}", "@enabled", enabled) : json_null()))
-        going_on(builder, ERR_NOMEM);
+        proceed(builder, ERR_NOMEM);
     buf_clear(&builder->text);
 }
 
@@ -61,7 +60,7 @@ static void on_text(void *context, const char *text, int len)
 {
     struct builder *builder = context;
     buf_add(&builder->text, text, (size_t)len);
-    going_on(builder, builder->text.failed ? ERR_NOMEM : ERR_OK);
+    proceed(builder, builder->text.failed ? ERR_NOMEM : ERR_OK);
 }
 
 /* The value of the element that is ending. NULL means out of memory. */
@@ -78,14 +77,17 @@ static json_t *element_value(struct builder *builder, size_t depth, const char *
 /* Takes over `value`, also when it fails. */
 static bool add_child(struct builder *builder, size_t parent, const char *name, json_t *value)
 {
-    buf_clear(&builder->name);
-    xml_add_unescaped_name(&builder->name, name);
+    if (strchr(name, '_') != NULL) {
+        buf_clear(&builder->name);
+        xml_add_unescaped_name(&builder->name, name);
+        name = buf_text(&builder->name);
+    }
     if (builder->name.failed || (json_is_null(json_array_get(builder->open, parent)) &&
                                  json_array_set_new(builder->open, parent, json_object()) != 0)) {
         json_decref(value);
         return false;
     }
-    return json_object_set_new_nocheck(json_array_get(builder->open, parent), buf_text(&builder->name), value) == 0;
+    return json_object_set_new_nocheck(json_array_get(builder->open, parent), name, value) == 0;
 }
 
 static void on_end(void *context, const char *name)
@@ -95,7 +97,7 @@ static void on_end(void *context, const char *name)
         return;
     size_t depth = json_array_size(builder->open) - 1;
     if (!add_child(builder, depth - 1, name, element_value(builder, depth, name)))
-        going_on(builder, ERR_NOMEM);
+        proceed(builder, ERR_NOMEM);
     json_array_remove(builder->open, depth);
     buf_clear(&builder->text);
 }
@@ -104,7 +106,7 @@ static void on_doctype(void *context, const char *name, const char *system_id, c
 {
     (void)name, (void)system_id, (void)public_id, (void)has_subset;
     struct builder *builder = context;
-    going_on(builder, err_set(&builder->why, ERR_INVALID, "a DTD (<!DOCTYPE>) is not accepted"));
+    proceed(builder, err_set(&builder->why, ERR_INVALID, "a DTD (<!DOCTYPE>) is not accepted"));
 }
 
 /* Expat 2.9 deprecates these two for successors that earlier releases lack. */
@@ -133,7 +135,7 @@ static enum err build(struct builder *builder, const char *text, size_t len, str
     XML_SetStartDoctypeDeclHandler(builder->parser, on_doctype);
 
     /* XML allows nothing before its declaration, but a body pasted into a script often starts with a blank line. */
-    const char *end = text + len, *start = body_skip_space(text + text_bom_len(text, len), end);
+    const char *end = text + len, *start = wire_skip_space(text + text_bom_len(text, len), end);
     size_t skipped_lines = 0;
     for (; text < start; text++)
         skipped_lines += *text == '\n';
@@ -149,7 +151,7 @@ enum err xml_tree_parse(const char *text, size_t len, const char *encoding, cons
     if (builder.limits.piece_bytes > INT_MAX)
         builder.limits.piece_bytes = INT_MAX;
     *tree = NULL;
-    enum err rc = body_check_piece(len, 0, &builder.limits, why);
+    enum err rc = wire_check_size(len, 0, &builder.limits, why);
     if (rc != ERR_OK)
         return rc;
     builder.parser = XML_ParserCreate(encoding);

@@ -2,6 +2,7 @@
 #include "muster/wire/batch.h"
 #include "muster/wire/json.h"
 #include "muster/wire/listing.h"
+#include "muster/wire/peer_message.h"
 #include "support/allocation.h"
 #include "support/payloads.h"
 
@@ -15,6 +16,7 @@ static struct buf seen;
 static int start_seeing(void **state)
 {
     (void)state;
+    json_set_alloc_funcs(malloc, free); /* the malloc that can be made to fail */
     return !buf_reserve(&seen, 1 << 16);
 }
 
@@ -127,20 +129,105 @@ TEST(want_of_memory_fails_a_listing_instead_of_shortening_it)
     }
 }
 
+static struct buf repeated(const char *before, const char *item, size_t count, const char *after)
+{
+    struct buf body = {0};
+    buf_add_text(&body, before);
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&body, "%s,", item);
+    buf_add_text(&body, after);
+    return body;
+}
+
+#define APPLICATIONS "{\"applications\":{\"application\":["
+#define INSTANCES APPLICATIONS "{\"instance\":["
+
+TEST(a_listing_of_junk_is_given_up_early)
+{
+    static const char *const examples[][3] = {
+        {INSTANCES, "{}", "0]}]}}"},
+        {INSTANCES, "0", "0]}]}}"},
+        {INSTANCES, INSTANCE("good") ",0,0,0,0,0,0,0,0,0", "0]}]}}"},
+        {APPLICATIONS, "{}", "{}]}}"},
+        {APPLICATIONS, "{\"instance\":[{}]}", "{}]}}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct buf body = repeated(examples[i][0], examples[i][1], 20000, examples[i][2]);
+        struct wire_listing listing;
+        struct errmsg why;
+        assert_int_equal(read_listing(body.data, &listing, &why), ERR_INVALID);
+        assert_contains(why.text, "items that cannot be read");
+        assert_true(listing.skipped < 2 * WIRE_FREE_BAD_ITEMS);
+        buf_free(&body);
+    }
+}
+
+TEST(any_number_of_unreadable_instances_of_a_real_size_holds_up_no_other)
+{
+    char bad[400];
+    snprintf(bad, sizeof bad, "{\"app\":\"a\",\"homePageUrl\":\"%0300d\"}", 0);
+    struct buf body = repeated(INSTANCES, bad, 5000, INSTANCE("good") "]}]}}");
+    struct wire_listing listing;
+    assert_int_equal(read_listing(body.data, &listing, NULL), ERR_OK);
+    assert_true(listing.skipped == 5000 && listing.instances == 1);
+    buf_free(&body);
+}
+
+static void cancel_when_skipping(void *cancel, const char *reason)
+{
+    (void)reason;
+    cancel_request(cancel);
+}
+
+TEST(cancelling_ends_a_listing_among_bad_items_too)
+{
+    struct cancel cancel;
+    cancel_init(&cancel);
+    struct wire_listing listing;
+    struct wire_listing_reader reader = {see_instance, cancel_when_skipping, &cancel, .cancel = &cancel};
+    const char *body = INSTANCES "0,0,0]}]}}";
+    assert_int_equal(wire_read_listing(body, strlen(body), &reader, &listing, NULL), ERR_CANCELLED);
+    assert_int_equal(listing.skipped, 1);
+    cancel_destroy(&cancel);
+}
+
+static enum err count_record(void *count, const struct replica *replica, struct errmsg *why)
+{
+    (void)replica, (void)why;
+    ++*(size_t *)count;
+    return ERR_OK;
+}
+
+TEST(a_peers_records_are_read_past_a_few_bad_ones_but_not_past_junk)
+{
+    for (size_t junk = 0; junk < 2; junk++) {
+        struct buf body = repeated("{\"protocol\":1,\"records\":[", "0", junk ? 20000 : WIRE_FREE_BAD_ITEMS,
+                                   "{\"app\":\"A\",\"id\":\"a\",\"idle\":0}]}");
+        struct peer_message message;
+        size_t count = 0;
+        struct errmsg why;
+        assert_int_equal(peer_message_open(&message, body.data, body.len, NULL, NULL), ERR_OK);
+        assert_int_equal(peer_message_read_records(&message, count_record, &count, &why),
+                         junk ? ERR_TOO_LARGE : ERR_INVALID);
+        assert_int_equal(count, !junk);
+        peer_message_close(&message);
+        buf_free(&body);
+    }
+}
+
 TEST(limits_apply_to_each_piece_and_not_to_the_list)
 {
     const char *body = "[[1,2], [1,2,3], [1,2]]";
     struct wire_limits limits = {.piece_values = 3};
     struct wire_json list, item = {0};
     json_t *tree;
-    json_scratch_begin();
     assert_int_equal(wire_json_parse(body, strlen(body), &limits, &tree, NULL), ERR_TOO_LARGE);
     assert_int_equal(wire_json_open(body, strlen(body), &limits, &list, NULL), ERR_OK);
     for (size_t i = 0; i < 3; i++) {
         require(wire_json_next(list, &item));
         assert_int_equal(wire_json_load(item, &limits, &tree, NULL), i == 1 ? ERR_TOO_LARGE : ERR_OK);
+        json_decref(tree);
     }
-    json_scratch_end();
     assert_false(wire_json_next(list, &item));
     assert_int_equal(wire_json_open(body, strlen(body), &(struct wire_limits){.nesting = 2}, &list, NULL), ERR_OK);
     assert_int_equal(wire_json_open(body, strlen(body), &(struct wire_limits){.nesting = 1}, &list, NULL), ERR_INVALID);
@@ -229,7 +316,7 @@ TEST(a_bad_item_does_not_fail_the_others)
         {"7", "(an item must be an object)"},
         {"{}", "(action must be given, but is absent)"},
         {"{\"action\":\"Cancel\",\"appName\":\"a\"}", "(id must be text"},
-        {"{\"id\":\"\\ud800\"}", "invalid Unicode"},
+        {"{\"id\":\"\\x\"}", "no valid escape"},
         {ITEM("Explode", ""), "(action must be one of Register, Heartbeat"},
         {ITEM("StatusUpdate", ""), "(status must be given"},
         {ITEM("Register", ""), "(instanceInfo: instance must be an object)"},
@@ -315,6 +402,10 @@ int main(void)
         cmocka_unit_test(a_listing_that_is_cut_short_gives_no_instance),
         cmocka_unit_test(the_callback_can_end_a_listing),
         cmocka_unit_test(want_of_memory_fails_a_listing_instead_of_shortening_it),
+        cmocka_unit_test(a_listing_of_junk_is_given_up_early),
+        cmocka_unit_test(any_number_of_unreadable_instances_of_a_real_size_holds_up_no_other),
+        cmocka_unit_test(cancelling_ends_a_listing_among_bad_items_too),
+        cmocka_unit_test(a_peers_records_are_read_past_a_few_bad_ones_but_not_past_junk),
         cmocka_unit_test(limits_apply_to_each_piece_and_not_to_the_list),
         cmocka_unit_test(javas_batches_are_read_and_written_byte_for_byte),
         cmocka_unit_test(javas_replies_are_read_and_written_byte_for_byte),

@@ -140,30 +140,77 @@ TEST(whatever_is_accepted_renders_strictly_and_reads_back)
     assert_in_range(from_xml, from_json / 3, from_json - 1);
 }
 
-TEST(the_bounded_parse_accepts_all_that_jansson_does)
+/* Ours keeps the spelling of a number that is no integer. */
+static bool is_same_tree(json_t *ours, json_t *theirs)
+{
+    if (json_is_real(theirs))
+        return json_is_string(ours) && strtod(json_string_value(ours), NULL) == json_real_value(theirs);
+    if (!json_is_object(theirs) && !json_is_array(theirs))
+        return json_equal(ours, theirs);
+    bool same = ours != NULL && json_typeof(ours) == json_typeof(theirs) &&
+                json_object_size(ours) == json_object_size(theirs) && json_array_size(ours) == json_array_size(theirs);
+    const char *name;
+    json_t *value;
+    json_object_foreach(theirs, name, value)
+        same = same && is_same_tree(json_object_get(ours, name), value);
+    for (size_t i = 0; i < json_array_size(theirs); i++)
+        same = same && is_same_tree(json_array_get(ours, i), json_array_get(theirs, i));
+    return same;
+}
+
+/* Returns whether jansson takes it. */
+static bool check_against_jansson(const char *body)
+{
+    json_error_t error;
+    json_t *ours, *theirs = json_loads(body, JSON_DECODE_ANY, &error);
+    bool valid = theirs != NULL, taken = wire_json_parse(body, strlen(body), NULL, &ours, NULL) == ERR_OK;
+    bool taken_by_design = !valid && (json_error_code(&error) == json_error_numeric_overflow ||
+                                      strstr(error.text, "invalid Unicode") != NULL || strstr(body, "\\u0000") != NULL);
+    if (valid ? !taken || !is_same_tree(ours, theirs) : taken && !taken_by_design)
+        fail_msg("read differently: %s", body);
+    json_decref(ours);
+    json_decref(theirs);
+    return valid;
+}
+
+TEST(damaged_documents_are_read_as_jansson_reads_them)
 {
     size_t valid = 0;
     for (size_t round = 0; round < ROUNDS; round++) {
         char *body = odd_document();
         damage(body);
-        json_t *ours, *plain = json_loads(body, JSON_DECODE_ANY, NULL);
-        json_scratch_begin();
-        enum err rc = wire_json_parse(body, strlen(body), NULL, &ours, NULL);
-        json_scratch_end();
-        if (plain != NULL && rc != ERR_OK)
-            fail_msg("refused: %s", body);
-        valid += plain != NULL;
-        json_decref(plain);
+        valid += check_against_jansson(body);
         free(body);
     }
-    assert_true(valid > ROUNDS / 10);
+    assert_in_range(valid, ROUNDS / 10, ROUNDS * 9 / 10);
+}
+
+TEST(numbers_and_escapes_are_read_as_jansson_reads_them)
+{
+    static const char *const of_numbers[] = {"0", "1", "99999", "-", "+", ".", "e", "E", "x", " ", "true", "null"};
+    static const char *const of_strings[] = {"\\",   "\\u",  "\\ud83d", "\\ude00", "00e9",     "n",    "/",   "\"",
+                                             "\x7F", "\x1F", "\xC3",    "\xA9",    "\xED\xA0", "\xC0", "\xF4"};
+    size_t valid = 0, rounds = 10 * ROUNDS;
+    struct buf body = {0};
+    for (size_t round = 0; round < rounds; round++) {
+        const char *quote = round % 2 == 0 ? "\"" : "";
+        buf_clear(&body);
+        buf_add_text(&body, quote);
+        for (int64_t count = random_between(&dice, 1, 5); count > 0; count--)
+            buf_add_text(&body, *quote != '\0' ? PICK(of_strings) : PICK(of_numbers));
+        buf_add_text(&body, quote);
+        valid += check_against_jansson(body.data);
+    }
+    assert_in_range(valid, rounds / 20, rounds / 2);
+    buf_free(&body);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whatever_is_accepted_renders_strictly_and_reads_back),
-        cmocka_unit_test(the_bounded_parse_accepts_all_that_jansson_does),
+        cmocka_unit_test(damaged_documents_are_read_as_jansson_reads_them),
+        cmocka_unit_test(numbers_and_escapes_are_read_as_jansson_reads_them),
     };
     return cmocka_run_group_tests(tests, seed_dice, NULL);
 }

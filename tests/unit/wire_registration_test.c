@@ -197,9 +197,11 @@ TEST(garbage_is_refused_by_field_or_position)
         {"[]", "the member 'instance'"},
         {"{'instance':[]}", "instance must be an object"},
         {"{'instance':\n {'é':1,}}", "line 2, column 9: expected a name"},
-        {"{'instance':{'a':tru}}", "line 1, column 20: invalid token"},
+        {"{'instance':{'a':tru}}", "line 1, column 18: invalid token 'tru'"},
         {JSON("'sid':'\xE9'"), "must be UTF-8"},
-        {JSON("'sid':'\\u0000'"), "cannot hold \\u0000"},
+        {JSON("'sid':'\\u00g0'"), "no valid escape"},
+        {JSON("'sid':'a\tb'"), "a control character in a string must be escaped"},
+        {JSON("'sid':01"), "invalid token '01'"},
         {JSON("'sid':1") "x", "expected the end of the text"},
         {JSON("'port':{'$':'http'}"), "port.$ must be a whole number from -2147483648 to 2147483647, but is 'http'"},
         {JSON("'port':80.5"), "port must be a whole number"},
@@ -270,6 +272,7 @@ TEST(a_failed_allocation_is_reported_as_such)
     };
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
         struct wire_registration request = request_for(bodies[i]);
+        json_set_alloc_funcs(malloc, free); /* the malloc that can be made to fail */
         bool struck = true;
         for (unsigned nth = 1; struck; nth++) {
             struct served served;

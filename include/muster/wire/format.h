@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "muster/base/err.h"
+
 enum wire_format { WIRE_JSON, WIRE_XML };
 
 struct wire_style {
@@ -26,3 +28,15 @@ struct wire_limits {
 
 /* `limits` with the defaults filled in. */
 struct wire_limits wire_limits_resolve(const struct wire_limits *limits);
+
+/* Each is ERR_OK within the limit, and names the limit otherwise. `limits` are resolved. */
+enum err wire_check_nesting(size_t depth, const struct wire_limits *limits, struct errmsg *why);
+enum err wire_check_size(size_t bytes, size_t values, const struct wire_limits *limits, struct errmsg *why);
+
+/* The first byte from `at` that is no white space, or `end`. */
+static inline const char *wire_skip_space(const char *at, const char *end)
+{
+    while (at < end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        at++;
+    return at;
+}

@@ -2,6 +2,7 @@
 #pragma once
 #include "muster/base/err.h"
 #include "muster/registry/served.h"
+#include "muster/schedule/cancel.h"
 #include "muster/wire/format.h"
 #include "muster/wire/render.h"
 
@@ -12,6 +13,7 @@ struct wire_listing_reader {
     void (*skipped)(void *context, const char *reason);
     void *context;
     const struct wire_limits *limits;
+    const struct cancel *cancel; /* optional: ends the reading with ERR_CANCELLED */
 };
 
 struct wire_listing {
@@ -21,6 +23,7 @@ struct wire_listing {
     struct errmsg first_skipped; /* its reason */
 };
 
-/* ERR_INVALID, before any call, for a body that is cut short or is no listing. ERR_NOMEM may come after some calls. */
+/* ERR_INVALID for a body that is no listing, or is mostly unreadable items (json.h). A body that is cut short fails
+ * before any call; other failures may come after some. */
 enum err wire_read_listing(const char *body, size_t len, const struct wire_listing_reader *reader,
                            struct wire_listing *listing, struct errmsg *why);

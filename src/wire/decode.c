@@ -1,4 +1,4 @@
-#include "loose.h"
+#include "decode.h"
 
 #include <inttypes.h>
 #include <stdalign.h>
@@ -14,66 +14,66 @@
 #define WORD_SIZE 32 /* holds any integer, flag or name of a choice */
 #define EXACT_DOUBLE_MAX 0x1p53
 
-struct loose_block {
-    struct loose_block *next;
+struct decoder_block {
+    struct decoder_block *next;
     alignas(max_align_t) char bytes[];
 };
 
-enum err loose_finish(struct loose *reader)
+enum err decoder_finish(struct decoder *decoder)
 {
-    while (reader->blocks != NULL) {
-        struct loose_block *block = reader->blocks;
-        reader->blocks = block->next;
+    while (decoder->blocks != NULL) {
+        struct decoder_block *block = decoder->blocks;
+        decoder->blocks = block->next;
         free(block);
     }
-    return reader->rc;
+    return decoder->rc;
 }
 
-void loose_fail(struct loose *reader, enum err rc, const char *format, ...)
+void decoder_fail(struct decoder *decoder, enum err rc, const char *format, ...)
 {
-    if (reader->rc != ERR_OK)
+    if (decoder->rc != ERR_OK)
         return;
-    reader->rc = rc;
+    decoder->rc = rc;
     va_list args;
     va_start(args, format);
-    err_vwrite(reader->why, format, args);
+    err_vwrite(decoder->why, format, args);
     va_end(args);
 }
 
-void *loose_allocate(struct loose *reader, size_t size)
+void *decoder_allocate(struct decoder *decoder, size_t size)
 {
-    struct loose_block *block = malloc(sizeof *block + size);
+    struct decoder_block *block = malloc(sizeof *block + size);
     if (block == NULL) {
-        loose_fail(reader, ERR_NOMEM, "out of memory");
+        decoder_fail(decoder, ERR_NOMEM, "out of memory");
         return NULL;
     }
-    block->next = reader->blocks;
-    reader->blocks = block;
+    block->next = decoder->blocks;
+    decoder->blocks = block;
     return block->bytes;
 }
 
-static const char *keep_copy(struct loose *reader, const char *text)
+static const char *keep_copy(struct decoder *decoder, const char *text)
 {
     size_t size = strlen(text) + 1;
-    char *copy = loose_allocate(reader, size);
+    char *copy = decoder_allocate(decoder, size);
     return copy != NULL ? memcpy(copy, text, size) : NULL;
 }
 
-const char *loose_upper(struct loose *reader, const char *text)
+const char *decoder_upper(struct decoder *decoder, const char *text)
 {
     if (text == NULL)
         return NULL;
     char *upper = text_upper(text);
     if (upper == NULL) {
-        loose_fail(reader, ERR_NOMEM, "out of memory");
+        decoder_fail(decoder, ERR_NOMEM, "out of memory");
         return NULL;
     }
-    const char *kept = keep_copy(reader, upper);
+    const char *kept = keep_copy(decoder, upper);
     free(upper);
     return kept;
 }
 
-static const json_t *member(struct loose_object object, const char *name)
+static const json_t *member(struct object object, const char *name)
 {
     const json_t *value = json_object_get(object.json, name);
     return json_is_null(value) ? NULL : value;
@@ -111,41 +111,41 @@ static bool is_blank(const json_t *value)
     return value == NULL || (text != NULL && text[strspn(text, SPACE)] == '\0');
 }
 
-void loose_refuse(struct loose_object object, const char *name, const char *what)
+void decode_refuse(struct object object, const char *name, const char *what)
 {
     char scratch[WORD_SIZE];
     const json_t *value = member(object, name);
     const char *text = scalar_text(value, scratch), *quote = text != NULL ? "'" : "";
     if (text == NULL)
         text = value == NULL ? "absent" : json_is_array(value) ? "a list" : "an object";
-    loose_fail(object.reader, ERR_INVALID, "%s%s%.100s must be %s, but is %s%.60s%s", object.path,
+    decoder_fail(object.decoder, ERR_INVALID, "%s%s%.100s must be %s, but is %s%.60s%s", object.path,
                *object.path != '\0' ? "." : "", name, what, quote, text, quote);
 }
 
-struct loose_object loose_root(struct loose *reader, const json_t *json, const char *what)
+struct object decode_root(struct decoder *decoder, const json_t *json, const char *what)
 {
     if (!json_is_object(json))
-        loose_fail(reader, ERR_INVALID, "%s must be an object", what);
-    return (struct loose_object){reader, json, ""};
+        decoder_fail(decoder, ERR_INVALID, "%s must be an object", what);
+    return (struct object){decoder, json, ""};
 }
 
-struct loose_object loose_child(struct loose_object parent, const char *path)
+struct object decode_child(struct object parent, const char *path)
 {
     const char *dot = strrchr(path, '.'), *name = dot != NULL ? dot + 1 : path;
     const json_t *value = member(parent, name);
     if (!json_is_object(value) && !is_blank(value) && !(json_is_array(value) && json_array_size(value) == 0))
-        loose_refuse(parent, name, "an object");
-    return (struct loose_object){parent.reader, value, path};
+        decode_refuse(parent, name, "an object");
+    return (struct object){parent.decoder, value, path};
 }
 
-const char *loose_text(struct loose_object object, const char *name)
+const char *decode_text(struct object object, const char *name)
 {
     char scratch[WORD_SIZE];
     const json_t *value = member(object, name);
     const char *text = scalar_text(value, scratch);
     if (value != NULL && text == NULL)
-        loose_refuse(object, name, "text");
-    return text == scratch ? keep_copy(object.reader, scratch) : text;
+        decode_refuse(object, name, "text");
+    return text == scratch ? keep_copy(object.decoder, scratch) : text;
 }
 
 struct range {
@@ -181,7 +181,7 @@ static bool integer_within(const json_t *value, struct range range, int64_t *res
     return true;
 }
 
-static bool read_integer(struct loose_object object, const char *name, struct range range, int64_t *value)
+static bool read_integer(struct object object, const char *name, struct range range, int64_t *value)
 {
     const json_t *given = member(object, name);
     if (is_blank(given))
@@ -190,11 +190,11 @@ static bool read_integer(struct loose_object object, const char *name, struct ra
         return true;
     char what[100];
     snprintf(what, sizeof what, "a whole number from %" PRId64 " to %" PRId64, range.min, range.max);
-    loose_refuse(object, name, what);
+    decode_refuse(object, name, what);
     return false;
 }
 
-bool loose_int32(struct loose_object object, const char *name, int32_t *value)
+bool decode_int32(struct object object, const char *name, int32_t *value)
 {
     int64_t wide;
     if (!read_integer(object, name, (struct range){.min = INT32_MIN, .max = INT32_MAX}, &wide))
@@ -203,29 +203,29 @@ bool loose_int32(struct loose_object object, const char *name, int32_t *value)
     return true;
 }
 
-int64_t loose_dirty(struct loose_object object)
+int64_t decode_dirty(struct object object)
 {
     int64_t dirty = DIRTY_ABSENT;
     read_integer(object, "lastDirtyTimestamp", times, &dirty);
     return dirty;
 }
 
-wall_ms loose_time(struct loose_object object, const char *name)
+wall_ms decode_time(struct object object, const char *name)
 {
     wall_ms time = 0;
     integer_within(member(object, name), times, &time);
     return time;
 }
 
-static void refuse_choice(struct loose_object object, const char *name, const char *const *names, size_t count)
+static void refuse_choice(struct object object, const char *name, const char *const *names, size_t count)
 {
     struct errmsg what = {"one of"};
     for (size_t i = 0; i < count; i++)
         err_write(&what, "%s%s %s", what.text, i > 0 ? "," : "", names[i]);
-    loose_refuse(object, name, what.text);
+    decode_refuse(object, name, what.text);
 }
 
-bool loose_choice(struct loose_object object, const char *name, const char *const *names, size_t count, size_t *value)
+bool decode_choice(struct object object, const char *name, const char *const *names, size_t count, size_t *value)
 {
     char word[WORD_SIZE];
     const json_t *given = member(object, name);
@@ -242,23 +242,23 @@ bool loose_choice(struct loose_object object, const char *name, const char *cons
     return false;
 }
 
-bool loose_flag(struct loose_object object, const char *name, bool *value)
+bool decode_flag(struct object object, const char *name, bool *value)
 {
     static const char *const names[] = {"true", "false", "1", "0"};
     size_t index;
-    if (!loose_choice(object, name, names, COUNT_OF(names), &index))
+    if (!decode_choice(object, name, names, COUNT_OF(names), &index))
         return false;
     *value = index % 2 == 0;
     return true;
 }
 
-bool loose_status(struct loose_object object, const char *name, enum status *value)
+bool decode_status(struct object object, const char *name, enum status *value)
 {
     const char *names[STATUS_COUNT];
     size_t index;
     for (enum status status = 0; status < STATUS_COUNT; status++)
         names[status] = status_name(status);
-    if (!loose_choice(object, name, names, STATUS_COUNT, &index))
+    if (!decode_choice(object, name, names, STATUS_COUNT, &index))
         return false;
     *value = (enum status)index;
     return true;
