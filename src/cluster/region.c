@@ -67,8 +67,6 @@ static enum err take_change(void *ctx, const struct served *served, struct errms
 {
     struct fetch *fetch = ctx;
     struct region_copy *copy = &fetch->region->copy;
-    if (cancel_requested(fetch->cancel))
-        return err_set(why, ERR_CANCELLED, "the fetch was cancelled");
     return served->action == ACTION_DELETED ? region_copy_remove(copy, served->instance->key, fetch->now.wall, why)
                                             : region_copy_put(copy, served, fetch->now.wall, why);
 }
@@ -109,7 +107,8 @@ static enum err fetch_listing(struct fetch *fetch, const char *path, bool delta)
 {
     const struct region_options *options = &fetch->region->options;
     struct call call = {.method = "GET", .path = path, .max_reply = options->max_reply};
-    struct wire_listing_reader reader = {delta ? take_change : take_listed, note_skipped, fetch, &options->limits};
+    struct wire_listing_reader reader = {delta ? take_change : take_listed, note_skipped, fetch, &options->limits,
+                                         fetch->cancel};
     enum err rc = options->call(options->ctx, &call, fetch->cancel, fetch->why);
     fetch->status = rc == ERR_OK ? call.status : 0;
     if (rc == ERR_TOO_LARGE)

@@ -10,6 +10,7 @@
 
 #define DEFAULT_TIME_LIMIT MINUTES(5)
 #define LOOK_UP_TIMEOUT SECONDS(30) /* the resolver waits 5 s for a dead name server, for each search domain */
+#define CONNECT_TICK 50             /* libcurl 7.88 sets no timer for trying the next address of a name */
 #define SLOWEST_BYTES_PER_MS 1
 
 /* ---- Certificates ---- */
@@ -215,8 +216,8 @@ static bool connect_handles(struct transport *transport)
            !curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transport->error) &&
            !curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply) &&
            !curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_look_up) &&
-!curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket) &&
-!curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected) &&
+           !curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket) &&
+           !curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected) &&
            (transport->trusted == NULL || set_certificates(easy, transport->trusted->credentials));
 }
 
@@ -266,9 +267,9 @@ static bool set_request(struct transport *transport, struct transfer *transfer, 
                !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method) &&
                !curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer) &&
                !curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)transport->options.connect_timeout) &&
-!curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer) &&
-!curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer) &&
-!curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+               !curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer) &&
+               !curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer) &&
+               !curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     buf_free(&url);
     return set;
 }
@@ -296,10 +297,10 @@ static void extend_read_deadline(struct transport *transport, struct transfer *t
     transfer->received = received;
 }
 
-static mono_ms phase_deadline(const struct transfer *transfer)
+static mono_ms phase_deadline(const struct transfer *transfer, mono_ms now)
 {
     if (transfer->phase == PHASE_CONNECT)
-        return MONO_NEVER;
+        return now + CONNECT_TICK;
     return transfer->phase == PHASE_LOOK_UP ? transfer->phase_began + LOOK_UP_TIMEOUT : transfer->read_deadline;
 }
 
@@ -342,11 +343,11 @@ static enum err run(struct transport *transport, struct transfer *transfer, cons
         mono_ms now = clock_now().mono;
         if (transfer->phase == PHASE_EXCHANGE)
             extend_read_deadline(transport, transfer, now);
-        if (now >= phase_deadline(transfer))
+        if (now >= phase_deadline(transfer, now))
             return explain_timeout(transfer, why);
         if (now >= end)
             return err_set(why, ERR_TIMEOUT, "no whole answer within %lld ms", (long long)limit);
-        int left = (int)MIN(MIN(phase_deadline(transfer), end) - now, INT_MAX);
+        int left = (int)MIN(MIN(phase_deadline(transfer, now), end) - now, INT_MAX);
         if (code != CURLM_OK || (code = curl_multi_poll(transport->multi, NULL, 0, left, NULL)) != CURLM_OK)
             return err_set(why, ERR_IO, "%s", curl_multi_strerror(code));
     }
@@ -360,13 +361,15 @@ static void wake(void *multi)
 
 enum err transport_call(struct transport *transport, struct call *call, struct cancel *cancel, struct errmsg *why)
 {
-    struct transfer transfer = {.call = call, .read_timeout = MAX(transport->options.read_timeout, call->read_timeout), .phase = PHASE_CONNECT};
+    struct transfer transfer = {
+        .call = call, .read_timeout = MAX(transport->options.read_timeout, call->read_timeout), .phase = PHASE_CONNECT};
     struct curl_slist *headers = make_headers(call);
     enum err rc;
     call->status = 0;
     buf_clear(&call->reply);
     transport->error[0] = '\0';
-    if (headers == NULL || !prepare_handles(transport, call->new_connection) || !set_request(transport, &transfer, headers) ||
+    if (headers == NULL || !prepare_handles(transport, call->new_connection) ||
+        !set_request(transport, &transfer, headers) ||
         curl_multi_add_handle(transport->multi, transport->easy) != CURLM_OK) {
         rc = err_nomem(why);
     } else {

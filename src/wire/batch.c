@@ -123,8 +123,7 @@ static void read_operation(struct object fields, struct wire_batch_item *item)
 }
 
 /* Java registers the document under its own id, whatever the item's says. */
-static void read_register(struct object fields, const char *app, struct wire_batch_item *item,
-                          struct served *served)
+static void read_register(struct object fields, const char *app, struct wire_batch_item *item, struct served *served)
 {
     read_nested_instance(fields, "instanceInfo", served);
     if (served->instance == NULL)

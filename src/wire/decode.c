@@ -119,7 +119,7 @@ void decode_refuse(struct object object, const char *name, const char *what)
     if (text == NULL)
         text = value == NULL ? "absent" : json_is_array(value) ? "a list" : "an object";
     decoder_fail(object.decoder, ERR_INVALID, "%s%s%.100s must be %s, but is %s%.60s%s", object.path,
-               *object.path != '\0' ? "." : "", name, what, quote, text, quote);
+                 *object.path != '\0' ? "." : "", name, what, quote, text, quote);
 }
 
 struct object decode_root(struct decoder *decoder, const json_t *json, const char *what)

@@ -39,7 +39,7 @@ static enum err count_bad_item(struct reading *reading, struct wire_json item)
     return ERR_OK;
 }
 
-static enum err skip_instance( struct reading *reading, struct wire_json item, struct errmsg *reason)
+static enum err skip_instance(struct reading *reading, struct wire_json item, struct errmsg *reason)
 {
     char app[NAME_SIZE], id[NAME_SIZE];
     enum err rc;

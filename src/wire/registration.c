@@ -250,7 +250,8 @@ enum err wire_check_metadata(struct pairs changes, struct errmsg *why)
     return ERR_OK;
 }
 
-static enum err check_instance(struct parsed_instance *parsed, const char *path_app, bool require_amazon_id, struct errmsg *why)
+static enum err check_instance(struct parsed_instance *parsed, const char *path_app, bool require_amazon_id,
+                               struct errmsg *why)
 {
     enum err rc;
     if ((rc = check_as_java(parsed, path_app, why)) != ERR_OK ||
@@ -276,7 +277,7 @@ static enum err pack_instance(struct parsed_instance *parsed, struct served *ser
 
 /* `*undecodable` tells a member of the wrong kind from a failed check. */
 static enum err read_instance(const json_t *json, const struct wire_registration *request, struct served *served,
-                       bool *undecodable, struct errmsg *why)
+                              bool *undecodable, struct errmsg *why)
 {
     struct decoder decoder = {.why = why};
     struct parsed_instance parsed = {0};

@@ -83,14 +83,24 @@ def assert_whole_life(home, peer):
 
 def test_whatever_got_a_204_can_be_read_renewed_and_cancelled_on_a_peer_too(lab):
     home, peer = (node.client for node in lab.cluster(2))
-    taken = {(each["app"].upper(), id_of(each)): each for each in register_oddities(home, 150) if has_plain_id(each)}
+    documents = filter(has_plain_id, register_oddities(home, 150))
+    taken = {(each["app"].upper(), as_stored(id_of(each))): each for each in documents}
     eventually(lambda: taken.keys() <= listed(peer).keys())
     copies = listed(peer)
     for key, document in taken.items():
         given = document["metadata"] if isinstance(document["metadata"], dict) else {}
-        texts = {name: value for name, value in given.items() if isinstance(value, str) and name != "@class"}
+        texts = {name: as_stored(value) for name, value in given.items() if type(value) is str and name != "@class"}
         assert texts.items() <= copies[key]["metadata"].items()
     assert_whole_life(home, peer)
+
+
+def as_stored(text):
+    return re.sub("[\0\ud800]", "\ufffd", text)
+
+
+def test_a_nul_and_a_lone_surrogate_become_the_replacement_character(client):
+    client.register(instance("ORDERS", "one", metadata={"a\0": "b\0c", "cut": "\ud83d!\ude00😀"})).expect(204)
+    assert listed(client)["ORDERS", "one"]["metadata"] == {"a\ufffd": "b\ufffdc", "cut": "\ufffd!\ufffd😀"}
 
 
 def has_plain_id(document):

@@ -191,7 +191,7 @@ TEST(a_bad_member_is_named_and_no_record_is_taken)
         {"leases", "[[\"A\",\"a\"]]"},
         {"leases", "[[\"A\",\"a\",-1]]"},
         {"leases", "[[1,\"a\",1]]"},
-        {"leases", "[[\"A\",\"a\\u0000b\",1]]"},
+        {"leases", "[[\"A\",\"a\\xb\",1]]"},
         {"leases", "[[\"A\",\"\xff\",1]]"},
         {"leases", "[\"A\",\"a\",1]"},
         {"leases", "{}"},

@@ -160,7 +160,9 @@ TEST(a_slow_look_up_leaves_the_whole_connect_timeout_to_the_addresses)
     struct sockaddr_in address;
     getsockname(full, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     require(connect(waiting, (struct sockaddr *)&address, sizeof address) == 0);
-    assert_int_equal(get((struct call){.time_limit = SECONDS(10)}, NULL), ERR_OK);
+    struct errmsg why;
+    if (get((struct call){.time_limit = SECONDS(10)}, &why) != ERR_OK)
+        fail_msg("%s", why.text);
     close(waiting);
     close(full);
 }
@@ -196,7 +198,8 @@ int main(void)
         cmocka_unit_test(cancelling_ends_a_call_whose_look_up_hangs),
         cmocka_unit_test_teardown(a_slow_look_up_leaves_the_whole_connect_timeout_to_the_addresses, stop_server),
         cmocka_unit_test_teardown(a_server_that_trickles_times_out, stop_server),
-        cmocka_unit_test_teardown(a_slow_link_may_take_longer_than_the_read_timeout_but_not_than_the_time_limit, stop_server),
+        cmocka_unit_test_teardown(a_slow_link_may_take_longer_than_the_read_timeout_but_not_than_the_time_limit,
+                                  stop_server),
         cmocka_unit_test_teardown(the_connection_is_kept_unless_a_call_asks_for_a_new_one, stop_server),
     };
     signal(SIGPIPE, SIG_IGN);

@@ -15,8 +15,8 @@ enum err transport_trust_load(struct transport_trust *trust, const struct creden
 
 struct transport_options {
     struct transport_trust *trust; /* NULL: the system's authorities */
-    mono_ms connect_timeout; /* from the end of the name look-up, which may take 30 s */
-    mono_ms read_timeout; /* the longest silence, and how far a server may fall behind 1 kB a second */
+    mono_ms connect_timeout;       /* from the end of the name look-up, which may take 30 s */
+    mono_ms read_timeout;          /* the longest silence, and how far a server may fall behind 1 kB a second */
 };
 
 struct transport;

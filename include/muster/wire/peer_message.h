@@ -64,8 +64,8 @@ size_t peer_message_lease_count(const struct peer_message *message);
 struct peer_lease peer_message_lease(const struct peer_message *message, size_t index);
 
 /* One bad record must not hold up the others, so the reading goes on and the last failure is returned. Only three end
- * it: ERR_NOMEM, ERR_CANCELLED from `each`, and ERR_TOO_LARGE for a list that is mostly unreadable items (json.h). `replica`
- * is borrowed. */
+ * it: ERR_NOMEM, ERR_CANCELLED from `each`, and ERR_TOO_LARGE for a list that is mostly unreadable items (json.h).
+ * `replica` is borrowed. */
 typedef enum err peer_record_fn(void *ctx, const struct replica *replica, struct errmsg *why);
 enum err peer_message_read_records(const struct peer_message *message, peer_record_fn *each, void *ctx,
                                    struct errmsg *why);
