@@ -1,6 +1,4 @@
 /* musterd: the flags that print and exit, signals, and systemd. */
-#include "node.h"
-
 #include <curl/curl.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -10,11 +8,12 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "muster/base/log.h"
 #include "muster/base/random.h"
 #include "muster/config/modes.h"
+#include "reload.h"
 
 #define EXIT_BAD_SETTINGS 2
-#define STARTING_TICK 50
 
 static struct settings *load_or_complain(const struct settings_input *input)
 {
@@ -53,28 +52,26 @@ static int print(enum run_mode mode, const struct settings_input *input)
     return printed ? status : EXIT_FAILURE;
 }
 
-static void reload(struct node *node)
+static void reload(struct daemon *daemon)
 {
     sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_micros());
-    node_reload(node);
+    reload_settings(daemon);
     sd_notify(0, "READY=1");
 }
 
 /* Returns on SIGTERM or SIGINT. */
-static void attend(struct node *node, const sigset_t *signals)
+static void wait_for_stop(struct daemon *daemon, const sigset_t *signals)
 {
     uint64_t watchdog_micros = 0;
     bool watched = sd_watchdog_enabled(0, &watchdog_micros) > 0;
-    mono_ms watchdog = (mono_ms)(watchdog_micros / 1000), idle_tick = watched ? watchdog / 3 + 1 : MINUTES(60);
+    mono_ms watchdog = (mono_ms)(watchdog_micros / 1000), tick = watched ? watchdog / 3 + 1 : MINUTES(60);
     for (;;) {
-        mono_ms tick = cluster_is_ready(node->cluster) ? idle_tick : STARTING_TICK;
         int signal = sigtimedwait(signals, NULL, &(struct timespec){tick / 1000, tick % 1000 * 1000000});
         if (signal == SIGTERM || signal == SIGINT)
             return;
         if (signal == SIGHUP)
-            reload(node);
-        cluster_check_wait(node->cluster);
-        if (watched && http_server_is_alive(node->server, watchdog))
+            reload(daemon);
+        if (watched && http_server_is_alive(daemon->serving.server, watchdog))
             sd_notify(0, "WATCHDOG=1");
     }
 }
@@ -84,23 +81,23 @@ static int serve(const struct settings_input *input, const sigset_t *signals)
     struct settings *settings = load_or_complain(input);
     if (settings == NULL)
         return EXIT_BAD_SETTINGS;
-    journal_configure(settings);
+    apply_log_settings(settings);
 
-    struct node node;
+    struct daemon daemon;
     struct errmsg why;
     log_hold();
-    enum err rc = node_start(&node, settings, *input, &why);
+    enum err rc = daemon_start(&daemon, settings, *input, &why);
     log_release(rc == ERR_OK);
     if (rc == ERR_OK) {
         sd_notify(0, "READY=1");
-        attend(&node, signals);
+        wait_for_stop(&daemon, signals);
         sd_notify(0, "STOPPING=1");
         log_info("stopping");
     } else {
         log_configure(LOG_LEVEL_ERROR, strcmp(settings->log_format, "json") == 0 ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT);
         log_error("%s", why.text);
     }
-    node_stop(&node);
+    daemon_stop(&daemon);
     return rc == ERR_OK ? EXIT_SUCCESS : rc == ERR_INVALID ? EXIT_BAD_SETTINGS : EXIT_FAILURE;
 }
 

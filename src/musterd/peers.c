@@ -1,10 +1,10 @@
-/* Where the peer list comes from. */
-#include "node.h"
+#include "peers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "muster/cluster/dns.h"
+#include "muster/transport/transport.h"
 
 #define LOOKUP_TIME SECONDS(9) /* within the task's time-out */
 #define RETRY_WHILE_STARTING SECONDS(1)
@@ -41,7 +41,7 @@ static enum err find_urls(const struct settings *settings, struct cancel *cancel
     return urls->failed ? err_nomem(why) : rc;
 }
 
-static enum err set_peers(struct node *node, const struct buf *urls, const char *my_url, struct errmsg *why)
+static enum err set_peers(struct peer_list *list, const struct buf *urls, const char *my_url, struct errmsg *why)
 {
     struct buf others = {0};
     for (size_t at = 0; at < urls->len; at += strlen(urls->data + at) + 1) {
@@ -51,27 +51,27 @@ static enum err set_peers(struct node *node, const struct buf *urls, const char 
     }
     enum err rc = others.failed
                       ? err_nomem(why)
-                      : cluster_set_peers(node->cluster, (const char **)others.data, others.len / sizeof(char *), why);
+                      : cluster_set_peers(list->cluster, (const char **)others.data, others.len / sizeof(char *), why);
     buf_free(&others);
     return rc;
 }
 
 /* The records of a new service appear a moment after its nodes have started. */
-static void pace(struct node *node, bool found)
+static void pace(struct peer_list *list, bool found)
 {
-    mono_ms interval = node->settings->peer_refresh_interval;
-    mono_ms retry = cluster_is_ready(node->cluster) ? RETRY_WHILE_SERVING : RETRY_WHILE_STARTING;
-    supervisor_set_interval(node->supervisor, TASK_PEER_REFRESH, found || interval < retry ? interval : retry);
+    mono_ms interval = list->settings->peer_refresh_interval;
+    mono_ms retry = cluster_is_ready(list->cluster) ? RETRY_WHILE_SERVING : RETRY_WHILE_STARTING;
+    supervisor_set_interval(list->supervisor, TASK_PEER_REFRESH, found || interval < retry ? interval : retry);
 }
 
-static enum err refresh_from(struct node *node, const struct settings *settings, struct cancel *cancel,
+static enum err refresh_from(struct peer_list *list, const struct settings *settings, struct cancel *cancel,
                              struct errmsg *why)
 {
     struct buf urls = {0};
     enum err rc = find_urls(settings, cancel, &urls, why);
-    pace(node, rc == ERR_OK);
+    pace(list, rc == ERR_OK);
     if (rc == ERR_OK)
-        rc = set_peers(node, &urls, settings->my_url, why);
+        rc = set_peers(list, &urls, settings->my_url, why);
     buf_free(&urls);
     return rc;
 }
@@ -79,14 +79,14 @@ static enum err refresh_from(struct node *node, const struct settings *settings,
 /* A broken file is reported, but must not keep the list from following DNS. */
 enum err peers_refresh(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
-    struct node *node = ctx;
+    struct peer_list *list = ctx;
     struct settings *fresh = NULL;
     struct errmsg problem;
-    enum err loaded = settings_load(&node->input, &fresh, &problem);
+    enum err loaded = settings_load(list->input, &fresh, &problem);
     if (loaded == ERR_OK) {
-        settings_free(node->latest);
-        node->latest = fresh;
+        settings_free(list->latest);
+        list->latest = fresh;
     }
-    enum err rc = refresh_from(node, node->latest != NULL ? node->latest : node->settings, cancel, why);
+    enum err rc = refresh_from(list, list->latest != NULL ? list->latest : list->settings, cancel, why);
     return loaded == ERR_OK ? rc : err_set(why, loaded, "%s", problem.text);
 }

@@ -1,5 +1,4 @@
-/* Users and certificates, from the settings. */
-#include "node.h"
+#include "security.h"
 
 static void join(struct buf *out, struct text_list list)
 {

@@ -1,5 +1,4 @@
-/* The node lists itself as a Spring server does, since Java peers judge their replicas by that. */
-#include "node.h"
+#include "self.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,12 +24,11 @@ static const char *own_host(const struct settings *settings)
                                         : or_else(settings->instance_hostname, settings->detected_hostname);
 }
 
-enum err self_open(struct node *node, struct errmsg *why)
+enum err self_open(struct self *self, const struct settings *settings, struct errmsg *why)
 {
-    const struct settings *settings = node->settings;
+    *self = (struct self){.settings = settings, .dirty = clock_now().wall};
     if (settings->application_name == NULL || !settings->register_with_eureka)
         return ERR_OK;
-    node->self_dirty = clock_now().wall;
     struct buf id = {0};
     if (settings->instance_id != NULL)
         buf_add_text(&id, settings->instance_id);
@@ -39,22 +37,22 @@ enum err self_open(struct node *node, struct errmsg *why)
     char *app = text_upper(or_else(settings->instance_appname, settings->application_name));
     bool fits = app == NULL || (strlen(app) <= WIRE_NAME_MAX && id.len <= WIRE_NAME_MAX);
     if (app != NULL && !id.failed && fits)
-        node->self = key_new(app, id.data);
+        self->key = key_new(app, id.data);
     free(app);
     buf_free(&id);
     if (!fits)
         return err_set(why, ERR_INVALID,
                        "spring.application.name or eureka.instance.instance-id is longer than %d bytes", WIRE_NAME_MAX);
-    return node->self != NULL ? ERR_OK : err_nomem(why);
+    return self->key != NULL ? ERR_OK : err_nomem(why);
 }
 
-static struct instance_fields describe(const struct node *node, int32_t listening)
+static struct instance_fields describe(const struct self *self, int32_t listening)
 {
-    const struct settings *settings = node->settings;
+    const struct settings *settings = self->settings;
     bool port_given = settings_given(settings, &settings->instance_port);
     bool secure_port_given = settings_given(settings, &settings->instance_secure_port);
     return (struct instance_fields){
-        .text[INSTANCE_ID] = node->self->id,
+        .text[INSTANCE_ID] = self->key->id,
         .text[INSTANCE_HOST_NAME] = own_host(settings),
         .text[INSTANCE_IP_ADDRESS] = own_ip(settings),
         .text[INSTANCE_VIP] = or_else(settings->instance_vip, settings->application_name),
@@ -97,31 +95,38 @@ static void write_urls(struct buf urls[URLS], const struct settings *settings, i
     }
 }
 
+struct pairs add_setting_pairs(struct buf *pairs, const struct setting_map *map)
+{
+    for (size_t i = 0; i < map->count; i++)
+        buf_add(pairs, &(struct pair){map->pairs[i].key, map->pairs[i].text}, sizeof(struct pair));
+    return (struct pairs){(const struct pair *)pairs->data, pairs->len / sizeof(struct pair)};
+}
+
 /* Monitors that discover services through the registry look for the actuator at `management.port`. */
 static struct pairs gather_metadata(struct buf *pairs, const struct setting_map *given, const char *management)
 {
     if (setting_map_find(given, MANAGEMENT_PORT) == NULL)
         buf_add(pairs, &(struct pair){MANAGEMENT_PORT, management}, sizeof(struct pair));
-    return node_add_pairs(pairs, given);
+    return add_setting_pairs(pairs, given);
 }
 
-static struct instance *make_document(const struct node *node)
+static struct instance *make_document(const struct self *self)
 {
-    const struct settings *settings = node->settings;
-    int32_t listening = settings->port != 0 ? (int32_t)settings->port : http_server_port(node->server, HTTP_MAIN);
+    const struct settings *settings = self->settings;
+    int32_t listening = self->port;
     int32_t management = management_port(settings);
     char actuator_port[16];
     snprintf(actuator_port, sizeof actuator_port, "%d", management != 0 ? management : listening);
     struct buf urls[URLS] = {0}, metadata = {0};
     write_urls(urls, settings, listening, management);
-    struct instance_fields fields = describe(node, listening);
+    struct instance_fields fields = describe(self, listening);
     fields.text[INSTANCE_HOME_PAGE_URL] = urls[URL_HOME].data;
     fields.text[INSTANCE_STATUS_PAGE_URL] = urls[URL_STATUS].data;
     fields.text[INSTANCE_HEALTH_CHECK_URL] = urls[URL_HEALTH].data;
     fields.metadata = gather_metadata(&metadata, &settings->instance_metadata, actuator_port);
 
     bool failed = metadata.failed || urls[URL_HOME].failed || urls[URL_STATUS].failed || urls[URL_HEALTH].failed;
-    struct instance *instance = failed ? NULL : instance_new(node->self, &fields);
+    struct instance *instance = failed ? NULL : instance_new(self->key, &fields);
     for (size_t i = 0; i < URLS; i++)
         buf_free(&urls[i]);
     buf_free(&metadata);
@@ -137,21 +142,20 @@ static struct write own_write(void)
 enum err self_renew(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
     (void)cancel;
-    struct node *node = ctx;
+    struct self *self = ctx;
     struct write write = own_write();
-    if (registry_renew(node->registry, node->self->app, node->self->id, node->self_dirty, ORIGIN_CLIENT, write.now) ==
-        ERR_OK)
+    if (registry_renew(self->registry, self->key->app, self->key->id, self->dirty, ORIGIN_CLIENT, write.now) == ERR_OK)
         return ERR_OK;
     struct served served = {
-        .instance = make_document(node), .status = STATUS_UP, .override = STATUS_UNKNOWN, .dirty = node->self_dirty};
-    enum err rc = served.instance != NULL ? registry_register(node->registry, &served, &write, why) : err_nomem(why);
+        .instance = make_document(self), .status = STATUS_UP, .override = STATUS_UNKNOWN, .dirty = self->dirty};
+    enum err rc = served.instance != NULL ? registry_register(self->registry, &served, &write, why) : err_nomem(why);
     served_release(&served);
     return rc;
 }
 
-void self_cancel(struct node *node)
+void self_cancel(struct self *self)
 {
     struct write write = own_write();
-    if (node->self != NULL)
-        registry_cancel(node->registry, node->self->app, node->self->id, &write);
+    if (self->key != NULL)
+        registry_cancel(self->registry, self->key->app, self->key->id, &write);
 }

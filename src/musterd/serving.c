@@ -1,9 +1,10 @@
-/* The API, and the ports that it is served on. */
-#include "node.h"
+#include "serving.h"
 
+#include "muster/base/log.h"
 #include "muster/base/text.h"
 #include "muster/base/version.h"
 #include "muster/dashboard/dashboard.h"
+#include "peers.h"
 
 #define LOOPBACK "127.0.0.1"
 
@@ -33,31 +34,32 @@ static struct rate_limit_options rate_limit_from(const struct settings *settings
     };
 }
 
-static struct api *make_api(struct node *node)
+static struct api *make_api(struct serving *serving)
 {
-    const struct settings *settings = node->settings;
+    const struct settings *settings = serving->settings;
+    struct node *node = serving->node;
     return api_new(&(struct api_options){
         .registry = node->registry,
         .view = node->view,
         .cluster = node->cluster,
-        .supervisor = node->supervisor,
-        .server = &node->server,
+        .supervisor = serving->supervisor,
+        .server = &serving->server,
         .committed = &node->committed,
         .store = node->store,
         .history = node->history,
         .regions_fetched = &node->regions_fetched,
-        .node_id = node->id,
-        .self = node->self,
+        .node_id = node->options.id,
+        .self = serving->self->key,
         .environment = settings->environment,
         .datacenter = settings->datacenter,
-        .info = node_add_pairs(&node->info, &settings->info),
+        .info = add_setting_pairs(&serving->info, &settings->info),
         .paths = paths_from(settings),
-        .limits = node->limits,
+        .limits = node->options.cluster.limits,
         .max_registration = (size_t)settings->limit_registration,
         .disable_delta = settings->disable_delta,
         .rate_limit = rate_limit_from(settings),
         .dashboard = dashboard_serve,
-        .dashboard_ctx = node->dashboard,
+        .dashboard_ctx = serving->dashboard,
     });
 }
 
@@ -76,15 +78,15 @@ static const char *choose_address(const struct settings *settings)
     return LOOPBACK;
 }
 
-static struct http_options http_options_from(const struct node *node, const struct security *security)
+static struct http_options http_options_from(const struct serving *serving, const struct security *security)
 {
-    const struct settings *settings = node->settings;
+    const struct settings *settings = serving->settings;
     const char *address = choose_address(settings);
     const char *management = settings->management_address != NULL ? settings->management_address : address;
     return (struct http_options){
-        .listeners[HTTP_MAIN] = {address, (uint16_t)settings->port, api_table(node->api, HTTP_MAIN), security->tls},
+        .listeners[HTTP_MAIN] = {address, (uint16_t)settings->port, api_table(serving->api, HTTP_MAIN), security->tls},
         .listeners[HTTP_MANAGEMENT] = {management, (uint16_t)settings->management_port,
-                                       api_table(node->api, HTTP_MANAGEMENT), security->tls},
+                                       api_table(serving->api, HTTP_MANAGEMENT), security->tls},
         .loops = (unsigned)settings->http_threads,
         .limits = {.request_head = (size_t)settings->limit_request_head,
                    .registration = (size_t)settings->limit_registration,
@@ -93,10 +95,11 @@ static struct http_options http_options_from(const struct node *node, const stru
                    .connections = (size_t)settings->limit_connections,
                    .watchers = (size_t)settings->limit_watchers},
         .policy = security->policy,
+        .budget = serving->node->budget,
     };
 }
 
-static void announce(const struct node *node, const struct http_options *options)
+static void announce(const struct serving *serving, const struct http_options *options)
 {
     static const char *const what[HTTP_LISTENERS] = {"Muster " MUSTER_VERSION, "the actuator"};
     for (enum http_listener_id id = HTTP_MAIN; id < HTTP_LISTENERS; id++) {
@@ -104,37 +107,48 @@ static void announce(const struct node *node, const struct http_options *options
         if (listener->table != NULL)
             log_info("%s is serving %s on %s, port %u", what[id], listener->tls != NULL ? "HTTPS" : "HTTP",
                      listener->address != NULL ? listener->address : "every interface",
-                     http_server_port(node->server, id));
+                     http_server_port(serving->server, id));
     }
-    const struct settings *settings = node->settings;
+    const struct settings *settings = serving->settings;
     bool mutual_tls = settings->serves_tls && strcmp(settings->ssl_client_auth, "need") == 0;
-    if (!is_loopback(options->listeners[HTTP_MAIN].address) && !node->has_users && !mutual_tls)
+    if (!is_loopback(options->listeners[HTTP_MAIN].address) && !serving->has_users && !mutual_tls)
         log_warn("no credentials are set, so anyone who reaches this port can take over any service; "
                  "set spring.security.user.name and .password");
 }
 
-enum err serving_open(struct node *node, struct errmsg *why)
+enum err serving_open(struct serving *serving, struct errmsg *why)
 {
-    if ((node->api = make_api(node)) == NULL || node->info.failed)
+    serving->dashboard = dashboard_new(&(struct dashboard_options){.path = serving->settings->dashboard_path});
+    if (serving->dashboard == NULL || (serving->api = make_api(serving)) == NULL || serving->info.failed)
         return err_nomem(why);
-    node->has_users = node->settings->user_count > 0;
+    serving->has_users = serving->settings->user_count > 0;
+    serving->self->port = (int32_t)serving->settings->port;
     struct security security;
-    enum err rc = security_load(&security, node->settings, node->trust, why);
-    if (rc == ERR_OK && node->self != NULL && node->settings->port != 0)
-        rc = self_renew(node, NULL, why);
+    enum err rc = security_load(&security, serving->settings, serving->trust, why);
+    if (rc == ERR_OK && serving->self->key != NULL && serving->settings->port != 0)
+        rc = self_renew(serving->self, NULL, why);
     if (rc == ERR_OK) {
-        struct http_options options = http_options_from(node, &security);
-        if ((rc = http_server_start(&options, &node->server, why)) == ERR_OK)
-            announce(node, &options);
+        struct http_options options = http_options_from(serving, &security);
+        if ((rc = http_server_start(&options, &serving->server, why)) == ERR_OK) {
+            serving->self->port = http_server_port(serving->server, HTTP_MAIN);
+            announce(serving, &options);
+        }
     }
     security_release(&security);
     return rc;
 }
 
-void serving_secure(struct node *node, const struct security *security)
+void serving_free(struct serving *serving)
 {
-    http_server_set_policy(node->server, security->policy);
+    api_free(serving->api);
+    dashboard_free(serving->dashboard);
+    buf_free(&serving->info);
+}
+
+void serving_secure(struct serving *serving, const struct security *security)
+{
+    http_server_set_policy(serving->server, security->policy);
     for (enum http_listener_id id = HTTP_MAIN; security->tls != NULL && id < HTTP_LISTENERS; id++)
-        if (api_table(node->api, id) != NULL)
-            http_server_set_tls(node->server, id, security->tls);
+        if (api_table(serving->api, id) != NULL)
+            http_server_set_tls(serving->server, id, security->tls);
 }

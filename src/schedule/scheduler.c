@@ -11,8 +11,8 @@
 struct scheduled {
     struct scheduler *scheduler;
     struct schedule schedule;
-    mono_ms when;          /* of the next run, or of the one in progress unless `moved` */
-    struct heap_node node; /* in the heap unless running, or `when` is never */
+    mono_ms when;           /* of the next run, or of the one in progress unless `moved` */
+    struct heap_node place; /* in the heap unless running, or `when` is never */
     bool running;
     bool moved;     /* during this run */
     bool cancelled; /* so the last run cannot move it back in */
@@ -53,27 +53,24 @@ static void task_set_time(struct scheduled *task, mono_ms when)
     struct scheduler *scheduler = task->scheduler;
     task->when = when;
     task->moved = task->running;
-    heap_remove(&scheduler->heap, &task->node);
+    heap_remove(&scheduler->heap, &task->place);
     if (task->running || when == MONO_NEVER)
         return;
-    heap_add(&scheduler->heap, &task->node, when, scheduler->serial++);
+    heap_add(&scheduler->heap, &task->place, when, scheduler->serial++);
     if (scheduler->watching && when < scheduler->watch_until)
         pthread_cond_signal(&scheduler->alarm);
 }
 
-static mono_ms task_next_time(const struct scheduled *task, mono_ms now)
+mono_ms schedule_next(enum schedule_kind kind, mono_ms period, mono_ms due, mono_ms now)
 {
-    mono_ms period = task->schedule.period;
-    if (task->moved)
-        return task->when;
-    if (task->schedule.kind == SCHEDULE_FIXED_RATE)
-        return time_after(now, period - (now - task->when) % period);
-    return task->schedule.kind == SCHEDULE_FIXED_DELAY ? time_after(now, period) : MONO_NEVER;
+    if (kind == SCHEDULE_FIXED_RATE)
+        return time_after(now, period - (now - due) % period);
+    return kind == SCHEDULE_FIXED_DELAY ? time_after(now, period) : MONO_NEVER;
 }
 
 static void task_free(struct scheduled *task)
 {
-    heap_remove(&task->scheduler->heap, &task->node);
+    heap_remove(&task->scheduler->heap, &task->place);
     DL_DELETE(task->scheduler->tasks, task);
     free(task);
 }
@@ -89,7 +86,7 @@ static void schedule_call(const struct schedule *schedule)
 
 static void worker_run(struct scheduler *scheduler, struct scheduled *task)
 {
-    heap_remove(&scheduler->heap, &task->node);
+    heap_remove(&scheduler->heap, &task->place);
     task->running = true;
     task->runner = pthread_self();
     if (!scheduler->watching)
@@ -100,8 +97,10 @@ static void worker_run(struct scheduler *scheduler, struct scheduled *task)
     task->running = false;
     if (task->abandoned)
         task_free(task);
+    else if (task->moved)
+        task_set_time(task, task->when);
     else
-        task_set_time(task, task_next_time(task, now_of(scheduler)));
+        task_set_time(task, schedule_next(task->schedule.kind, task->schedule.period, task->when, now_of(scheduler)));
     pthread_cond_broadcast(&scheduler->run_ended);
 }
 
@@ -124,7 +123,7 @@ static void *worker_main(void *ctx)
     while (!scheduler->stopped) {
         struct heap_node *first = scheduler->heap.first;
         if (first != NULL && first->key <= now_of(scheduler))
-            worker_run(scheduler, OWNER_OF(first, struct scheduled, node));
+            worker_run(scheduler, OWNER_OF(first, struct scheduled, place));
         else
             worker_sleep(scheduler);
     }

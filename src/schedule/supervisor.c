@@ -12,7 +12,7 @@
 #include "muster/schedule/scheduler.h"
 
 enum phase {
-    PHASE_RESTING, /* the alarm starts the next run */
+    PHASE_IDLE,    /* the alarm starts the next run */
     PHASE_QUEUED,  /* the alarm gives up waiting for a worker */
     PHASE_RUNNING, /* the alarm times the run out */
     PHASE_OVERDUE, /* cancelled, but still running: the alarm rejects the next run */
@@ -25,6 +25,7 @@ struct task {
     enum phase phase;
     bool triggered; /* during this run */
     mono_ms alarm_at;
+    mono_ms due_at; /* of the last run */
     struct scheduled *alarm, *job;
     struct scheduler *own_worker;
     struct cancel cancel;
@@ -52,15 +53,21 @@ static mono_ms task_timeout(const struct task *task)
     return task->spec.timeout > 0 ? task->spec.timeout : task->status.interval;
 }
 
-static void task_enter(struct task *task, enum phase phase, mono_ms alarm_in)
+static void task_enter_until(struct task *task, enum phase phase, mono_ms alarm_at)
 {
     task->phase = phase;
-    task->alarm_at = task_now(task) + alarm_in;
-    scheduler_move(task->alarm, task->alarm_at);
+    task->alarm_at = alarm_at;
+    scheduler_move(task->alarm, alarm_at);
 }
 
-static void task_queue(struct task *task)
+static void task_enter(struct task *task, enum phase phase, mono_ms alarm_in)
 {
+    task_enter_until(task, phase, task_now(task) + alarm_in);
+}
+
+static void task_queue(struct task *task, mono_ms due_at)
+{
+    task->due_at = due_at;
     task->triggered = false;
     task_enter(task, PHASE_QUEUED, task_timeout(task));
     scheduler_move(task->job, task_now(task));
@@ -91,11 +98,11 @@ static void task_reject(struct task *task, const char *reason, enum phase phase)
 static enum err task_on_alarm(struct task *task, struct errmsg *why)
 {
     switch (task->phase) {
-    case PHASE_RESTING:
-        task_queue(task);
+    case PHASE_IDLE:
+        task_queue(task, task->alarm_at);
         return ERR_OK;
     case PHASE_QUEUED:
-        task_reject(task, "no worker was free", PHASE_RESTING);
+        task_reject(task, "no worker was free", PHASE_IDLE);
         break;
     case PHASE_RUNNING:
         task_time_out(task);
@@ -143,7 +150,8 @@ static void run_record(struct task *task, enum err rc, const struct errmsg *why)
         if (task->spec.back_off_on_failure)
             task_back_off(task);
     }
-    task_enter(task, PHASE_RESTING, task->status.delay);
+    enum schedule_kind kind = rc == ERR_OK && task->spec.fixed_rate ? SCHEDULE_FIXED_RATE : SCHEDULE_FIXED_DELAY;
+    task_enter_until(task, PHASE_IDLE, schedule_next(kind, task->status.delay, task->due_at, task_now(task)));
 }
 
 /* A run that was cancelled has been counted already, or was cut short by the stop: its result is ignored. */
@@ -153,9 +161,9 @@ static enum err run_end(struct task *task, enum err rc, const struct errmsg *why
     bool counts = task->phase == PHASE_RUNNING && !task->supervisor->stopped;
     if (counts)
         run_record(task, rc, why);
-    task->phase = PHASE_RESTING;
+    task->phase = PHASE_IDLE;
     if (task->triggered)
-        task_queue(task);
+        task_queue(task, task_now(task));
     pthread_mutex_unlock(&task->supervisor->lock);
     return counts ? rc : ERR_OK;
 }
@@ -272,7 +280,7 @@ static enum err task_add(struct supervisor *supervisor, const struct supervised 
         return err_set(why, ERR_NOMEM, "task %s: out of memory or threads", spec->name);
     DL_APPEND(supervisor->tasks, task);
     supervisor->count++;
-    task_enter(task, PHASE_RESTING, spec->initial_delay);
+    task_enter(task, PHASE_IDLE, spec->initial_delay);
     return ERR_OK;
 }
 
@@ -290,8 +298,8 @@ enum err supervisor_add(struct supervisor *supervisor, const struct supervised *
 
 static void task_trigger(struct task *task)
 {
-    if (task->phase == PHASE_RESTING)
-        task_queue(task);
+    if (task->phase == PHASE_IDLE)
+        task_queue(task, task_now(task));
     else if (task->phase != PHASE_QUEUED)
         task->triggered = true;
 }
@@ -309,7 +317,7 @@ enum err supervisor_trigger(struct supervisor *supervisor, const char *name)
 static void task_set_interval(struct task *task, mono_ms interval)
 {
     task->status.interval = task->status.delay = interval;
-    bool awaits_run = task->phase == PHASE_RESTING || task->phase == PHASE_OVERDUE;
+    bool awaits_run = task->phase == PHASE_IDLE || task->phase == PHASE_OVERDUE;
     if (awaits_run && interval < task->alarm_at - task_now(task))
         task_enter(task, task->phase, interval);
 }

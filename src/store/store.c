@@ -286,11 +286,21 @@ static struct store *store_new(const struct store_options *options)
 static void store_free(struct store *store)
 {
     threads_join(&store->thread);
+    saver_close(&store->saver); /* a thread has done so already */
     restore_free(&store->restore);
     pthread_cond_destroy(&store->work);
     pthread_cond_destroy(&store->progress);
     pthread_mutex_destroy(&store->lock);
     free(store);
+}
+
+static bool start_loading(struct store *store)
+{
+    if (!store->options.without_thread)
+        return threads_start(&store->thread, "store", 1, run_store, store);
+    load(store);
+    pthread_mutex_unlock(&store->lock);
+    return true;
 }
 
 static enum err await_load(struct store *store, struct errmsg *why)
@@ -314,9 +324,7 @@ enum err store_open(const struct store_options *options, struct store **store, s
     struct store *opened = *store = store_new(options);
     if (opened == NULL)
         return err_nomem(why);
-    enum err rc = threads_start(&opened->thread, "store", 1, run_store, opened)
-                      ? await_load(opened, why)
-                      : err_set(why, ERR_NOMEM, "out of memory or threads");
+    enum err rc = start_loading(opened) ? await_load(opened, why) : err_set(why, ERR_NOMEM, "out of memory or threads");
     if (rc != ERR_OK) {
         store_free(opened);
         *store = NULL;
@@ -331,6 +339,12 @@ bool store_close(struct store *store)
     if (store == NULL)
         return true;
     follower_unsubscribe(&store->saver.follower);
+    if (store->options.without_thread) {
+        if (store->saver.database != NULL)
+            database_fail(store->saver.database, ERR_CANCELLED, "crashed"); /* so that closing leaves it as it is */
+        store_free(store);
+        return true;
+    }
     pthread_mutex_lock(&store->lock);
     store->stopping = true;
     pthread_cond_signal(&store->work);
@@ -342,6 +356,14 @@ bool store_close(struct store *store)
     if (ended)
         store_free(store);
     return ended;
+}
+
+void store_save_if_due(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    if (now_of(store) >= save_due(store))
+        save_once(store);
+    pthread_mutex_unlock(&store->lock);
 }
 
 bool store_gave_first_copy(const struct store *store)

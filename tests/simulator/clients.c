@@ -12,7 +12,7 @@ static struct client {
     int number;
     enum habit habit;
     int64_t dirty;
-    struct node *node;
+    struct server *server;
     enum status status;
     bool running, must_register, backdated;
 } clients[MAX_SUBJECTS];
@@ -24,18 +24,19 @@ static bool send_anywhere(struct client *client, enum verb verb, enum err *rc)
 {
     struct request request = {verb, client->number, client->habit == SENDS_NONE ? DIRTY_ABSENT : client->dirty,
                               client->status, client->backdated};
-    for (int tries = 0; tries < world.plan.nodes; tries++) {
-        if (request_send(client->node, &request, rc) && !(is_stormy() && one_in(20)))
+    for (int tries = 0; tries < world.plan.servers; tries++) {
+        if (request_send(client->server, &request, rc) && !(is_stormy() && one_in(20)))
             return true;
-        client->node = &world.nodes[(client->node->index + 1) % world.plan.nodes];
+        client->server = &world.servers[(client->server->index + 1) % world.plan.servers];
     }
     return false;
 }
 
 static void raise_dirty(struct client *client)
 {
-    client->dirty = node_now(client->node).wall > client->dirty && !client->backdated ? node_now(client->node).wall
-                                                                                      : client->dirty + 1;
+    client->dirty = server_now(client->server).wall > client->dirty && !client->backdated
+                        ? server_now(client->server).wall
+                        : client->dirty + 1;
 }
 
 static void enrol(struct client *client)
@@ -67,7 +68,7 @@ static void beat(struct event *event)
 
 static void move(struct client *client)
 {
-    client->node = pick_node();
+    client->server = pick_server();
 }
 
 static void start(struct client *client)
@@ -122,7 +123,7 @@ static void operate(const struct client *client)
     struct request request = choices[pick(0, (int64_t)COUNT_OF(choices) - 1)];
     request.number = client->number;
     enum err rc;
-    request_send(pick_node(), &request, &rc);
+    request_send(pick_server(), &request, &rc);
 }
 
 static void act(struct event *event)
@@ -145,11 +146,11 @@ static void beat_ballast(struct event *event)
 {
     if (is_stormy())
         event_schedule(event, world.plan.heal + 10);
-    struct node *node = pick_node();
+    struct server *server = pick_server();
     for (int number = MAX_SUBJECTS; number < MAX_INSTANCES; number++) {
         enum err rc;
-        if (request_send(node, &(struct request){VERB_RENEW, number, .dirty = 1}, &rc) && rc == ERR_NOT_FOUND)
-            request_send(node, &(struct request){VERB_REGISTER, number, 1, .status = STATUS_UP}, &rc);
+        if (request_send(server, &(struct request){VERB_RENEW, number, .dirty = 1}, &rc) && rc == ERR_NOT_FOUND)
+            request_send(server, &(struct request){VERB_REGISTER, number, 1, .status = STATUS_UP}, &rc);
     }
 }
 
@@ -166,41 +167,41 @@ void clients_begin(void)
         event_schedule(&ballast_beat, STORM_START);
 }
 
-static void check_running(const struct client *client, const struct node *node)
+static void check_running(const struct client *client, const struct server *server)
 {
-    struct served served = served_at(node, client->number, NULL);
+    struct served served = served_at(server, client->number, NULL);
     if (served.instance == NULL || (client->habit != SENDS_NONE && served.dirty < client->dirty))
-        fail("a running instance is missing or out of date: instance %d on node %d", client->number, node->index);
+        fail("a running instance is missing or out of date: instance %d on node %d", client->number, server->index);
     served_release(&served);
 }
 
-static void check_forgotten(const struct client *client, const struct node *node)
+static void check_forgotten(const struct client *client, const struct server *server)
 {
     const struct key *key = instance_key(client->number);
     struct replica replica = {0};
     /* An override that has overtaken its registration is kept for as long as Java's default lease. */
-    if (registry_export(node->registry, key->app, key->id, node_now(node), &replica) == ERR_OK &&
+    if (registry_export(server->node.registry, key->app, key->id, server_now(server), &replica) == ERR_OK &&
         (replica.record.registration.instance != NULL || record_override(&replica.record) == STATUS_UNKNOWN))
-        fail("a record outlasts its retention: instance %d on node %d", client->number, node->index);
+        fail("a record outlasts its retention: instance %d on node %d", client->number, server->index);
     record_release(&replica.record);
 }
 
-static void check_ballast(const struct node *node)
+static void check_ballast(const struct server *server)
 {
     for (int number = MAX_SUBJECTS; number < MAX_INSTANCES; number++)
-        check_running(&(struct client){.number = number}, node);
+        check_running(&(struct client){.number = number}, server);
 }
 
 void clients_check_end(void)
 {
-    EACH_MUSTER(node) {
+    EACH_MUSTER(server) {
         if (world.plan.ballast)
-            check_ballast(node);
+            check_ballast(server);
         for (const struct client *client = clients; client < clients + world.plan.subjects; client++) {
             if (client->running)
-                check_running(client, node);
+                check_running(client, server);
             else if (world.plan.end > world.plan.heal + RETENTION)
-                check_forgotten(client, node);
+                check_forgotten(client, server);
         }
     }
 }

@@ -1,10 +1,9 @@
-/* disk.h: a model of the state directory. It has every record as of its last commit. */
+/* disk.h: the nodes' state directories, which are real, under TMPDIR. Syncing is made free. */
 #pragma once
 #include "world.h"
 
-void disk_commit(struct node *node);
+/* The directories are removed at the exit, unless the program dies. */
+void disk_begin(void);
 
-/* Fills the node's new registry, and tells whether that is a whole copy. */
-bool disk_restore(struct node *node);
-
-void disk_wipe(const struct node *node);
+const char *disk_path(const struct server *server);
+void disk_wipe(const struct server *server);

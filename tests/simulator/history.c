@@ -1,7 +1,7 @@
 #include "history.h"
 
+#include "nemesis.h"
 #include "reader.h"
-#include "weather.h"
 
 #define CHANGE_TRANSIT 50      /* "peers show it within milliseconds" */
 #define RENEWAL_TRANSIT 1200   /* a renewal waits for its batch, and a Java server's may need two exchanges */
@@ -18,104 +18,104 @@ void history_begin(void)
     }
 }
 
-static void add(int number, const struct node *node, struct deed deed)
+static void add(int number, const struct server *server, struct operation op)
 {
     struct history *history = &histories[number];
-    must(history->count < MAX_DEEDS);
-    deed.time = world.now;
-    deed.node = node;
-    history->deeds[history->count++] = deed;
-    if (!is_java(node) && (deed.kind == DEED_REGISTER || deed.kind == DEED_RENEW))
+    must(history->count < MAX_OPS);
+    op.time = world.now;
+    op.server = server;
+    history->operations[history->count++] = op;
+    if (!is_java(server) && (op.kind == OP_REGISTER || op.kind == OP_RENEW))
         history->alive_at = world.now;
 }
 
 static int64_t highest_dirty(const struct history *history)
 {
     int64_t highest = 0;
-    for (const struct deed *deed = history->deeds; deed < history->deeds + history->count; deed++)
-        highest = deed->dirty > highest ? deed->dirty : highest;
+    for (const struct operation *op = history->operations; op < history->operations + history->count; op++)
+        highest = op->dirty > highest ? op->dirty : highest;
     return highest;
 }
 
-static void add_registration(const struct node *node, const struct request *request, const struct served *before,
+static void add_registration(const struct server *server, const struct request *request, const struct served *before,
                              const struct served *given)
 {
     struct history *history = &histories[request->number];
-    struct served after = served_at(node, request->number, NULL);
+    struct served after = served_at(server, request->number, NULL);
     bool outranked = request->dirty != DIRTY_ABSENT && before->instance != NULL && before->dirty > request->dirty;
     if (before->instance == NULL && (request->backdated || after.dirty < highest_dirty(history)))
         history->overruled_at = world.now;
-    add(request->number, node,
-        (struct deed){DEED_REGISTER, .dirty = request->dirty != DIRTY_ABSENT ? request->dirty : after.dirty,
-                      .serial = document_serial(given->instance),
-                      .outranked_by = outranked ? document_serial(after.instance) : 0});
+    add(request->number, server,
+        (struct operation){OP_REGISTER, .dirty = request->dirty != DIRTY_ABSENT ? request->dirty : after.dirty,
+                           .serial = document_serial(given->instance),
+                           .outranked_by = outranked ? document_serial(after.instance) : 0});
     served_release(&after);
 }
 
-void history_add(const struct node *node, const struct request *request, enum err rc, const struct served *before,
+void history_add(const struct server *server, const struct request *request, enum err rc, const struct served *before,
                  const struct served *given)
 {
     enum verb verb = request->verb;
     if (verb == VERB_REGISTER)
-        add_registration(node, request, before, given);
+        add_registration(server, request, before, given);
     else if (verb == VERB_RENEW && before->instance != NULL)
-        add(request->number, node, (struct deed){.kind = DEED_RENEW});
+        add(request->number, server, (struct operation){.kind = OP_RENEW});
     else if (verb == VERB_CANCEL)
-        add(request->number, node,
-            (struct deed){DEED_CANCEL, .override = STATUS_UNKNOWN,
-                          .serial = before->instance != NULL ? document_serial(before->instance) : 0});
+        add(request->number, server,
+            (struct operation){OP_CANCEL, .override = STATUS_UNKNOWN,
+                               .serial = before->instance != NULL ? document_serial(before->instance) : 0});
     else if ((verb == VERB_DRAIN || verb == VERB_RESTORE) && rc == ERR_OK)
-        add(request->number, node,
-            (struct deed){DEED_OVERRIDE, .override = verb == VERB_DRAIN ? request->status : STATUS_UNKNOWN});
+        add(request->number, server,
+            (struct operation){OP_OVERRIDE, .override = verb == VERB_DRAIN ? request->status : STATUS_UNKNOWN});
 }
 
-void history_add_java_renewal(const struct node *node, int number)
+void history_add_java_renewal(const struct server *server, int number)
 {
-    add(number, node, (struct deed){.kind = DEED_RENEW});
+    add(number, server, (struct operation){.kind = OP_RENEW});
 }
 
-bool history_may_outrank(mono_ms time, const struct deed *deed)
+bool history_may_outrank(mono_ms time, const struct operation *op)
 {
-    return time >= deed->time - world.plan.skew - STAMP_CREEP;
+    return time >= op->time - world.plan.skew - STAMP_CREEP;
 }
 
 /* Whether it had reached the node by `when`, sent by the one that took it. Back-off ends within the repair time. */
-static bool was_pushed(const struct deed *deed, const struct node *node, mono_ms transit, mono_ms when)
+static bool was_pushed(const struct operation *op, const struct server *server, mono_ms transit, mono_ms when)
 {
-    mono_ms safe = deed->time + transit + COMMIT_TIME;
-    if (deed->node == node)
-        return deed->time <= when;
-    return !world.plan.tiny_queues && deed->time + transit <= when &&
-           weather_was_steady(deed->node, node, deed->time - REPAIR_TIME, safe);
+    mono_ms safe = op->time + transit + COMMIT_TIME;
+    if (op->server == server)
+        return op->time <= when;
+    return !world.plan.tiny_queues && op->time + transit <= when &&
+           nemesis_was_steady(op->server, server, op->time - REPAIR_TIME, safe);
 }
 
-static bool could_compare(const struct node *node, const struct node *peer, mono_ms since)
+static bool could_compare(const struct server *server, const struct server *peer, mono_ms since)
 {
-    return peer != node && peer->running && node->ready_at < since && peer->ready_at < since &&
-           weather_was_steady(node, peer, since, world.now);
+    return peer != server && peer->running && server->ready_at < since && peer->ready_at < since &&
+           nemesis_was_steady(server, peer, since, world.now);
 }
 
-bool history_write_is_known(const struct deed *deed, const struct node *node)
+bool history_write_is_known(const struct operation *op, const struct server *server)
 {
-    if (node->wiped_at < deed->time && was_pushed(deed, node, CHANGE_TRANSIT, world.now))
+    if (server->wiped_at < op->time && was_pushed(op, server, CHANGE_TRANSIT, world.now))
         return true;
     mono_ms since = world.now - REPAIR_TIME;
     EACH_MUSTER(peer)
-        if (peer->wiped_at < deed->time && was_pushed(deed, peer, CHANGE_TRANSIT, since) &&
-            could_compare(node, peer, since))
+        if (peer->wiped_at < op->time && was_pushed(op, peer, CHANGE_TRANSIT, since) &&
+            could_compare(server, peer, since))
             return true;
     return false;
 }
 
 /* Heartbeats are not on the disk, so no crash may come between. */
-bool history_renewal_is_known(const struct deed *deed, const struct node *node)
+bool history_renewal_is_known(const struct operation *op, const struct server *server)
 {
-    if (node->crashed_at < deed->time && was_pushed(deed, node, RENEWAL_TRANSIT, world.now))
+    if (server->crashed_at < op->time && was_pushed(op, server, RENEWAL_TRANSIT, world.now))
         return true;
     mono_ms last_round = world.now - PROBE_INTERVAL - CHANGE_TRANSIT;
     EACH_MUSTER(peer)
-        if (peer->crashed_at < deed->time && was_pushed(deed, peer, RENEWAL_TRANSIT, last_round) &&
-            could_compare(node, peer, last_round - REPAIR_TIME))
+        if (peer->crashed_at < op->time && was_pushed(op, peer, RENEWAL_TRANSIT, last_round) &&
+            could_compare(server, peer, last_round - REPAIR_TIME))
             return true;
     return false;
 }

@@ -3,14 +3,14 @@
 #pragma once
 #include "request.h"
 
-#define MAX_DEEDS 512
+#define MAX_OPS 512
 
-enum deed_kind { DEED_REGISTER, DEED_RENEW, DEED_CANCEL, DEED_OVERRIDE };
+enum operation_kind { OP_REGISTER, OP_RENEW, OP_CANCEL, OP_OVERRIDE };
 
-struct deed {
-    enum deed_kind kind;
+struct operation {
+    enum operation_kind kind;
     mono_ms time;
-    const struct node *node;
+    const struct server *server;
     enum status override; /* what it leaves */
     int64_t dirty;        /* of a registration, as the node took it */
     int64_t serial;       /* of the document that was registered, or that the node listed when it cancelled */
@@ -18,12 +18,13 @@ struct deed {
 };
 
 struct history {
-    struct deed deeds[MAX_DEEDS]; /* in order */
+    struct operation operations[MAX_OPS]; /* in order */
     size_t count;
     /* The last time that each happened, or HISTORY_NEVER. */
-    mono_ms alive_at;     /* a Muster node took a registration or a heartbeat, from a client or from Java */
-    mono_ms revived_at;   /* as in struct hearsay */
-    mono_ms overruled_at; /* as in struct hearsay, or a registration took the place of one with a higher dirty time */
+    mono_ms alive_at;   /* a Muster node took a registration or a heartbeat, from a client or from Java */
+    mono_ms revived_at; /* as in struct java_claims */
+    mono_ms
+        overruled_at; /* as in struct java_claims, or a registration took the place of one with a higher dirty time */
 };
 
 #define HISTORY_NEVER (INT64_MIN / 2)
@@ -33,13 +34,13 @@ extern struct history histories[MAX_SUBJECTS];
 void history_begin(void);
 
 /* `before` is what the Muster node listed, and `given` the document of a registration. */
-void history_add(const struct node *node, const struct request *request, enum err rc, const struct served *before,
+void history_add(const struct server *server, const struct request *request, enum err rc, const struct served *before,
                  const struct served *given);
-void history_add_java_renewal(const struct node *node, int number);
+void history_add_java_renewal(const struct server *server, int number);
 
-/* Whether a write at `time` may win over `deed`, by clocks that are as far apart as the plan allows. */
-bool history_may_outrank(mono_ms time, const struct deed *deed);
+/* Whether a write at `time` may win over `op`, by clocks that are as far apart as the plan allows. */
+bool history_may_outrank(mono_ms time, const struct operation *op);
 
 /* Whether the node is bound to know of the write, or of the renewal. */
-bool history_write_is_known(const struct deed *deed, const struct node *node);
-bool history_renewal_is_known(const struct deed *deed, const struct node *node);
+bool history_write_is_known(const struct operation *op, const struct server *server);
+bool history_renewal_is_known(const struct operation *op, const struct server *server);

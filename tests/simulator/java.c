@@ -8,7 +8,7 @@
 #define SWEEP_INTERVAL SECONDS(10)
 
 static struct {
-    struct node *node;
+    struct server *server;
     struct event sweep;
     struct held {
         bool listed;
@@ -47,7 +47,7 @@ static void renew(struct held *held, int terms)
 static enum err do_register(const struct served *given, bool replicated)
 {
     struct held *held = held_for(given->instance->key);
-    int64_t dirty = given->dirty != DIRTY_ABSENT ? given->dirty : node_now(java.node).wall;
+    int64_t dirty = given->dirty != DIRTY_ABSENT ? given->dirty : server_now(java.server).wall;
     bool stale = held->listed && held->record.dirty > dirty;
     struct served next = served_copy(stale ? &held->record : given);
     next.dirty = stale ? next.dirty : dirty;
@@ -71,7 +71,7 @@ static enum err do_heartbeat(struct held *held, int64_t dirty, enum status overr
     renew(held, 2);
     replicate(WIRE_HEARTBEAT, held, replicated);
     if (!replicated)
-        history_add_java_renewal(java.node, (int)(held - java.instances));
+        history_add_java_renewal(java.server, (int)(held - java.instances));
     if (dirty > held->record.dirty && override != STATUS_UNKNOWN)
         held->override = held->record.override = override;
     if (dirty > held->record.dirty)
@@ -148,7 +148,7 @@ void java_adopt(const struct served *entity)
 
 struct serving {
     struct buf *reply;
-    struct hearsay *hearsay;
+    struct java_claims *claims;
 };
 
 static void take_item(void *ctx, const struct wire_batch_item *item, const char *problem)
@@ -157,14 +157,14 @@ static void take_item(void *ctx, const struct wire_batch_item *item, const char 
     must(item != NULL && problem == NULL);
     enum err rc = apply(item, true);
     if (rc == ERR_CONFLICT) {
-        serving->hearsay->revives |= 1U << instance_number(item->key);
+        serving->claims->revives |= 1U << instance_number(item->key);
         wire_reply_add(serving->reply, 409, &held_for(item->key)->record);
     } else {
         wire_reply_add(serving->reply, rc == ERR_OK ? 200 : 404, NULL);
     }
 }
 
-static void render_listing(struct buf *out, struct hearsay *hearsay)
+static void render_listing(struct buf *out, struct java_claims *claims)
 {
     const struct wire_style style = {.format = WIRE_JSON};
     struct wire_summary summary = {.version = 1, .hash = ""};
@@ -172,9 +172,9 @@ static void render_listing(struct buf *out, struct hearsay *hearsay)
     for (int number = 0; number < world.plan.subjects; number++) {
         if (!java.instances[number].listed)
             continue;
-        if (hearsay->revives != 0)
+        if (claims->revives != 0)
             wire_render_separator(out, &style);
-        hearsay->revives |= 1U << number;
+        claims->revives |= 1U << number;
         wire_render_application_open(out, &style, WIRE_ROOT_LISTING, instance_key(number)->app);
         wire_render_instance(out, &style, WIRE_ROOT_LISTING, &java.instances[number].record);
         wire_render_application_close(out, &style, WIRE_ROOT_LISTING);
@@ -182,16 +182,16 @@ static void render_listing(struct buf *out, struct hearsay *hearsay)
     wire_render_listing_close(out, &style, &summary);
 }
 
-void java_serve(struct call *call, struct hearsay *hearsay)
+void java_serve(struct call *call, struct java_claims *claims)
 {
     call->status = 200;
     if (strcmp(call->path, PEER_PATH_JAVA_BATCH "/") == 0) {
         wire_reply_open(&call->reply);
-        struct serving serving = {&call->reply, hearsay};
+        struct serving serving = {&call->reply, claims};
         must(wire_read_batch(call->body.data, call->body.len, NULL, take_item, &serving, NULL) == ERR_OK);
         wire_reply_close(&call->reply);
     } else if (strcmp(call->path, "apps/") == 0) {
-        render_listing(&call->reply, hearsay);
+        render_listing(&call->reply, claims);
     } else {
         call->status = text_starts_with(call->path, "asg/") ? 400 : 404;
     }
@@ -205,14 +205,14 @@ static void sweep(struct event *event)
             do_cancel(held, true);
 }
 
-void java_start(struct node *node)
+void java_start(struct server *server)
 {
-    java.node = node;
+    java.server = server;
     for (size_t i = 0; i < MAX_SUBJECTS; i++)
         java.instances[i] = (struct held){.override = STATUS_UNKNOWN};
-    java.sweep = (struct event){.run = sweep, .on = node};
+    java.sweep = (struct event){.run = sweep, .on = server};
     event_schedule(&java.sweep, world.now + SWEEP_INTERVAL);
-    java_sender_start(node);
+    java_sender_start(server);
 }
 
 void java_kill(void)

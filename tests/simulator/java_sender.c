@@ -27,7 +27,7 @@ static struct outbox {
     bool timer_is_set;
     struct tasks pending;
     struct worker workers[WORKERS];
-} outboxes[MAX_NODES];
+} outboxes[MAX_SERVERS];
 
 static void set_timer(struct outbox *outbox, mono_ms delay)
 {
@@ -91,17 +91,17 @@ static void finish_batch(struct caller *caller)
 
 static void send_batch(struct worker *worker)
 {
-    struct hearsay hearsay = {0};
+    struct java_claims claims = {0};
     worker->call = (struct call){.path = PEER_PATH_JAVA_BATCH "/"};
     wire_batch_open(&worker->call.body);
     for (const struct task *task = worker->batch.items; task < worker->batch.items + worker->batch.count; task++) {
         struct wire_batch_item item = java_item(task->action, task->number);
         wire_batch_add(&worker->call.body, &item);
         bool revives = task->action == WIRE_REGISTER || task->action == WIRE_HEARTBEAT;
-        *(revives ? &hearsay.revives : &hearsay.overrules) |= 1U << task->number;
+        *(revives ? &claims.revives : &claims.overrules) |= 1U << task->number;
     }
     wire_batch_close(&worker->call.body);
-    network_call(&worker->caller, &worker->call, READ_TIMEOUT, hearsay);
+    network_call(&worker->caller, &worker->call, READ_TIMEOUT, claims);
 }
 
 static void hand_out(struct event *event)
@@ -124,13 +124,13 @@ static void hand_out(struct event *event)
         send_batch(worker);
 }
 
-void java_sender_start(struct node *node)
+void java_sender_start(struct server *server)
 {
     EACH_MUSTER(peer) {
         struct outbox *outbox = &outboxes[peer->index];
-        *outbox = (struct outbox){.timer = {.run = hand_out, .on = node}};
+        *outbox = (struct outbox){.timer = {.run = hand_out, .on = server}};
         for (size_t i = 0; i < WORKERS; i++)
-            outbox->workers[i].caller = (struct caller){.from = node, .to = peer, .done = finish_batch};
+            outbox->workers[i].caller = (struct caller){.from = server, .to = peer, .done = finish_batch};
     }
 }
 

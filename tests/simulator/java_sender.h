@@ -4,7 +4,7 @@
 #include "muster/wire/batch.h"
 #include "network.h"
 
-void java_sender_start(struct node *node);
+void java_sender_start(struct server *server);
 void java_sender_stop(void);
 void java_send(enum wire_action action, int number); /* to every peer */
 

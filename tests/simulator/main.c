@@ -5,36 +5,37 @@
 #include <unistd.h>
 
 #include "clients.h"
+#include "disk.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
-#include "node.h"
+#include "nemesis.h"
 #include "oracle.h"
-#include "weather.h"
+#include "server.h"
 
 #define MAX_FAILURES 10
 
-static char last_words[64];
+static char death_message[64];
 
 static void name_seed_and_die(int signal_number)
 {
-    if (write(STDOUT_FILENO, last_words, strlen(last_words)) >= 0)
+    if (write(STDOUT_FILENO, death_message, strlen(death_message)) >= 0)
         raise(signal_number);
 }
 
 static bool run_seed(uint64_t seed)
 {
-    snprintf(last_words, sizeof last_words, "FAILED seed %" PRIu64 ": the program died\n", seed);
+    snprintf(death_message, sizeof death_message, "FAILED seed %" PRIu64 ": the program died\n", seed);
     world_begin(seed);
     oracle_begin();
-    weather_begin();
-    EACH_NODE(node)
-        node_start(node);
+    nemesis_begin();
+    EACH_SERVER(server)
+    server_start(server);
     clients_begin();
     world_run();
     if (!world.failed)
         clients_check_end();
-    EACH_NODE(node)
-        node_kill(node, true);
+    EACH_SERVER(server)
+    server_kill(server, true);
     world_end();
     return !world.failed;
 }
@@ -66,6 +67,7 @@ int main(int argc, char **argv)
     sigaction(SIGSEGV, &on_death, NULL);
 #endif
 
+    disk_begin();
     int failures = 0;
     while (done < count && failures < MAX_FAILURES)
         failures += !run_seed((uint64_t)first + (uint64_t)done++);

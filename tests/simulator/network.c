@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "java.h"
-#include "node.h"
 #include "oracle.h"
+#include "server.h"
 
 static struct {
     enum link_state state;
     mono_ms until;
-} links[MAX_NODES][MAX_NODES];
+} links[MAX_SERVERS][MAX_SERVERS];
 
 static uint64_t tickets;
 
@@ -20,7 +20,7 @@ struct exchange {
     uint64_t ticket;
     char path[64];
     struct call call; /* a status of 0 in the reply: the connection was refused */
-    struct hearsay hearsay;
+    struct java_claims claims;
 };
 
 void network_begin(void)
@@ -28,7 +28,7 @@ void network_begin(void)
     memset(links, 0, sizeof links);
 }
 
-void network_set_link(const struct node *from, const struct node *to, enum link_state state, mono_ms until)
+void network_set_link(const struct server *from, const struct server *to, enum link_state state, mono_ms until)
 {
     links[from->index][to->index].state = state;
     links[from->index][to->index].until = until;
@@ -73,21 +73,21 @@ static void deliver_reply(struct event *event)
         const struct call *answered = &exchange->call;
         caller->call->status = answered->status;
         buf_add(&caller->call->reply, answered->reply.data, answered->reply.len);
-        oracle_note_hearsay(exchange->hearsay);
+        oracle_note_claims(exchange->claims);
         finish(caller, answered->status != 0 ? ERR_OK : ERR_IO);
     }
     exchange_free(exchange);
 }
 
-static void serve(struct exchange *exchange, struct node *server)
+static void serve(struct exchange *exchange, struct server *server)
 {
     struct call *call = &exchange->call;
-    oracle_note_hearsay(exchange->hearsay);
-    exchange->hearsay = (struct hearsay){0};
+    oracle_note_claims(exchange->claims);
+    exchange->claims = (struct java_claims){0};
     if (is_java(server))
-        java_serve(call, &exchange->hearsay);
+        java_serve(call, &exchange->claims);
     else
-        node_serve(server, call);
+        server_answer(server, call);
     trace("  %d > %d %s %.1500s => %ld %.1500s", exchange->caller->from->index, server->index, call->path,
           buf_text(&call->body), call->status, buf_text(&call->reply));
 }
@@ -112,7 +112,7 @@ static void deliver_request(struct event *event)
     event_schedule(event, arrival_time(state));
 }
 
-static void send_request(struct caller *caller, struct hearsay hearsay)
+static void send_request(struct caller *caller, struct java_claims claims)
 {
     struct exchange *exchange = malloc(sizeof *exchange);
     must(exchange != NULL);
@@ -120,7 +120,7 @@ static void send_request(struct caller *caller, struct hearsay hearsay)
                                   .caller = caller,
                                   .ticket = caller->ticket,
                                   .call.path = exchange->path,
-                                  .hearsay = hearsay};
+                                  .claims = claims};
     must(memccpy(exchange->path, caller->call->path, '\0', sizeof exchange->path) != NULL);
     buf_add(&exchange->call.body, caller->call->body.data, caller->call->body.len);
     event_schedule(&exchange->event, arrival_time(state_of(caller)));
@@ -133,16 +133,16 @@ static void time_out(struct event *event)
     finish(caller, ERR_TIMEOUT);
 }
 
-void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct hearsay hearsay)
+void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct java_claims claims)
 {
     totals.calls++;
     caller->call = call;
     caller->ticket = ++tickets;
     caller->timeout = (struct event){.run = time_out, .on = caller->from};
     event_schedule(&caller->timeout, world.now + timeout);
-    send_request(caller, hearsay);
+    send_request(caller, claims);
     if (state_of(caller) == LINK_SLOW && one_in(3))
-        send_request(caller, hearsay);
+        send_request(caller, claims);
 }
 
 void network_hang_up(struct caller *caller)

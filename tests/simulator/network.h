@@ -13,14 +13,14 @@ enum link_state {
 #define LINK_STATES 6
 
 /* Which subjects a Java server's message speaks for, a bit for each. */
-struct hearsay {
+struct java_claims {
     unsigned revives;   /* by a registration, a heartbeat or a listing */
     unsigned overrules; /* by a cancellation or a change of the override */
 };
 
 /* One call at a time. It must outlast the run, since a reply can come long after the time-out. */
 struct caller {
-    struct node *from, *to;
+    struct server *from, *to;
     void (*done)(struct caller *caller);
     enum err rc; /* the outcome, for `done` */
     struct call *call;
@@ -29,6 +29,6 @@ struct caller {
 };
 
 void network_begin(void);
-void network_set_link(const struct node *from, const struct node *to, enum link_state state, mono_ms until);
-void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct hearsay hearsay);
+void network_set_link(const struct server *from, const struct server *to, enum link_state state, mono_ms until);
+void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct java_claims claims);
 void network_hang_up(struct caller *caller);

@@ -11,18 +11,19 @@
 
 static struct {
     struct event comparison;
-    mono_ms restored_at;              /* a node last took leases from its disk, or from Java's listing */
-    mono_ms written_at, changed_at;   /* anywhere: by a client or Java; by anyone */
-    mono_ms holding_since[MAX_NODES]; /* of the guard */
+    mono_ms restored_at;                /* a node last took leases from its disk, or from Java's listing */
+    mono_ms written_at, changed_at;     /* anywhere: by a client or Java; by anyone */
+    mono_ms holding_since[MAX_SERVERS]; /* of the guard */
     /* What a client has cancelled at a node, while that is the last that the node knows. */
     struct {
         int64_t dirty;
         mono_ms at, until;
-    } cancelled[MAX_NODES][MAX_SUBJECTS];
+    } cancelled[MAX_SERVERS][MAX_SUBJECTS];
 } seen;
 
-#define EACH_DEED(each, history)                                                                                       \
-    for (const struct deed *(each) = (history)->deeds; (each) < (history)->deeds + (history)->count; (each)++)
+#define EACH_OP(each, history)                                                                                         \
+    for (const struct operation *(each) = (history)->operations; (each) < (history)->operations + (history)->count;    \
+         (each)++)
 
 static mono_ms lease_of(int number)
 {
@@ -32,148 +33,150 @@ static mono_ms lease_of(int number)
 
 /* ---- One instance on one node ---- */
 
-static void check_eviction(const struct node *node, int number)
+static void check_eviction(const struct server *server, int number)
 {
-    EACH_DEED(deed, &histories[number]) {
-        bool renews = deed->kind == DEED_REGISTER || deed->kind == DEED_RENEW;
-        mono_ms lease = lease_of(number) - (deed->node == node ? 0 : AGE_ERROR);
-        if (renews && world.now - deed->time <= lease && history_renewal_is_known(deed, node))
+    EACH_OP(op, &histories[number])
+    {
+        bool renews = op->kind == OP_REGISTER || op->kind == OP_RENEW;
+        mono_ms lease = lease_of(number) - (op->server == server ? 0 : AGE_ERROR);
+        if (renews && world.now - op->time <= lease && history_renewal_is_known(op, server))
             fail("a renewing instance was evicted: instance %d on node %d, renewed at %" PRId64 " on node %d", number,
-                 node->index, deed->time, deed->node->index);
+                 server->index, op->time, op->server->index);
     }
 }
 
-static void check_lease(const struct node *node, int number, const struct lease *lease, bool guard_holds)
+static void check_lease(const struct server *server, int number, const struct lease *lease, bool guard_holds)
 {
     mono_ms alive_at = lease->restored ? seen.restored_at : histories[number].alive_at;
     if (world.now - lease->age > alive_at)
-        fail("copying has prolonged a life: instance %d on node %d", number, node->index);
-    mono_ms allowance = node->paused_until + AGE_ERROR >= alive_at ? node->paused_total + AGE_ERROR : 0;
+        fail("copying has prolonged a life: instance %d on node %d", number, server->index);
+    mono_ms allowance = server->paused_until + AGE_ERROR >= alive_at ? server->paused_total + AGE_ERROR : 0;
     if (!guard_holds && world.now - alive_at > lease_of(number) + allowance)
-        fail("a dead instance is still listed: instance %d on node %d", number, node->index);
+        fail("a dead instance is still listed: instance %d on node %d", number, server->index);
 }
 
-static bool has_ended(const struct history *history, const struct deed *cancel, int64_t serial)
+static bool has_ended(const struct history *history, const struct operation *cancel, int64_t serial)
 {
     if (history_may_outrank(history->revived_at, cancel))
         return false;
     if (serial == cancel->serial)
         return true;
-    EACH_DEED(deed, history)
-        if (deed->kind == DEED_REGISTER && deed->serial == serial)
-            return !history_may_outrank(deed->time, cancel);
+    EACH_OP(op, history)
+    if (op->kind == OP_REGISTER && op->serial == serial)
+        return !history_may_outrank(op->time, cancel);
     return true; /* Java's, which was taken before the cancellation */
 }
 
-static void check_not_cancelled(const struct node *node, int number, const struct served *served)
+static void check_not_cancelled(const struct server *server, int number, const struct served *served)
 {
     const struct history *history = &histories[number];
-    EACH_DEED(deed, history)
-        if (deed->kind == DEED_CANCEL && has_ended(history, deed, document_serial(served->instance)) &&
-            history_write_is_known(deed, node))
-            fail("a cancelled instance is listed: instance %d on node %d, cancelled at %" PRId64, number, node->index,
-                 deed->time);
+    EACH_OP(op, history)
+    if (op->kind == OP_CANCEL && has_ended(history, op, document_serial(served->instance)) &&
+        history_write_is_known(op, server))
+        fail("a cancelled instance is listed: instance %d on node %d, cancelled at %" PRId64, number, server->index,
+             op->time);
 }
 
-/* Whether `deed`, or a write that may have won over it, leaves this override. */
-static bool explains_override(const struct history *history, const struct deed *deed, enum status override)
+/* Whether `op`, or a write that may have won over it, leaves this override. */
+static bool explains_override(const struct history *history, const struct operation *op, enum status override)
 {
-    if (history_may_outrank(history->overruled_at, deed) ||
-        (override != STATUS_UNKNOWN && history_may_outrank(history->revived_at, deed)))
+    if (history_may_outrank(history->overruled_at, op) ||
+        (override != STATUS_UNKNOWN && history_may_outrank(history->revived_at, op)))
         return true;
-    EACH_DEED(other, history)
-        if ((other->kind == DEED_OVERRIDE || other->kind == DEED_CANCEL) && other->override == override &&
-            history_may_outrank(other->time, deed))
-            return true;
+    EACH_OP(other, history)
+    if ((other->kind == OP_OVERRIDE || other->kind == OP_CANCEL) && other->override == override &&
+        history_may_outrank(other->time, op))
+        return true;
     return false;
 }
 
 /* A registration that lost to the listed one changed nothing, so it stands and falls with that one. */
-static const struct deed *standing_for(const struct history *history, const struct deed *registration)
+static const struct operation *standing_for(const struct history *history, const struct operation *registration)
 {
-    EACH_DEED(deed, history)
-        if (deed->kind == DEED_REGISTER && deed->serial == registration->outranked_by)
-            return deed;
+    EACH_OP(op, history)
+    if (op->kind == OP_REGISTER && op->serial == registration->outranked_by)
+        return op;
     return registration;
 }
 
-static bool may_be_cancelled(const struct history *history, const struct deed *registration)
+static bool may_be_cancelled(const struct history *history, const struct operation *registration)
 {
     registration = standing_for(history, registration);
-    EACH_DEED(deed, history)
-        if (deed->kind == DEED_CANCEL && history_may_outrank(deed->time, registration))
-            return true;
+    EACH_OP(op, history)
+    if (op->kind == OP_CANCEL && history_may_outrank(op->time, registration))
+        return true;
     return history_may_outrank(history->overruled_at, registration);
 }
 
-static void check_nothing_lost(const struct node *node, int number, const struct served *served)
+static void check_nothing_lost(const struct server *server, int number, const struct served *served)
 {
     const struct history *history = &histories[number];
-    EACH_DEED(deed, history) {
-        if (deed->kind == DEED_OVERRIDE && !explains_override(history, deed, served->override) &&
-            history_write_is_known(deed, node))
-            fail("an override is lost: instance %d on node %d has %s, not %s as set at %" PRId64, number, node->index,
-                 status_name(served->override), status_name(deed->override), deed->time);
-        if (deed->kind == DEED_REGISTER && served->dirty < deed->dirty && !may_be_cancelled(history, deed) &&
-            history_write_is_known(deed, node))
-            fail("a registration is lost: instance %d on node %d, registered at %" PRId64, number, node->index,
-                 deed->time);
+    EACH_OP(op, history)
+    {
+        if (op->kind == OP_OVERRIDE && !explains_override(history, op, served->override) &&
+            history_write_is_known(op, server))
+            fail("an override is lost: instance %d on node %d has %s, not %s as set at %" PRId64, number, server->index,
+                 status_name(served->override), status_name(op->override), op->time);
+        if (op->kind == OP_REGISTER && served->dirty < op->dirty && !may_be_cancelled(history, op) &&
+            history_write_is_known(op, server))
+            fail("a registration is lost: instance %d on node %d, registered at %" PRId64, number, server->index,
+                 op->time);
     }
 }
 
-static void check_listed(const struct node *node, int number, const struct served *served)
+static void check_listed(const struct server *server, int number, const struct served *served)
 {
-    check_not_cancelled(node, number, served);
-    check_nothing_lost(node, number, served);
+    check_not_cancelled(server, number, served);
+    check_nothing_lost(server, number, served);
 }
 
 /* ---- One node ---- */
 
-static bool check_guard(const struct node *node)
+static bool check_guard(const struct server *server)
 {
-    mono_ms *since = &seen.holding_since[node->index];
-    bool holding = registry_stats(node->registry).guard.holding;
+    mono_ms *since = &seen.holding_since[server->index];
+    bool holding = registry_stats(server->node.registry).guard.holding;
     if (!holding || *since == MONO_NEVER)
         *since = holding ? world.now : MONO_NEVER;
     if (holding && (!world.plan.guard || world.now - *since > MAX_HOLD))
-        fail("the guard of node %d holds past its limit", node->index);
+        fail("the guard of node %d holds past its limit", server->index);
     return holding;
 }
 
-void oracle_check_node(const struct node *node)
+void oracle_check_node(const struct server *server)
 {
-    bool guard_holds = check_guard(node);
+    bool guard_holds = check_guard(server);
     for (int number = 0; number < world.plan.subjects; number++) {
         struct lease lease;
-        struct served served = served_at(node, number, &lease);
+        struct served served = served_at(server, number, &lease);
         if (served.instance == NULL)
             continue;
-        check_lease(node, number, &lease, guard_holds);
-        check_listed(node, number, &served);
+        check_lease(server, number, &lease, guard_holds);
+        check_listed(server, number, &served);
         served_release(&served);
     }
 }
 
-static void check_change(const struct node *node, int number, const struct change *change)
+static void check_change(const struct server *server, int number, const struct change *change)
 {
     if (change->type == CHANGE_EVICTED)
-        check_eviction(node, number);
+        check_eviction(server, number);
     if (change->type == CHANGE_REGISTERED && change->author.origin != ORIGIN_CLIENT)
-        check_not_cancelled(node, number, &change->served);
+        check_not_cancelled(server, number, &change->served);
     bool echo = change->type == CHANGE_REGISTERED && change->author.origin == ORIGIN_JAVA_PEER &&
-                world.now < seen.cancelled[node->index][number].until &&
-                node->wiped_at < seen.cancelled[node->index][number].at &&
-                change->served.dirty <= seen.cancelled[node->index][number].dirty;
+                world.now < seen.cancelled[server->index][number].until &&
+                server->wiped_at < seen.cancelled[server->index][number].at &&
+                change->served.dirty <= seen.cancelled[server->index][number].dirty;
     if (echo)
-        fail("Java has brought back a cancelled instance: instance %d on node %d", number, node->index);
-    seen.cancelled[node->index][number].until = 0;
+        fail("Java has brought back a cancelled instance: instance %d on node %d", number, server->index);
+    seen.cancelled[server->index][number].until = 0;
 }
 
-void oracle_observe(const struct node *node, const struct change *change)
+void oracle_observe(const struct server *server, const struct change *change)
 {
     static const char *const types[] = {"lists", "updates", "cancels", "evicts", "notes"};
     static const char *const origins[] = {"client", "peer", "Java", "disk", "sweep"};
-    trace("node %d %s %s (%s)", node->index, types[change->type], change->key->id, origins[change->author.origin]);
+    trace("node %d %s %s (%s)", server->index, types[change->type], change->key->id, origins[change->author.origin]);
     seen.changed_at = world.now;
     if (change->author.origin == ORIGIN_CLIENT || change->author.origin == ORIGIN_JAVA_PEER)
         seen.written_at = world.now;
@@ -182,7 +185,7 @@ void oracle_observe(const struct node *node, const struct change *change)
     totals.evictions += change->type == CHANGE_EVICTED;
     int number = instance_number(change->key);
     if (number >= 0 && number < MAX_SUBJECTS)
-        check_change(node, number, change);
+        check_change(server, number, change);
 }
 
 static bool shows(const struct request *request, const struct served *after)
@@ -194,69 +197,69 @@ static bool shows(const struct request *request, const struct served *after)
     return request->verb == VERB_GROUP || (after->instance != NULL && after->dirty >= request->dirty);
 }
 
-void oracle_check_answer(const struct node *node, const struct request *request, enum err rc,
+void oracle_check_answer(const struct server *server, const struct request *request, enum err rc,
                          const struct served *before)
 {
     if (rc != ERR_OK)
         return;
-    struct served after = served_at(node, request->number, NULL);
+    struct served after = served_at(server, request->number, NULL);
     if (!shows(request, &after))
-        fail("a read does not show the write before it: instance %d on node %d", request->number, node->index);
+        fail("a read does not show the write before it: instance %d on node %d", request->number, server->index);
     served_release(&after);
     if (request->verb == VERB_CANCEL) {
-        seen.cancelled[node->index][request->number].dirty = before->dirty;
-        seen.cancelled[node->index][request->number].at = world.now;
-        seen.cancelled[node->index][request->number].until = world.now + JAVA_ECHO - world.plan.skew;
+        seen.cancelled[server->index][request->number].dirty = before->dirty;
+        seen.cancelled[server->index][request->number].at = world.now;
+        seen.cancelled[server->index][request->number].until = world.now + JAVA_ECHO - world.plan.skew;
     }
 }
 
-void oracle_check_round(const struct node *node, size_t bytes)
+void oracle_check_round(const struct server *server, size_t bytes)
 {
     if (world.now < world.plan.heal + REPAIR_TIME || world.now - seen.changed_at <= PROBE_INTERVAL + SECONDS(1))
         return;
     totals.idle_rounds++;
     if (bytes > IDLE_ROUND_BYTES)
-        fail("an idle round of repair costs node %d %zu bytes", node->index, bytes);
+        fail("an idle round of repair costs node %d %zu bytes", server->index, bytes);
 }
 
 /* ---- All nodes, once the storm is over ---- */
 
-static void compare_listings(const struct node *node, const struct node *other, int number)
+static void compare_listings(const struct server *server, const struct server *other, int number)
 {
     struct lease lease;
-    struct served own = served_at(node, number, &lease), theirs = served_at(other, number, NULL);
+    struct served own = served_at(server, number, &lease), theirs = served_at(other, number, NULL);
     /* Each node ends a lease by its own sweep, guard and restart. */
     bool may_be_gone = own.instance == NULL || lease.restored || lease.age > lease.duration - AGE_ERROR;
     if (!served_alike(&own, &theirs) && own.instance != NULL && (theirs.instance != NULL || !may_be_gone))
-        fail("nodes do not converge: %d and %d list instance %d differently", node->index, other->index, number);
+        fail("nodes do not converge: %d and %d list instance %d differently", server->index, other->index, number);
     served_release(&own);
     served_release(&theirs);
 }
 
-static void compare_with_next(const struct node *node)
+static void compare_with_next(const struct server *server)
 {
-    const struct node *other = &world.nodes[(node->index + 1) % world.plan.musters];
+    const struct server *other = &world.servers[(server->index + 1) % world.plan.musters];
     struct digests own, theirs;
-    registry_digests(node->registry, &own);
-    registry_digests(other->registry, &theirs);
+    registry_digests(server->node.registry, &own);
+    registry_digests(other->node.registry, &theirs);
     /* Each drops old records by its own sweep too. */
     if (world.now < RETENTION && memcmp(own.buckets, theirs.buckets, sizeof own.buckets) != 0)
-        fail("nodes do not converge: %d and %d have different records", node->index, other->index);
+        fail("nodes do not converge: %d and %d have different records", server->index, other->index);
     for (int number = 0; number < world.plan.subjects; number++)
-        compare_listings(node, other, number);
+        compare_listings(server, other, number);
 }
 
 static void compare(struct event *event)
 {
     /* What Java says is not forwarded, and a full queue drops tasks: both wait for a round of repair. */
-    bool by_repair = world.plan.tiny_queues || world.plan.musters < world.plan.nodes;
+    bool by_repair = world.plan.tiny_queues || world.plan.musters < world.plan.servers;
     bool settled = world.now - seen.written_at > (by_repair ? PROBE_INTERVAL : 0) + AGE_ERROR;
     event_schedule(event, world.now + (settled ? SECONDS(1) : AGE_ERROR));
-    EACH_MUSTER(node) {
-        if (!cluster_is_ready(node->cluster))
-            fail("node %d is not ready", node->index);
+    EACH_MUSTER(server) {
+        if (!cluster_is_ready(server->node.cluster))
+            fail("node %d is not ready", server->index);
         if (settled)
-            compare_with_next(node);
+            compare_with_next(server);
     }
 }
 
@@ -268,20 +271,20 @@ void oracle_begin(void)
     event_schedule(&seen.comparison, world.plan.heal + REPAIR_TIME);
 }
 
-void oracle_note_start(struct node *node)
+void oracle_note_start(struct server *server)
 {
-    if (registry_head(node->registry) > 0)
+    if (registry_head(server->node.registry) > 0)
         seen.restored_at = world.now;
-    seen.holding_since[node->index] = MONO_NEVER;
+    seen.holding_since[server->index] = MONO_NEVER;
 }
 
-void oracle_note_hearsay(struct hearsay hearsay)
+void oracle_note_claims(struct java_claims claims)
 {
     for (int number = 0; number < world.plan.subjects; number++) {
         struct history *history = &histories[number];
-        if (hearsay.revives & 1U << number)
+        if (claims.revives & 1U << number)
             history->alive_at = history->revived_at = world.now;
-        if (hearsay.overrules & 1U << number)
+        if (claims.overrules & 1U << number)
             history->overruled_at = world.now;
     }
 }

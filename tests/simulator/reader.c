@@ -5,7 +5,7 @@
 static struct reader {
     mono_ms delta_until; /* after that, a delta may lack changes that this reader has not seen */
     struct served copy[MAX_INSTANCES];
-} readers[MAX_NODES];
+} readers[MAX_SERVERS];
 
 bool served_alike(const struct served *a, const struct served *b)
 {
@@ -15,11 +15,11 @@ bool served_alike(const struct served *a, const struct served *b)
            instance_equal(a->instance, b->instance);
 }
 
-struct served served_at(const struct node *node, int number, struct lease *lease)
+struct served served_at(const struct server *server, int number, struct lease *lease)
 {
     const struct key *key = instance_key(number);
     struct served served = {0};
-    registry_get(node->registry, key->app, key->id, node_now(node), &served, lease);
+    registry_get(server->node.registry, key->app, key->id, server_now(server), &served, lease);
     return served;
 }
 
@@ -33,10 +33,10 @@ static enum err apply(void *ctx, const struct served *served, struct errmsg *why
     return ERR_OK;
 }
 
-static struct wire_listing fetch(struct reader *reader, const struct node *node, enum view_kind kind)
+static struct wire_listing fetch(struct reader *reader, const struct server *server, enum view_kind kind)
 {
     struct view_reply reply;
-    must(view_read(node->view, &(struct view_query){.kind = kind}, node_now(node), &reply) == ERR_OK);
+    must(view_read(server->node.view, &(struct view_query){.kind = kind}, server_now(server), &reply) == ERR_OK);
     struct buf text = {0};
     for (size_t i = 0; i < reply.body->count; i++)
         buf_add(&text, reply.body->parts[i]->data, reply.body->parts[i]->len);
@@ -49,33 +49,33 @@ static struct wire_listing fetch(struct reader *reader, const struct node *node,
     return listing;
 }
 
-void reader_poll(const struct node *node)
+void reader_poll(const struct server *server)
 {
-    struct reader *reader = &readers[node->index];
+    struct reader *reader = &readers[server->index];
     bool by_delta = world.now < reader->delta_until;
     if (!by_delta)
-        reader_forget(node);
-    struct wire_listing listing = fetch(reader, node, by_delta ? VIEW_DELTA : VIEW_ALL);
+        reader_forget(server);
+    struct wire_listing listing = fetch(reader, server, by_delta ? VIEW_DELTA : VIEW_ALL);
     totals.deltas += by_delta;
     reader->delta_until = world.now + DELTA_RETENTION;
 
     size_t counts[STATUS_COUNT] = {0};
     for (int i = 0; i < (world.plan.ballast ? MAX_INSTANCES : MAX_SUBJECTS); i++) {
-        struct served served = served_at(node, i, NULL);
+        struct served served = served_at(server, i, NULL);
         if (!served_alike(&served, &reader->copy[i]))
-            fail("listing plus deltas is not the listing: instance %d on node %d", i, node->index);
+            fail("listing plus deltas is not the listing: instance %d on node %d", i, server->index);
         counts[served.status] += served.instance != NULL;
         served_release(&served);
     }
     char hash[WIRE_HASH_SIZE];
     wire_hash(hash, counts);
     if (strcmp(hash, listing.hash) != 0)
-        fail("node %d gives the hash %s for %s", node->index, listing.hash, hash);
+        fail("node %d gives the hash %s for %s", server->index, listing.hash, hash);
 }
 
-void reader_forget(const struct node *node)
+void reader_forget(const struct server *server)
 {
-    struct reader *reader = &readers[node->index];
+    struct reader *reader = &readers[server->index];
     reader->delta_until = 0;
     for (size_t i = 0; i < MAX_INSTANCES; i++)
         served_release(&reader->copy[i]);

@@ -3,13 +3,13 @@
 #include "world.h"
 
 /* Fails the run unless the client's copy then equals the registry. */
-void reader_poll(const struct node *node);
+void reader_poll(const struct server *server);
 
 /* Its next poll fetches the listing. */
-void reader_forget(const struct node *node);
+void reader_forget(const struct server *server);
 
 /* Whether a client would see no difference. No instance means not listed. */
 bool served_alike(const struct served *a, const struct served *b);
 
 /* What the node lists, or no instance. Release it. */
-struct served served_at(const struct node *node, int number, struct lease *lease);
+struct served served_at(const struct server *server, int number, struct lease *lease);

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "disk.h"
 #include "history.h"
 #include "java.h"
 #include "oracle.h"
 #include "reader.h"
+#include "server.h"
 
 int32_t lease_duration_s(int number)
 {
@@ -39,11 +39,11 @@ static struct instance *make_document(int number, int64_t serial)
     return instance;
 }
 
-static enum err ask_muster(struct node *node, const struct request *request, const struct served *given)
+static enum err ask_muster(struct server *server, const struct request *request, const struct served *given)
 {
-    struct registry *registry = node->registry;
+    struct registry *registry = server->node.registry;
     const char *app = instance_key(request->number)->app, *id = instance_key(request->number)->id;
-    struct write write = {.now = node_now(node), .author.origin = ORIGIN_CLIENT};
+    struct write write = {.now = server_now(server), .author.origin = ORIGIN_CLIENT};
     struct pairs note = {&(struct pair){"note", status_name(request->status)}, 1};
     switch (request->verb) {
     case VERB_REGISTER:
@@ -63,30 +63,30 @@ static enum err ask_muster(struct node *node, const struct request *request, con
     }
 }
 
-static enum err serve_at_muster(struct node *node, const struct request *request, const struct served *given)
+static enum err serve_at_muster(struct server *server, const struct request *request, const struct served *given)
 {
-    struct served before = served_at(node, request->number, NULL);
-    enum err rc = ask_muster(node, request, given);
+    struct served before = served_at(server, request->number, NULL);
+    enum err rc = ask_muster(server, request, given);
     if (request->verb != VERB_RENEW)
-        disk_commit(node);
+        server_commit(server);
     if (request->number < MAX_SUBJECTS) {
-        history_add(node, request, rc, &before, given);
-        oracle_check_answer(node, request, rc, &before);
+        history_add(server, request, rc, &before, given);
+        oracle_check_answer(server, request, rc, &before);
     }
     served_release(&before);
     return rc;
 }
 
-static enum err serve(struct node *node, const struct request *request)
+static enum err serve(struct server *server, const struct request *request)
 {
     static const char *const verbs[] = {"register", "renew", "cancel", "drain", "restore", "edit", "switch group"};
     struct served given = {.status = request->status, .override = STATUS_UNKNOWN, .dirty = request->dirty};
     if (request->verb == VERB_REGISTER)
         given.instance = make_document(request->number, ++world.serial);
-    trace("node %d is asked to %s %d (%s, dirty %" PRId64 ", serial %" PRId64 ")", node->index, verbs[request->verb],
+    trace("node %d is asked to %s %d (%s, dirty %" PRId64 ", serial %" PRId64 ")", server->index, verbs[request->verb],
           request->number, status_name(request->status), request->dirty, world.serial);
     totals.writes += request->verb != VERB_RENEW;
-    enum err rc = is_java(node) ? java_ask(request, &given) : serve_at_muster(node, request, &given);
+    enum err rc = is_java(server) ? java_ask(request, &given) : serve_at_muster(server, request, &given);
     must(rc == ERR_OK || rc == ERR_NOT_FOUND);
     served_release(&given);
     return rc;
@@ -105,17 +105,17 @@ static void serve_late(struct event *event)
     free(waiting);
 }
 
-bool request_send(struct node *node, const struct request *request, enum err *rc)
+bool request_send(struct server *server, const struct request *request, enum err *rc)
 {
-    if (!node->running)
+    if (!server->running)
         return false;
-    if (!is_paused(node)) {
-        *rc = serve(node, request);
+    if (!is_paused(server)) {
+        *rc = serve(server, request);
         return true;
     }
     struct waiting *waiting = malloc(sizeof *waiting);
     must(waiting != NULL);
-    *waiting = (struct waiting){{.run = serve_late, .on = node, .allocated = true}, *request};
+    *waiting = (struct waiting){{.run = serve_late, .on = server, .allocated = true}, *request};
     event_schedule(&waiting->event, world.now);
     return false;
 }

@@ -15,7 +15,7 @@ struct request {
 };
 
 /* False if there was no answer; `rc` is ERR_OK or ERR_NOT_FOUND otherwise. A paused node acts on it when it wakes. */
-bool request_send(struct node *node, const struct request *request, enum err *rc);
+bool request_send(struct server *server, const struct request *request, enum err *rc);
 
 int32_t lease_duration_s(int number);
 

@@ -22,7 +22,7 @@ struct peer_link {
     struct worker workers[WORKER_ROLES];
 };
 
-static struct peer_link links[MAX_NODES][MAX_NODES];
+static struct peer_link links[MAX_SERVERS][MAX_SERVERS];
 
 static void plan_next_turn(struct worker *worker)
 {
@@ -34,14 +34,14 @@ static void plan_next_turn(struct worker *worker)
 static void take_turn(void *ctx)
 {
     struct worker *worker = ctx;
-    const struct node *node = worker->caller.from;
-    const struct dispatch_batch *batch = dispatch_queue_take(worker->queue, node_now(node).mono);
+    const struct server *server = worker->caller.from;
+    const struct dispatch_batch *batch = dispatch_queue_take(worker->queue, server_now(server).mono);
     if (batch != NULL) {
         worker->bytes = 0;
         enum dispatch_result result = peer_process(worker->peer, worker->role, batch);
-        dispatch_queue_finish(worker->queue, batch, result, node_now(node).mono);
+        dispatch_queue_finish(worker->queue, batch, result, server_now(server).mono);
         if (worker->role == WORKER_SYNC && !is_java(worker->caller.to))
-            oracle_check_round(node, worker->bytes);
+            oracle_check_round(server, worker->bytes);
     }
     plan_next_turn(worker);
 }
@@ -60,7 +60,8 @@ static void resume_call(struct caller *caller)
 static struct peer_link *open_link(struct driver *driver, struct peer *peer, const char *url,
                                    const struct dispatch_options options[WORKER_ROLES])
 {
-    struct node *from = OWNER_OF(driver, struct node, driver), *to = &world.nodes[url[strlen(NODE_URL_PREFIX)] - '0'];
+    struct server *from = OWNER_OF(driver, struct server, driver),
+                  *to = &world.servers[url[strlen(NODE_URL_PREFIX)] - '0'];
     struct peer_link *link = &links[from->index][to->index];
     for (enum worker_role role = 0; role < WORKER_ROLES; role++) {
         struct worker *worker = &link->workers[role];
@@ -91,7 +92,7 @@ static void close_link(struct peer_link *link)
     for (size_t i = 0; i < WORKER_ROLES; i++)
         stop_worker(&link->workers[i]);
     for (const struct worker *worker = link->workers; worker < link->workers + WORKER_ROLES; worker++) {
-        struct dispatch_stats stats = dispatch_queue_stats(worker->queue, node_now(worker->caller.from).mono);
+        struct dispatch_stats stats = dispatch_queue_stats(worker->queue, server_now(worker->caller.from).mono);
         totals.overflows += stats.shed + stats.overflowed;
         dispatch_queue_free(worker->queue);
     }
@@ -116,7 +117,7 @@ static enum err make_call(struct peer_link *link, enum worker_role role, struct 
     if (worker->closing)
         return err_set(why, ERR_CANCELLED, "the call was cancelled");
     network_call(&worker->caller, call, call->read_timeout > READ_TIMEOUT ? call->read_timeout : READ_TIMEOUT,
-                 (struct hearsay){0});
+                 (struct java_claims){0});
     fiber_yield(worker->fiber);
     worker->bytes += call->body.len + call->reply.len;
     return worker->caller.rc == ERR_OK ? ERR_OK : err_set(why, worker->caller.rc, "no answer");

@@ -24,17 +24,17 @@ bool one_in(int n)
     return pick(1, n) == 1;
 }
 
-struct node *pick_node(void)
+struct server *pick_server(void)
 {
-    return &world.nodes[pick(0, world.plan.nodes - 1)];
+    return &world.servers[pick(0, world.plan.servers - 1)];
 }
 
 static void make_plan(struct plan *plan)
 {
     static const mono_ms skews[] = {0, 0, 50, SECONDS(4), MINUTES(60)};
     bool java = one_in(4);
-    plan->nodes = one_in(8) ? (int)pick(2, MAX_NODES) : 3;
-    plan->musters = plan->nodes - java;
+    plan->servers = one_in(8) ? (int)pick(2, MAX_SERVERS) : 3;
+    plan->musters = plan->servers - java;
     plan->subjects = (int)pick(2, one_in(4) ? MAX_SUBJECTS : 4);
     plan->ballast = !java && one_in(200);
     plan->guard = one_in(4);
@@ -51,12 +51,12 @@ void world_begin(uint64_t seed)
     world = (struct world){.seed = seed, .random = {seed}};
     struct plan *plan = &world.plan;
     make_plan(plan);
-    EACH_NODE(node)
-        *node = (struct node){
-            .index = (int)(node - world.nodes), .wall_offset = pick(0, plan->skew), .crashed_at = -1, .wiped_at = -1};
+    EACH_SERVER(server)
+    *server = (struct server){
+        .index = (int)(server - world.servers), .wall_offset = pick(0, plan->skew), .crashed_at = -1, .wiped_at = -1};
     trace("%d nodes (%d Muster), %d subjects, ballast %d, guard %d, tiny queues %d, leases x%d, skew %" PRId64
           " ms, heal at %" PRId64 " ms",
-          plan->nodes, plan->musters, plan->subjects, plan->ballast, plan->guard, plan->tiny_queues,
+          plan->servers, plan->musters, plan->subjects, plan->ballast, plan->guard, plan->tiny_queues,
           plan->lease_multiplier, plan->skew, plan->heal);
 }
 
@@ -104,9 +104,9 @@ void world_end(void)
     }
 }
 
-struct moment node_now(const struct node *node)
+struct moment server_now(const struct server *server)
 {
-    return (struct moment){world.now + node->mono_offset, EPOCH + world.now + node->wall_offset};
+    return (struct moment){world.now + server->mono_offset, EPOCH + world.now + server->wall_offset};
 }
 
 struct key *instance_key(int number)

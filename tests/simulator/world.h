@@ -1,17 +1,16 @@
 /* world.h: one run of the simulator: its plan, its time, and its nodes.
  *
  * A run is calm, then a storm of faults and writes, then calm again from `plan.heal`. Everything follows from the seed.
- * The registry, the dispatcher's queue, the cluster, the view and the wire formats are the real ones. The network, the
- * disk, the clients and the Java server are models. */
+ * The nodes, their state directories and the wire formats are the real ones. The network, the clients and the Java
+ * server are models. */
 #pragma once
 #include "muster/base/heap.h"
 #include "muster/base/random.h"
 #include "muster/cluster/inbound.h"
-#include "muster/registry/follower.h"
+#include "muster/node/node.h"
 #include "muster/registry/replica.h"
-#include "muster/view/view.h"
 
-#define MAX_NODES 4
+#define MAX_SERVERS 4
 #define MAX_SUBJECTS 8 /* instances that clients and operators act on */
 #define BALLAST 400    /* instances that only make the registry large, numbered after the subjects */
 #define MAX_INSTANCES (MAX_SUBJECTS + BALLAST)
@@ -21,12 +20,13 @@
 #define RETENTION SECONDS(150)
 #define DELTA_RETENTION SECONDS(10)
 #define MAX_HOLD SECONDS(15)
+#define MAX_WAIT SECONDS(15) /* for a first copy */
 #define STORM_START SECONDS(4)
 #define REPAIR_TIME SECONDS(10) /* the promise: nodes agree this long after a heal */
 
 /* What the seed has chosen. */
 struct plan {
-    int nodes, musters; /* the node after the Muster ones, if any, is a Java server */
+    int servers, musters; /* the node after the Muster ones, if any, is a Java server */
     int subjects;
     bool ballast, guard, tiny_queues;
     int lease_multiplier;
@@ -37,11 +37,19 @@ struct plan {
 struct event {
     struct heap_node place;
     void (*run)(struct event *event);
-    struct node *on; /* the event waits while this node is paused; may be NULL */
-    bool allocated;  /* `run` frees it, and is also called when the run is over */
+    struct server *on; /* the event waits while this node is paused; may be NULL */
+    bool allocated;    /* `run` frees it, and is also called when the run is over */
 };
 
-struct node {
+/* One of a node's timers or tasks. */
+struct job {
+    struct event event;
+    struct schedule schedule;
+    const struct supervised *task; /* NULL for a timer */
+    mono_ms due;
+};
+
+struct server {
     int index;
     bool running;
     wall_ms wall_offset;
@@ -52,14 +60,11 @@ struct node {
     /* Muster only. */
     struct clock clock;
     struct driver driver;
-    struct registry *registry;
-    struct view *view;
-    struct cluster *cluster;
-    struct event tick;
-    unsigned ticks;
+    struct node node;
+    struct job jobs[NODE_TIMERS + NODE_MAX_TASKS];
+    struct follower observer; /* for the oracle */
+    unsigned sweeps;
     mono_ms ready_at; /* MONO_NEVER until then */
-    struct follower follower;
-    struct event apply_groups;
     unsigned omitted; /* a bit for each node that is off this one's peer list */
 };
 
@@ -71,7 +76,7 @@ struct world {
     struct heap events;
     int64_t scheduled, serial; /* counts of events and of documents */
     bool over, failed;
-    struct node nodes[MAX_NODES];
+    struct server servers[MAX_SERVERS];
 };
 
 /* Over all seeds, to show that the runs did something. */
@@ -93,16 +98,16 @@ void event_cancel(struct event *event);
 
 int64_t pick(int64_t low, int64_t high);
 bool one_in(int n);
-struct node *pick_node(void);
+struct server *pick_server(void);
 
-static inline bool is_java(const struct node *node)
+static inline bool is_java(const struct server *server)
 {
-    return node->index >= world.plan.musters;
+    return server->index >= world.plan.musters;
 }
 
-static inline bool is_paused(const struct node *node)
+static inline bool is_paused(const struct server *server)
 {
-    return world.now < node->paused_until;
+    return world.now < server->paused_until;
 }
 
 static inline bool is_stormy(void)
@@ -110,11 +115,11 @@ static inline bool is_stormy(void)
     return world.now < world.plan.heal;
 }
 
-#define EACH_OF(each, count) for (struct node * (each) = world.nodes; (each) < world.nodes + (count); (each)++)
+#define EACH_OF(each, count) for (struct server * (each) = world.servers; (each) < world.servers + (count); (each)++)
 #define EACH_MUSTER(each) EACH_OF(each, world.plan.musters)
-#define EACH_NODE(each) EACH_OF(each, world.plan.nodes)
+#define EACH_SERVER(each) EACH_OF(each, world.plan.servers)
 
-struct moment node_now(const struct node *node);
+struct moment server_now(const struct server *server);
 
 /* Instance n has the id "n". The keys last for good. A group has no number, and gives -1. */
 struct key *instance_key(int number);

@@ -155,7 +155,7 @@ static void start(struct site *site)
                                                              .max_bytes = 1 << 30, .log_capacity = site->log_capacity});
     site->history = history_new(site->registry, site->history_size);
     struct store_options options = {site->directory, site->registry,  site->history, &site->clock.clock,
-                                    RETENTION,       site->has_peers, on_settled,    site};
+                                    RETENTION,       site->has_peers, .settled = on_settled,    site};
     struct errmsg why;
     require(store_open(&options, &site->store, &why) == ERR_OK);
     AWAIT(store_status(site->store).commits > 0);

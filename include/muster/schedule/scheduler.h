@@ -20,6 +20,9 @@ struct schedule {
     void *ctx;
 };
 
+/* When the next run comes, after one that was due at `due` and has ended at `now`. */
+mono_ms schedule_next(enum schedule_kind kind, mono_ms period, mono_ms due, mono_ms now);
+
 struct scheduler;
 struct scheduled;
 

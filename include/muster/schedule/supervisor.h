@@ -1,5 +1,5 @@
-/* supervisor.h: named periodic tasks, each run under a time-out. The next run comes `delay` after this one has ended or
- * timed out, and every run counts as exactly one of:
+/* supervisor.h: named periodic tasks, each run under a time-out. Unless the task has a fixed rate, the next run comes
+ * `delay` after this one has ended or timed out. Every run counts as exactly one of:
  *
  *   success    it returned ERR_OK in time                    the delay returns to the interval
  *   failure    it returned an error in time                  unchanged, or doubled with `back_off_on_failure`
@@ -33,6 +33,7 @@ struct supervised {
     mono_ms timeout;        /* 0: the interval */
     unsigned backoff_bound; /* the delay never falls below the interval, so 0 means no back-off */
     bool back_off_on_failure;
+    bool fixed_rate; /* runs that succeed start `interval` apart, however long they take; missed ones are skipped */
     bool own_worker; /* a thread of its own, so that other tasks cannot hold it up */
 };
 

@@ -22,6 +22,8 @@ struct store_options {
      * with the store's lock held. */
     void (*settled)(void *ctx, uint64_t sequence);
     void *ctx;
+    /* For the simulator: the owner calls store_save_if_due, and closing saves nothing, like a crash. */
+    bool without_thread;
 };
 
 struct store;
@@ -34,6 +36,9 @@ enum err store_open(const struct store_options *options, struct store **store, s
 /* Saves what is left. False means that the disk hangs: nothing is freed, and the thread may yet use what it borrowed.
  * Accepts NULL. */
 bool store_close(struct store *store);
+
+/* Only for a store without a thread. */
+void store_save_if_due(struct store *store);
 
 /* Whether what was restored is as good as a copy from a peer. */
 bool store_gave_first_copy(const struct store *store);

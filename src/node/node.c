@@ -1,0 +1,110 @@
+#include "muster/node/node.h"
+
+#include "journal.h"
+#include "regions.h"
+#include "tasks.h"
+
+static void raise_committed(void *committed, uint64_t sequence)
+{
+    watermark_raise(committed, sequence);
+}
+
+static enum err open_store(struct node *node, struct errmsg *why)
+{
+    struct store_options options = node->options.store;
+    options.registry = node->registry;
+    options.history = node->history;
+    options.clock = node->options.clock;
+    options.retention = node->options.registry.retention;
+    options.has_peers = node->options.has_peers;
+    options.settled = raise_committed;
+    options.ctx = &node->committed;
+    return options.directory != NULL ? store_open(&options, &node->store, why) : ERR_OK;
+}
+
+static bool open_view(struct node *node)
+{
+    node->options.view.registry = node->registry;
+    return (node->view = view_new(&node->options.view)) != NULL;
+}
+
+/* The view is built before the first reader comes, or event loops would wait for its lock. */
+static void on_opening(void *ctx, bool copied)
+{
+    struct node *node = ctx;
+    if (node->store != NULL)
+        store_notice_opening(node->store, copied);
+    view_subscribe(node->view, node->options.clock);
+    view_maintain(node->view, node->options.clock->now(node->options.clock));
+}
+
+static bool open_cluster(struct node *node)
+{
+    struct cluster_options options = node->options.cluster;
+    options.registry = node->registry;
+    options.clock = node->options.clock;
+    options.node_id = node->options.id;
+    options.restored = node->store != NULL && store_gave_first_copy(node->store);
+    options.opening = on_opening;
+    options.opening_ctx = node;
+    return (node->cluster = cluster_new(&options)) != NULL;
+}
+
+enum err node_open(struct node *node, const struct node_options *options, struct errmsg *why)
+{
+    *node = (struct node){.options = *options, .committed = WATERMARK_INIT, .group_lock = PTHREAD_MUTEX_INITIALIZER};
+    node->options.registry.node_id = options->id;
+    tasks_list(node);
+    if ((node->budget = budget_new(options->reply_memory)) == NULL ||
+        (node->registry = registry_new(&node->options.registry)) == NULL ||
+        (node->history = history_new(node->registry, options->history_size)) == NULL)
+        return err_nomem(why);
+    /* The other followers come after the restore, so that they do not take it record by record. */
+    enum err rc = open_store(node, why);
+    if (rc != ERR_OK)
+        return rc;
+    bool opened = remote_regions_open(node) && open_view(node) && open_cluster(node) &&
+                  (node->journal = journal_new(node->registry)) != NULL;
+    return opened ? ERR_OK : err_nomem(why);
+}
+
+static enum err schedule_groups(void *ctx)
+{
+    const struct node *node = ctx;
+    node->options.move_timer(node->options.ctx, NODE_TIMER_GROUPS, 0);
+    return ERR_OK;
+}
+
+static enum err notice_group(void *ctx, const struct change *change)
+{
+    return change->key->kind == RECORD_GROUP ? schedule_groups(ctx) : ERR_OK;
+}
+
+enum err node_start(struct node *node, struct errmsg *why)
+{
+    node->group_follower = (struct follower){notice_group, schedule_groups, node, .lock = &node->group_lock};
+    follower_init(&node->group_follower, node->registry);
+    follower_subscribe(&node->group_follower);
+    enum err rc = node->options.has_peers ? ERR_OK : cluster_set_peers(node->cluster, NULL, 0, why);
+    cluster_check_wait(node->cluster);
+    node->options.move_timer(node->options.ctx, NODE_TIMER_STARTUP, 0);
+    return rc;
+}
+
+bool node_stop(struct node *node)
+{
+    cluster_free(node->cluster);
+    return store_close(node->store);
+}
+
+void node_free(struct node *node)
+{
+    follower_unsubscribe(&node->group_follower);
+    journal_free(node->journal);
+    view_free(node->view);
+    remote_regions_free(node->regions);
+    history_free(node->history);
+    registry_free(node->registry);
+    if (node->budget != NULL)
+        budget_free(node->budget);
+}
