@@ -310,23 +310,6 @@ static enum MHD_Result after_head(struct http_request *request)
     return MHD_YES;
 }
 
-/* If the budget has no room for the reply, runs the handler again once it has, or refuses. */
-static void check_room(struct http_request *request)
-{
-    const struct http_server *server = request->connection->server;
-    const struct reply *reply = &request->reply;
-    bool is_shared = reply->rope != NULL && reply->rope->refs > 1;
-    if (reply_length(reply) <= SMALL_REPLY || is_shared || reply->status != MHD_HTTP_OK ||
-        request->pool == server->pools[HTTP_POOL_READ] || budget_has_room(server->budget))
-        return;
-    if (request->method == HTTP_GET) {
-        reply_clear(request);
-        http_defer(request, HTTP_POOL_READ, request->match.route->handler);
-    } else if (request->match.route->right == HTTP_RIGHT_PEER) {
-        request_refuse(request, HTTP_REFUSAL_REPLY_MEMORY, budget_stats(server->budget).limit);
-    }
-}
-
 static enum MHD_Result after_body(struct http_request *request)
 {
     if (request->stage == STAGE_BODY) {
@@ -337,9 +320,9 @@ static enum MHD_Result after_body(struct http_request *request)
     if (request->stage == STAGE_RECEIVED && request->next == NEXT_NOTHING) {
         request->stage = STAGE_HANDLED;
         request->match.route->handler(request, request_ctx(request));
+        if (request->reply.type != NULL)
+            request_admit_reply(request);
     }
-    if (request->reply.type != NULL)
-        check_room(request);
     return must_wait(request) ? wait_for_step(request) : response_send(request);
 }
 

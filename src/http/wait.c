@@ -46,6 +46,29 @@ bool http_admit_watcher(struct http_request *request)
     return request->is_watcher;
 }
 
+static bool reply_may_stay(const struct http_request *request)
+{
+    const struct http_server *server = request->connection->server;
+    const struct reply *reply = &request->reply;
+    bool is_shared = reply->rope != NULL && reply->rope->refs > 1;
+    return reply_length(reply) <= SMALL_REPLY || is_shared || reply->status != MHD_HTTP_OK ||
+           request->pool == server->pools[HTTP_POOL_READ] || budget_has_room(server->budget);
+}
+
+void request_admit_reply(struct http_request *request)
+{
+    if (request->next != NEXT_REPLY)
+        return;
+    bool may_stay = reply_may_stay(request);
+    if (!may_stay && request->method == HTTP_GET) {
+        reply_clear(request);
+        http_defer(request, HTTP_POOL_READ, request->match.route->handler);
+    } else if (!may_stay && request->match.route->right == HTTP_RIGHT_PEER) {
+        request_refuse(request, HTTP_REFUSAL_REPLY_MEMORY, budget_stats(request->connection->server->budget).limit);
+    }
+    reply_charge(request);
+}
+
 /* ---- Worker pools ---- */
 
 struct pool {
@@ -130,8 +153,7 @@ static void *work(void *pool)
             http_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is stopping");
         else
             request->step(request, request_ctx(request));
-        if (request->next == NEXT_REPLY)
-            reply_charge(request); /* now, so that the next step sees it */
+        request_admit_reply(request);
         give_back(request->connection->loop, request);
     }
     return NULL;
@@ -352,6 +374,7 @@ void parking_turn(struct loop *loop)
         DL_DELETE2(loop->parking.woken, request, prev_queued, next_queued);
         request->next = NEXT_NOTHING;
         request->continuation(request, request->woken_by, request_ctx(request));
+        request_admit_reply(request);
         request_proceed(request);
     }
 }

@@ -4,6 +4,9 @@
 #include "state.h"
 
 void request_defer(struct http_request *request, struct pool *pool, http_handler *step);
+/* After each step, on its thread: charges its reply, if any, so that the next step sees that. If the budget has no room
+ * for it, defers the handler or refuses instead, as muster/http/reply.h says. */
+void request_admit_reply(struct http_request *request);
 /* With the connection suspended: does what the last step asked for. */
 void request_proceed(struct http_request *request);
 

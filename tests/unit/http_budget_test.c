@@ -10,6 +10,7 @@
 static struct budget *budget;
 static struct blob *shared;
 static struct watermark quiet = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static struct watermark news = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static atomic_size_t peak, built;
 
 static void note_peak(void)
@@ -36,6 +37,20 @@ static void defer_large(struct http_request *request, void *ctx)
 {
     (void)ctx;
     http_defer(request, HTTP_POOL_READ, send_large);
+}
+
+static void send_large_on_wake(struct http_request *request, enum http_wake why, void *ctx)
+{
+    (void)why;
+    send_large(request, ctx);
+}
+
+static void long_poll(struct http_request *request, void *ctx)
+{
+    if (watermark_value(&news) > 0)
+        send_large(request, ctx);
+    else if (http_admit_watcher(request))
+        http_park(request, (struct http_wait){.watermark = &news, .deadline = MONO_NEVER}, send_large_on_wake);
 }
 
 static struct blob *large_blob(void)
@@ -68,6 +83,7 @@ static void stream(struct http_request *request, void *ctx)
 static const struct http_route rows[] = {
     {HTTP_GET, 0, "loop", "", .handler = send_large},
     {HTTP_GET, 0, "worker", "", .handler = defer_large},
+    {HTTP_GET, 0, "poll", "", .handler = long_poll},
     {HTTP_GET, 0, "stream", "", .handler = stream},
     {HTTP_POST, 0, "peer", "", HTTP_RIGHT_PEER, .handler = send_large},
     {HTTP_POST, 0, "echo", "", .body = HTTP_BODY_REGISTRATION, .handler = answer_with_body},
@@ -122,6 +138,24 @@ TEST(stalled_readers_are_dropped_wherever_their_replies_are_built)
     assert_stream_is_whole(ask_and_stall("GET /stream?own"));
     /* Past the limit: one reply from the loop, one from the worker, and two streams' pieces. */
     assert_in_range(peak, LIMIT, LIMIT + 4 * BODY + MIB / 8);
+}
+
+TEST(long_polls_that_wake_together_are_charged_one_by_one_and_all_served)
+{
+    int polls[8];
+    for (size_t i = 0; i < COUNT_OF(polls); i++)
+        polls[i] = ask_and_stall("GET /poll");
+    eventually(http_server_stats(http_rig).watchers == COUNT_OF(polls));
+    watermark_raise(&news, 1);
+    eventually(built >= COUNT_OF(polls));
+    size_t served = 0;
+    for (size_t i = 0; served < COUNT_OF(polls); i = (i + 1) % COUNT_OF(polls)) {
+        if (client_has_input(polls[i])) {
+            assert_int_equal(client_read(polls[i])->body.len, BODY);
+            served++;
+        }
+    }
+    assert_in_range(peak, LIMIT, LIMIT + 2 * BODY);
 }
 
 TEST(streams_share_one_event)
@@ -182,6 +216,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         budget_test(stalled_readers_are_dropped_wherever_their_replies_are_built),
+        budget_test(long_polls_that_wake_together_are_charged_one_by_one_and_all_served),
         budget_test(streams_share_one_event),
         budget_test(a_reply_larger_than_the_budget_is_served_and_keeps_nobody_waiting),
         budget_test(without_room_small_replies_go_on_and_a_peers_large_one_is_refused),
