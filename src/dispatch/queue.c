@@ -4,46 +4,53 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "muster/base/random.h"
 #include "pending.h"
-#include "shaper.h"
 
-/* The acceptor queue is drained at this length, so that no call inherits much of the work that submissions put off. */
+/* The acceptor queue is drained at this length, which bounds the time that one drain takes. */
 #define ACCEPTOR_MAX 256
 
 /* One worker's batch; idle while its count is 0. */
-struct slot {
+struct worker {
     struct dispatch_batch batch;
     struct dispatch_task *tasks;
     mono_ms oldest;
 };
 
+/* Holds work back after a failure, for longer each time. */
+struct traffic_shaper {
+    struct random random;
+    unsigned failures; /* in a row */
+    mono_ms hold_until;
+};
+
 struct dispatch_queue {
     struct dispatch_options options;
-    struct entry *acceptor, *reprocess;
+    struct task_holder *acceptor_queue, *reprocess_queue;
     size_t acceptor_len;
-    mono_ms intake_due; /* the earliest due time in those two, leaving out ids that are in flight */
+    mono_ms input_due; /* the earliest due time in those two, leaving out ids that are in flight */
     struct pending pending;
     size_t blocked;      /* queued tasks whose id is in flight */
     int64_t front, back; /* the outermost places given out so far */
-    struct shaper shaper;
+    struct traffic_shaper shaper;
     bool flushing;
     struct dispatch_stats stats;
     unsigned busy;
-    struct slot slots[];
+    struct worker workers[];
 };
 
 struct dispatch_queue *dispatch_queue_new(const struct dispatch_options *options)
 {
     assert(options->max_pending > 0 && options->batch_size > 0 && options->workers > 0);
-    struct dispatch_queue *queue = calloc(1, sizeof *queue + options->workers * sizeof(struct slot));
+    struct dispatch_queue *queue = calloc(1, sizeof *queue + options->workers * sizeof(struct worker));
     if (queue == NULL)
         return NULL;
     queue->options = *options;
-    queue->intake_due = MONO_NEVER;
-    queue->shaper = (struct shaper){.backoff = options->backoff, .random = {options->seed}};
-    for (struct slot *slot = queue->slots; slot < queue->slots + options->workers; slot++) {
-        slot->batch.tasks = slot->tasks = calloc(options->batch_size, sizeof *slot->tasks);
-        if (slot->tasks == NULL) {
+    queue->input_due = MONO_NEVER;
+    queue->shaper.random = (struct random){options->seed};
+    for (struct worker *worker = queue->workers; worker < queue->workers + options->workers; worker++) {
+        worker->batch.tasks = worker->tasks = calloc(options->batch_size, sizeof *worker->tasks);
+        if (worker->tasks == NULL) {
             dispatch_queue_free(queue);
             return NULL;
         }
@@ -57,33 +64,33 @@ void dispatch_queue_free(struct dispatch_queue *queue)
         return;
     pending_free(&queue->pending);
     for (unsigned i = 0; i < queue->options.workers; i++)
-        free(queue->slots[i].tasks);
+        free(queue->workers[i].tasks);
     free(queue);
 }
 
-static void unqueue(struct dispatch_queue *queue, struct entry *entry)
+static void unqueue(struct dispatch_queue *queue, struct task_holder *holder)
 {
-    pending_unfile(&queue->pending, entry);
+    pending_remove(&queue->pending, holder);
     queue->stats.queued--;
-    queue->blocked -= entry->in_flight;
+    queue->blocked -= holder->in_flight;
 }
 
-static void drop(struct dispatch_queue *queue, struct entry *entry, uint64_t *counter)
+static void drop(struct dispatch_queue *queue, struct task_holder *holder, uint64_t *counter)
 {
     ++*counter;
-    unqueue(queue, entry);
-    pending_release(&queue->pending, entry);
+    unqueue(queue, holder);
+    pending_release(&queue->pending, holder);
 }
 
-static void drain_intake(struct dispatch_queue *queue)
+static void drain_input_queues(struct dispatch_queue *queue)
 {
-    for (struct entry *entry = queue->reprocess; entry != NULL; entry = entry->next)
-        pending_file(&queue->pending, entry);
-    for (struct entry *entry = queue->acceptor; entry != NULL; entry = entry->next)
-        pending_file(&queue->pending, entry);
-    queue->acceptor = queue->reprocess = NULL;
+    for (struct task_holder *holder = queue->reprocess_queue; holder != NULL; holder = holder->next)
+        pending_add(&queue->pending, holder);
+    for (struct task_holder *holder = queue->acceptor_queue; holder != NULL; holder = holder->next)
+        pending_add(&queue->pending, holder);
+    queue->acceptor_queue = queue->reprocess_queue = NULL;
     queue->acceptor_len = 0;
-    queue->intake_due = MONO_NEVER;
+    queue->input_due = MONO_NEVER;
 }
 
 static bool over_bound(const struct dispatch_queue *queue)
@@ -91,15 +98,15 @@ static bool over_bound(const struct dispatch_queue *queue)
     return queue->stats.queued > queue->options.max_pending;
 }
 
-/* Afterwards every queued task is filed, none has expired and the bound holds. */
-static void settle(struct dispatch_queue *queue, mono_ms now)
+/* Afterwards every queued task is pending, none has expired and the bound holds. */
+static void accept_and_drop(struct dispatch_queue *queue, mono_ms now)
 {
-    drain_intake(queue);
-    struct entry *entry;
-    while ((entry = pending_next_expired(&queue->pending, now)) != NULL)
-        drop(queue, entry, &queue->stats.expired);
-    while (over_bound(queue) && (entry = pending_next_to_shed(&queue->pending)) != NULL)
-        drop(queue, entry, entry->task.sheddable ? &queue->stats.shed : &queue->stats.overflowed);
+    drain_input_queues(queue);
+    struct task_holder *holder;
+    while ((holder = pending_next_expired(&queue->pending, now)) != NULL)
+        drop(queue, holder, &queue->stats.expired);
+    while (over_bound(queue) && (holder = pending_next_to_shed(&queue->pending)) != NULL)
+        drop(queue, holder, holder->task.sheddable ? &queue->stats.shed : &queue->stats.overflowed);
 }
 
 static void task_merge(struct dispatch_task *task, const struct dispatch_task *other)
@@ -110,59 +117,60 @@ static void task_merge(struct dispatch_task *task, const struct dispatch_task *o
     task->expiry = MAX(task->expiry, other->expiry);
 }
 
-static void note_intake_due(struct dispatch_queue *queue, const struct entry *entry)
+static void note_input_due(struct dispatch_queue *queue, const struct task_holder *holder)
 {
-    if (!entry->in_flight)
-        queue->intake_due = MIN(queue->intake_due, entry->task.due);
+    if (!holder->in_flight)
+        queue->input_due = MIN(queue->input_due, holder->task.due);
 }
 
-static void accept_new(struct dispatch_queue *queue, struct entry *entry, const struct dispatch_task *task, mono_ms now)
+static void accept_new(struct dispatch_queue *queue, struct task_holder *holder, const struct dispatch_task *task,
+                       mono_ms now)
 {
-    entry->task = *task;
-    entry->task.id = entry->id;
-    entry->place = ++queue->back;
-    entry->first = (struct submission){.time = now, .serial = entry->place};
-    entry->stage = STAGE_INTAKE;
-    DL_APPEND(queue->acceptor, entry);
-    note_intake_due(queue, entry);
+    holder->task = *task;
+    holder->task.id = holder->id;
+    holder->place = ++queue->back;
+    holder->first = (struct submission){.time = now, .serial = holder->place};
+    holder->stage = STAGE_ACCEPTED;
+    DL_APPEND(queue->acceptor_queue, holder);
+    note_input_due(queue, holder);
     queue->stats.queued++;
-    queue->blocked += entry->in_flight;
+    queue->blocked += holder->in_flight;
     if (++queue->acceptor_len == ACCEPTOR_MAX || over_bound(queue))
-        settle(queue, now);
+        accept_and_drop(queue, now);
 }
 
-static void accept_merged(struct dispatch_queue *queue, struct entry *entry, const struct dispatch_task *task)
+static void accept_merged(struct dispatch_queue *queue, struct task_holder *holder, const struct dispatch_task *task)
 {
     queue->stats.merged++;
-    if (entry->stage == STAGE_INTAKE) {
-        task_merge(&entry->task, task);
-        note_intake_due(queue, entry);
+    if (holder->stage == STAGE_ACCEPTED) {
+        task_merge(&holder->task, task);
+        note_input_due(queue, holder);
         return;
     }
-    pending_unfile(&queue->pending, entry);
-    task_merge(&entry->task, task);
-    pending_file(&queue->pending, entry);
+    pending_remove(&queue->pending, holder);
+    task_merge(&holder->task, task);
+    pending_add(&queue->pending, holder);
 }
 
-/* Never gives an entry whose task has expired, which a merge would revive. */
-static struct entry *find_live(struct dispatch_queue *queue, const struct dispatch_task *task, mono_ms now)
+/* Never gives a holder whose task has expired, which a merge would revive. */
+static struct task_holder *find_live(struct dispatch_queue *queue, const struct dispatch_task *task, mono_ms now)
 {
-    struct entry *entry = pending_find(&queue->pending, task);
-    if (entry == NULL || entry->stage == STAGE_NONE || entry->task.expiry > now)
-        return entry;
-    settle(queue, now);
+    struct task_holder *holder = pending_find(&queue->pending, task);
+    if (holder == NULL || holder->stage == STAGE_NONE || holder->task.expiry > now)
+        return holder;
+    accept_and_drop(queue, now);
     return pending_find(&queue->pending, task);
 }
 
 enum err dispatch_queue_submit(struct dispatch_queue *queue, const struct dispatch_task *task, mono_ms now)
 {
-    struct entry *entry = find_live(queue, task, now);
-    if (entry == NULL && (entry = pending_create(&queue->pending, task)) == NULL)
+    struct task_holder *holder = find_live(queue, task, now);
+    if (holder == NULL && (holder = pending_create(&queue->pending, task)) == NULL)
         return ERR_NOMEM;
-    if (entry->stage == STAGE_NONE)
-        accept_new(queue, entry, task, now);
+    if (holder->stage == STAGE_NONE)
+        accept_new(queue, holder, task, now);
     else
-        accept_merged(queue, entry, task);
+        accept_merged(queue, holder, task);
     return ERR_OK;
 }
 
@@ -172,96 +180,119 @@ mono_ms dispatch_queue_next_work(const struct dispatch_queue *queue)
     if (available == 0 || queue->busy == queue->options.workers)
         return MONO_NEVER;
     bool full = queue->options.batch_size > 1 && available >= queue->options.batch_size;
-    mono_ms due = full || queue->flushing ? 0 : MIN(queue->intake_due, pending_due(&queue->pending));
+    mono_ms due = full || queue->flushing ? 0 : MIN(queue->input_due, pending_due(&queue->pending));
     return MAX(due, queue->shaper.hold_until);
 }
 
-static void slot_fill(struct dispatch_queue *queue, struct slot *slot, mono_ms now)
+static void fill_batch(struct dispatch_queue *queue, struct worker *worker, mono_ms now)
 {
-    slot->oldest = MONO_NEVER;
-    struct entry *entry;
-    while (slot->batch.count < queue->options.batch_size &&
-           (entry = pending_next_to_send(&queue->pending, now)) != NULL) {
-        unqueue(queue, entry);
-        entry->in_flight = true;
-        entry->first_in_flight = entry->first;
-        slot->tasks[slot->batch.count++] = entry->task;
-        slot->oldest = MIN(slot->oldest, entry->first.time);
+    worker->oldest = MONO_NEVER;
+    struct task_holder *holder;
+    while (worker->batch.count < queue->options.batch_size &&
+           (holder = pending_next_to_send(&queue->pending, now)) != NULL) {
+        unqueue(queue, holder);
+        holder->in_flight = true;
+        holder->first_in_flight = holder->first;
+        worker->tasks[worker->batch.count++] = holder->task;
+        worker->oldest = MIN(worker->oldest, holder->first.time);
     }
 }
 
 const struct dispatch_batch *dispatch_queue_take(struct dispatch_queue *queue, mono_ms now)
 {
-    settle(queue, now);
+    accept_and_drop(queue, now);
     if (dispatch_queue_next_work(queue) > now)
         return NULL;
-    struct slot *slot = queue->slots;
-    while (slot->batch.count > 0)
-        slot++;
-    slot_fill(queue, slot, now);
+    struct worker *worker = queue->workers;
+    while (worker->batch.count > 0)
+        worker++;
+    fill_batch(queue, worker, now);
     queue->busy++;
-    queue->stats.in_flight += slot->batch.count;
-    return &slot->batch;
+    queue->stats.in_flight += worker->batch.count;
+    return &worker->batch;
 }
 
-static void reprocess(struct dispatch_queue *queue, struct entry *entry, const struct dispatch_task *task, mono_ms now)
+static void reprocess(struct dispatch_queue *queue, struct task_holder *holder, const struct dispatch_task *task,
+                      mono_ms now)
 {
-    if (entry->stage == STAGE_NONE) {
-        entry->task = *task;
+    if (holder->stage == STAGE_NONE) {
+        holder->task = *task;
     } else {
-        unqueue(queue, entry);
-        task_merge(&entry->task, task);
+        unqueue(queue, holder);
+        task_merge(&holder->task, task);
         queue->stats.merged++;
     }
-    entry->task.due = MIN(entry->task.due, now);
-    entry->first = entry->first_in_flight;
-    entry->place = --queue->front;
-    entry->stage = STAGE_INTAKE;
-    DL_PREPEND(queue->reprocess, entry);
-    note_intake_due(queue, entry);
+    holder->task.due = MIN(holder->task.due, now);
+    holder->first = holder->first_in_flight;
+    holder->place = --queue->front;
+    holder->stage = STAGE_ACCEPTED;
+    DL_PREPEND(queue->reprocess_queue, holder);
+    note_input_due(queue, holder);
     queue->stats.queued++;
 }
 
-/* Ends the flight of the task's id, which frees any newer task to go. */
-static struct entry *land(struct dispatch_queue *queue, const struct dispatch_task *task)
+/* A newer task with the same id may now be sent. */
+static struct task_holder *end_flight(struct dispatch_queue *queue, const struct dispatch_task *task)
 {
-    struct entry *entry = OWNER_OF(task->id, struct entry, id);
-    entry->in_flight = false;
-    if (entry->stage == STAGE_BLOCKED) {
+    struct task_holder *holder = OWNER_OF(task->id, struct task_holder, id);
+    holder->in_flight = false;
+    if (holder->stage == STAGE_BLOCKED) {
         queue->blocked--;
-        pending_unfile(&queue->pending, entry);
-        pending_file(&queue->pending, entry);
+        pending_remove(&queue->pending, holder);
+        pending_add(&queue->pending, holder);
     }
-    return entry;
+    return holder;
+}
+
+static void hold_back(struct traffic_shaper *shaper, mono_ms pause, mono_ms ceiling, mono_ms now)
+{
+    for (unsigned i = 0; i < shaper->failures && pause < ceiling; i++)
+        pause *= 2;
+    pause = MIN(pause, ceiling);
+    mono_ms until = now + random_between(&shaper->random, pause - pause / 2, pause);
+    shaper->hold_until = MAX(shaper->hold_until, until);
+    shaper->failures++;
+}
+
+static void shape_traffic(struct dispatch_queue *queue, enum dispatch_result result, mono_ms now)
+{
+    const struct dispatch_backoff *backoff = &queue->options.backoff;
+    if (result == DISPATCH_SUCCESS)
+        dispatch_queue_resume(queue);
+    else if (result == DISPATCH_CONGESTION)
+        hold_back(&queue->shaper, backoff->congestion_delay, backoff->ceiling, now);
+    else if (result == DISPATCH_TRANSIENT_ERROR)
+        hold_back(&queue->shaper, backoff->transient_delay, backoff->ceiling, now);
 }
 
 void dispatch_queue_finish(struct dispatch_queue *queue, const struct dispatch_batch *batch,
                            enum dispatch_result result, mono_ms now)
 {
-    settle(queue, now);
+    accept_and_drop(queue, now);
     bool retry = result == DISPATCH_CONGESTION || result == DISPATCH_TRANSIENT_ERROR;
     /* Last first, since each retry goes in front of the one before. */
     for (size_t i = batch->count; i-- > 0;) {
         const struct dispatch_task *task = &batch->tasks[i];
-        struct entry *entry = land(queue, task);
+        struct task_holder *holder = end_flight(queue, task);
         if (retry && task->expiry > now)
-            reprocess(queue, entry, task, now);
+            reprocess(queue, holder, task, now);
         else if (retry)
             queue->stats.expired++;
-        pending_release(&queue->pending, entry);
+        pending_release(&queue->pending, holder);
     }
     queue->stats.results[result] += batch->count;
     queue->stats.in_flight -= batch->count;
     queue->busy--;
-    ((struct slot *)batch)->batch.count = 0;
-    shaper_record(&queue->shaper, result, now);
+    ((struct worker *)batch)->batch.count = 0;
+    shape_traffic(queue, result, now);
     if (over_bound(queue))
-        settle(queue, now);
+        accept_and_drop(queue, now);
 }
 
 void dispatch_queue_resume(struct dispatch_queue *queue)
 {
-    shaper_reset(&queue->shaper);
+    queue->shaper.failures = 0;
+    queue->shaper.hold_until = 0;
 }
 
 void dispatch_queue_set_flushing(struct dispatch_queue *queue, bool flushing)
@@ -271,11 +302,11 @@ void dispatch_queue_set_flushing(struct dispatch_queue *queue, bool flushing)
 
 struct dispatch_stats dispatch_queue_stats(struct dispatch_queue *queue, mono_ms now)
 {
-    settle(queue, now);
+    accept_and_drop(queue, now);
     struct dispatch_stats stats = queue->stats;
     stats.oldest = pending_oldest(&queue->pending);
-    for (const struct slot *slot = queue->slots; slot < queue->slots + queue->options.workers; slot++)
-        if (slot->batch.count > 0)
-            stats.oldest = MIN(stats.oldest, slot->oldest);
+    for (const struct worker *worker = queue->workers; worker < queue->workers + queue->options.workers; worker++)
+        if (worker->batch.count > 0)
+            stats.oldest = MIN(stats.oldest, worker->oldest);
     return stats;
 }

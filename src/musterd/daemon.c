@@ -195,6 +195,7 @@ void daemon_stop(struct daemon *daemon)
     stop_writers(daemon);
     if (!node_stop(&daemon->node)) {
         log_error("stopping without the state directory, whose disk does not answer; the last changes may be unsaved");
+        log_flush();
         _exit(EXIT_FAILURE);
     }
     serving_free(&daemon->serving);

@@ -101,6 +101,27 @@ TEST(runs_after_the_initial_delay_and_then_every_interval)
     assert_string_equal(status(0).last_error.text, "");
 }
 
+static void check_wait_after_a_run_of_30_ms(bool fixed_rate, mono_ms wait)
+{
+    start(IGNORE_CANCEL, (struct supervised){.interval = 100, .timeout = 5000, .fixed_rate = fixed_rate});
+    fake_clock_advance(&fake, 30);
+    one.behaviour = SUCCEED;
+    AWAIT(status(0).successes == 1);
+    next_alarm_in(wait);
+    AWAIT(status(0).successes == 2);
+    next_alarm_in(100);
+}
+
+TEST(a_fixed_delay_counts_from_the_end_of_a_run)
+{
+    check_wait_after_a_run_of_30_ms(false, 100);
+}
+
+TEST(a_fixed_rate_counts_from_the_start_of_a_run)
+{
+    check_wait_after_a_run_of_30_ms(true, 70);
+}
+
 TEST(time_outs_cancel_and_double_the_delay_up_to_the_bound_until_a_success)
 {
     start(BLOCK_UNTIL_WOKEN, (struct supervised){.interval = 100, .timeout = 50, .backoff_bound = 10});
@@ -283,6 +304,8 @@ int main(void)
     log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
     const struct CMUnitTest tests[] = {
         CASE(runs_after_the_initial_delay_and_then_every_interval),
+        CASE(a_fixed_delay_counts_from_the_end_of_a_run),
+        CASE(a_fixed_rate_counts_from_the_start_of_a_run),
         CASE(time_outs_cancel_and_double_the_delay_up_to_the_bound_until_a_success),
         CASE(failures_are_counted_and_keep_the_pace),
         CASE(failures_back_off_on_request),

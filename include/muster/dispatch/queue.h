@@ -1,11 +1,12 @@
-/* queue.h: the dispatcher's logic, in three layers.
+/* queue.h: the dispatcher's logic. A task goes through these:
  *
- *   intake   the acceptor queue holds new tasks, the reprocess queue failed ones
- *   pending  a map by id, with a processing order: new tasks go to the back, retries to the front
- *   work     the tasks that are due, in that order; an idle worker pulls a batch from it
+ *   acceptor queue    new tasks
+ *   reprocess queue   tasks that failed and are tried again
+ *   pending tasks     both, merged by id and in processing order: new tasks at the back, retries at the front
+ *   work queue        the tasks that are due, in that order; an idle worker pulls a batch from it
  *
  * A batch goes as soon as any task is due or a full batch is pending, unless the traffic shaper holds it back. A task
- * waits while its id is in flight. At the bound the oldest sheddable task is dropped, even if it is the newcomer, or
+ * waits while its id is in flight. At the bound the oldest sheddable task is dropped, even the new one, or
  * else the oldest of all; a merge drops nothing. Each task costs one allocation and amortised O(log n) time.
  *
  * No threads, locks, clock or system randomness: the same calls give the same results. `now` is never negative. */

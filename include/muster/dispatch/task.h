@@ -1,5 +1,5 @@
-/* task.h: what the queue and the dispatcher carry, and how they are set up. A task has no payload: it says that
- * something is owed for an id, and the processor looks up the rest when it does the work. */
+/* task.h: what the queue and the dispatcher carry, and how they are set up. A task has no payload: it names an id
+ * that needs work, and the processor looks up the rest when it does the work. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -37,7 +37,7 @@ struct dispatch_backoff {
 };
 
 struct dispatch_options {
-    size_t max_pending; /* the bound on queued tasks, intake and retries included; those in flight come on top */
+    size_t max_pending; /* the bound on queued tasks, retries included; those in flight come on top */
     size_t batch_size;  /* 1 is the single-task form, in which every task waits until it is due */
     unsigned workers;   /* batches in flight at most */
     struct dispatch_backoff backoff;
