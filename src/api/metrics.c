@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "exposition.h"
+#include "muster/base/log.h"
 #include "muster/base/version.h"
 #include "muster/http/stats.h"
 #include "muster/store/store.h"
@@ -249,6 +250,8 @@ static void reply_metrics(struct http_request *request, void *ctx)
     add_tasks(&out, options->supervisor);
     add_fetches(&out, *options->server);
     add_http(&out, *options->server);
+    exposition_single(&out, "muster_log_dropped_lines_total", "Log lines dropped because stderr was not read.",
+                      (double)log_dropped_lines());
     exposition_add_process(&out, seconds(api->started.wall));
     http_reply_buf(request, 200, EXPOSITION_TYPE, &out.text);
 }

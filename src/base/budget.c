@@ -13,6 +13,7 @@ struct budget {
     size_t limit;
     atomic_size_t used, reader_count;
     _Atomic uint64_t cached_dropped, readers_dropped;
+    atomic_bool room_wanted; /* since the last trim */
     struct threads trimmer;
 
     pthread_mutex_t caches_lock; /* guards the list, and is held during drop_one; taken before `lock` */
@@ -139,9 +140,12 @@ void budget_remove_reader(struct budget *budget, struct budget_reader *reader)
     pthread_mutex_unlock(&budget->lock);
 }
 
-bool budget_has_room(const struct budget *budget)
+bool budget_has_room(struct budget *budget)
 {
-    return !is_over(budget) || budget->reader_count <= 1;
+    if (!is_over(budget) || budget->reader_count <= 1)
+        return true;
+    budget->room_wanted = true;
+    return false;
 }
 
 static void drop_cached(struct budget *budget)
@@ -156,10 +160,11 @@ static void drop_cached(struct budget *budget)
 /* A reader may share what it holds, so dropping it can free less than was hoped. Its leaving starts the next trim. */
 static void drop_stalled(struct budget *budget, mono_ms now)
 {
+    mono_ms stall_time = atomic_exchange(&budget->room_wanted, false) ? BUDGET_STALL_TIME : BUDGET_LONG_STALL_TIME;
     pthread_mutex_lock(&budget->lock);
     struct budget_reader *reader;
     while (budget->used > budget->limit + budget->held_by_dropped && (reader = budget->readers) != NULL &&
-           now - reader->since > BUDGET_STALL_TIME) {
+           now - reader->since > stall_time) {
         reader->dropped = reader->drop(reader->ctx);
         if (reader->dropped) {
             DL_DELETE(budget->readers, reader);

@@ -97,11 +97,11 @@ static const struct {
 /* KNOWN_HEADERS if it is none of them. */
 static enum known_header header_named(const char *name, size_t len)
 {
-    enum known_header header = 0;
-    while (header < KNOWN_HEADERS &&
-           (len != known_headers[header].len || strcasecmp(name, known_headers[header].name) != 0))
-        header++;
-    return header;
+#pragma GCC unroll 16 /* the lengths become constants; this runs for each header of each heartbeat */
+    for (enum known_header header = 0; header < KNOWN_HEADERS; header++)
+        if (len == known_headers[header].len && strcasecmp(name, known_headers[header].name) == 0)
+            return header;
+    return KNOWN_HEADERS;
 }
 
 /* Several lines of a list are one list (RFC 9110, 5.3). False means out of memory. */

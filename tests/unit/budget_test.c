@@ -6,7 +6,7 @@
 #include "support/check.h"
 
 #define ITEM ((size_t)100000)
-#define STALLED (BUDGET_STALL_TIME + 1)
+#define STALLED (BUDGET_LONG_STALL_TIME + 1)
 
 static struct budget *budget;
 
@@ -148,15 +148,28 @@ TEST(readers_that_keep_up_or_wait_for_us_stay_and_newcomers_wait)
         client_join(&clients[i], 0);
     clients[2].waits_for_us = true;
     for (mono_ms now = BUDGET_STALL_TIME; now < MINUTES(1); now += BUDGET_STALL_TIME) {
+        assert_false(budget_has_room(budget));
         budget_trim(budget, now);
         budget_note_progress(budget, &clients[0].reader, BUDGET_PROGRESS_BYTES, now);
         budget_note_progress(budget, &clients[1].reader, BUDGET_PROGRESS_BYTES, now);
     }
     assert_int_equal(budget_stats(budget).readers_dropped, 0);
-    assert_false(budget_has_room(budget));
     clients_leave(clients, 1);
     assert_true(budget_has_room(budget));
     clients_leave(clients + 1, 2);
+}
+
+TEST(a_reader_gets_less_time_once_somebody_wants_room)
+{
+    struct client clients[3];
+    for (size_t i = 0; i < 3; i++)
+        client_join(&clients[i], 0);
+    budget_trim(budget, BUDGET_STALL_TIME + 1);
+    assert_false(clients[0].closed);
+    assert_false(budget_has_room(budget));
+    budget_trim(budget, BUDGET_STALL_TIME + 1);
+    assert_true(clients[0].closed);
+    clients_leave(clients, 3);
 }
 
 TEST(a_lone_reader_over_the_limit_keeps_nobody_waiting)
@@ -174,7 +187,7 @@ TEST(the_thread_trims_unasked)
     struct client clients[3];
     require(budget_start(budget));
     for (size_t i = 0; i < 3; i++)
-        client_join(&clients[i], clock_now().mono - BUDGET_STALL_TIME + 50);
+        client_join(&clients[i], clock_now().mono - BUDGET_LONG_STALL_TIME + 50);
     for (mono_ms give_up = clock_now().mono + SECONDS(20); !clients[0].closed; usleep(1000))
         require(clock_now().mono < give_up);
     clients_leave(clients, 3);
@@ -191,6 +204,7 @@ int main(void)
         budget_test(caches_go_before_any_reader_and_only_as_far_as_needed),
         budget_test(the_longest_stalled_go_first_and_only_as_many_as_needed),
         budget_test(readers_that_keep_up_or_wait_for_us_stay_and_newcomers_wait),
+        budget_test(a_reader_gets_less_time_once_somebody_wants_room),
         budget_test(a_lone_reader_over_the_limit_keeps_nobody_waiting),
         budget_test(the_thread_trims_unasked),
     };

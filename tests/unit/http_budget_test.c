@@ -130,12 +130,14 @@ static void assert_stream_is_whole(int fd)
 TEST(stalled_readers_are_dropped_wherever_their_replies_are_built)
 {
     static const char *const lines[] = {"GET /loop", "GET /worker", "GET /stream?own"};
-    for (size_t i = 0; i < COUNT_OF(lines); i++)
-        for (int copies = 0; copies < 3; copies++)
-            ask_and_stall(lines[i]);
-    eventually(budget_stats(budget).readers_dropped >= 7);
+    int stalled[3 * COUNT_OF(lines)];
+    for (size_t i = 0; i < COUNT_OF(stalled); i++)
+        stalled[i] = ask_and_stall(lines[i % COUNT_OF(lines)]);
+    eventually(budget_stats(budget).readers_dropped > 0);
     assert_int_equal(http_rig_ask("GET /loop", "")->body.len, BODY);
     assert_stream_is_whole(ask_and_stall("GET /stream?own"));
+    for (size_t i = 0; i < COUNT_OF(stalled); i++)
+        eventually(client_has_input(stalled[i]));
     /* Past the limit: one reply from the loop, one from the worker, and two streams' pieces. */
     assert_in_range(peak, LIMIT, LIMIT + 4 * BODY + MIB / 8);
 }

@@ -42,9 +42,11 @@ void budget_remove_cache(struct budget *budget, struct budget_cache *cache);
 
 /* ---- Readers ---- */
 
-/* A reader has stalled when it has needed longer than this time for this many bytes. */
-#define BUDGET_STALL_TIME SECONDS(1)
+/* A reader has stalled when it needs longer than the stall time for this many bytes. It gets the longer time while
+ * nobody is asking for room. */
 #define BUDGET_PROGRESS_BYTES 65536
+#define BUDGET_STALL_TIME SECONDS(1)
+#define BUDGET_LONG_STALL_TIME SECONDS(10)
 
 /* A client for which something is waiting to be sent. It belongs to one thread at a time. Start from {0}. */
 struct budget_reader {
@@ -69,8 +71,9 @@ void budget_remove_reader(struct budget *budget, struct budget_reader *reader);
 
 /* ---- Making room ---- */
 
-/* Whether something large may be built now. A lone reader keeps nobody waiting, however much it holds. */
-bool budget_has_room(const struct budget *budget);
+/* Whether something large may be built now. A lone reader keeps nobody waiting, however much it holds. After
+ * false, keep asking: that is what has stalled readers dropped soon. */
+bool budget_has_room(struct budget *budget);
 
 /* Drops cached items, and then stalled readers, while the total is over the limit. Not on an event loop. */
 void budget_trim(struct budget *budget, mono_ms now);
