@@ -23,15 +23,15 @@ struct certificates {
     unsigned count;
 };
 
-/* Spring takes PEM text in place of a file's name. It may hold a key, so no message quotes it. */
-static bool is_pem_text(const char *source)
+/* A location is a path or, as in Spring, the PEM text itself. That may hold a key, so no message quotes it. */
+static bool is_pem_text(const char *location)
 {
-    return strstr(source, "-----BEGIN") != NULL;
+    return strstr(location, "-----BEGIN") != NULL;
 }
 
-static const char *source_name(const char *source)
+static const char *location_name(const char *location)
 {
-    return is_pem_text(source) ? "the PEM text in the settings" : source;
+    return is_pem_text(location) ? "the PEM text in the settings" : location;
 }
 
 static gnutls_datum_t datum_of(const struct buf *buf)
@@ -46,13 +46,13 @@ static void secret_free(struct buf *buf)
     buf_free(buf);
 }
 
-static enum err source_read(const char *source, struct buf *out, struct errmsg *why)
+static enum err location_read(const char *location, struct buf *out, struct errmsg *why)
 {
     gnutls_datum_t bytes = {0};
-    if (is_pem_text(source))
-        buf_add_text(out, source);
-    else if (gnutls_load_file(source, &bytes) < 0)
-        return err_errno(why, "cannot read %s", source);
+    if (is_pem_text(location))
+        buf_add_text(out, location);
+    else if (gnutls_load_file(location, &bytes) < 0)
+        return err_errno(why, "cannot read %s", location);
     buf_add(out, bytes.data, bytes.size);
     gnutls_free(bytes.data);
     return out->failed ? err_nomem(why) : ERR_OK;
@@ -61,8 +61,8 @@ static enum err source_read(const char *source, struct buf *out, struct errmsg *
 static enum err store_read(struct keystore store, struct errmsg *why)
 {
     struct buf bytes = {0};
-    enum err err = source_read(store.path, &bytes, why);
-    store.path = source_name(store.path);
+    enum err err = location_read(store.path, &bytes, why);
+    store.path = location_name(store.path);
     store.password = store.password != NULL ? store.password : "";
     store.key_password = text_is_empty(store.key_password) ? store.password : store.key_password;
     gnutls_datum_t datum = datum_of(&bytes);
@@ -74,19 +74,19 @@ static enum err store_read(struct keystore store, struct errmsg *why)
 
 static enum err key_read(const struct credential_files *files, gnutls_x509_privkey_t key, struct errmsg *why)
 {
-    const char *source = text_is_empty(files->private_key) ? files->certificate : files->private_key;
+    const char *location = text_is_empty(files->private_key) ? files->certificate : files->private_key;
     struct buf pem = {0};
-    enum err err = source_read(source, &pem, why);
+    enum err err = location_read(location, &pem, why);
     gnutls_datum_t datum = datum_of(&pem);
     if (err == ERR_OK && gnutls_x509_privkey_import2(key, &datum, GNUTLS_X509_FMT_PEM, files->key_password, 0) < 0)
         err = strstr(buf_text(&pem), "ENCRYPTED") != NULL
-                  ? err_set(why, ERR_INVALID, "wrong or missing password for the key in %s", source_name(source))
-                  : err_set(why, ERR_INVALID, "%s holds no PEM private key", source_name(source));
+                  ? err_set(why, ERR_INVALID, "wrong or missing password for the key in %s", location_name(location))
+                  : err_set(why, ERR_INVALID, "%s holds no PEM private key", location_name(location));
     secret_free(&pem);
     return err;
 }
 
-static enum err certificates_parse(const struct buf *pem, const char *source, struct certificates *out,
+static enum err certificates_parse(const struct buf *pem, const char *location, struct certificates *out,
                                    struct errmsg *why)
 {
     gnutls_datum_t datum = datum_of(pem);
@@ -95,7 +95,7 @@ static enum err certificates_parse(const struct buf *pem, const char *source, st
     if (gnutls_x509_crt_list_import2(&out->items, &out->count, &datum, GNUTLS_X509_FMT_PEM, 0) >= 0)
         return ERR_OK;
     *out = (struct certificates){0};
-    return err_set(why, ERR_INVALID, "%s holds no readable certificate", source_name(source));
+    return err_set(why, ERR_INVALID, "%s holds no readable certificate", location_name(location));
 }
 
 static void certificates_free(struct certificates *certificates)
@@ -165,14 +165,14 @@ static enum err identity_read(const struct credential_files *files, gnutls_x509_
         return store_read((struct keystore){files->key_store, files->key_store_password, files->key_password,
                                             files->key_alias, key, pem},
                           why);
-    enum err err = source_read(files->certificate, pem, why);
+    enum err err = location_read(files->certificate, pem, why);
     return err == ERR_OK ? key_read(files, key, why) : err;
 }
 
 static enum err load_identity(const struct credential_files *files, struct part parts[], struct errmsg *why)
 {
-    const char *source = text_is_empty(files->certificate) ? files->key_store : files->certificate;
-    if (text_is_empty(source))
+    const char *location = text_is_empty(files->certificate) ? files->key_store : files->certificate;
+    if (text_is_empty(location))
         return text_is_empty(files->private_key) ? ERR_OK
                                                  : err_set(why, ERR_INVALID, "a private key needs its certificate");
     gnutls_x509_privkey_t key;
@@ -182,9 +182,9 @@ static enum err load_identity(const struct credential_files *files, struct part 
     struct certificates certificates = {0};
     enum err err = identity_read(files, key, &pem, why);
     if (err == ERR_OK)
-        err = certificates_parse(&pem, source, &certificates, why);
+        err = certificates_parse(&pem, location, &certificates, why);
     if (err == ERR_OK && !chain_add(&parts[CREDENTIAL_CHAIN].pem, &certificates, key))
-        err = err_set(why, ERR_INVALID, "the private key does not belong to a certificate in %s", source_name(source));
+        err = err_set(why, ERR_INVALID, "the private key does not belong to a certificate in %s", location_name(location));
     if (err == ERR_OK)
         key_add(&parts[CREDENTIAL_KEY].pem, key);
     certificates_free(&certificates);
@@ -196,15 +196,15 @@ static enum err load_identity(const struct credential_files *files, struct part 
 static enum err load_trust(const struct credential_files *files, struct buf *out, struct errmsg *why)
 {
     bool is_store = text_is_empty(files->trust_certificate);
-    const char *source = is_store ? files->trust_store : files->trust_certificate;
-    if (text_is_empty(source))
+    const char *location = is_store ? files->trust_store : files->trust_certificate;
+    if (text_is_empty(location))
         return ERR_OK;
     struct buf pem = {0};
     struct certificates certificates = {0};
-    struct keystore store = {.path = source, .password = files->trust_store_password, .certificates = &pem};
-    enum err err = is_store ? store_read(store, why) : source_read(source, &pem, why);
+    struct keystore store = {.path = location, .password = files->trust_store_password, .certificates = &pem};
+    enum err err = is_store ? store_read(store, why) : location_read(location, &pem, why);
     if (err == ERR_OK)
-        err = certificates_parse(&pem, source, &certificates, why);
+        err = certificates_parse(&pem, location, &certificates, why);
     for (unsigned i = 0; i < certificates.count; i++)
         certificate_add(out, certificates.items[i]);
     certificates_free(&certificates);
