@@ -115,23 +115,23 @@ void xml_add_fit_for_java(struct buf *out, const char *text, bool is_name)
     }
 }
 
-enum verdict { VERDICT_OPEN, VERDICT_LEGAL, VERDICT_ILLEGAL };
+enum legality { LEGALITY_UNKNOWN, LEGAL, ILLEGAL };
 
-static enum verdict ask_expat(ucs4_t c, bool first)
+static enum legality ask_expat(ucs4_t c, bool first)
 {
     struct buf element = {0};
     buf_add_text(&element, first ? "<" : "<a");
     add_character(&element, c);
     buf_add_text(&element, "/>");
-    enum verdict verdict = VERDICT_OPEN;
+    enum legality legality = LEGALITY_UNKNOWN;
     XML_Parser parser = element.failed ? NULL : XML_ParserCreate("UTF-8");
     if (parser != NULL && XML_Parse(parser, element.data, (int)element.len, true) == XML_STATUS_OK)
-        verdict = VERDICT_LEGAL;
+        legality = LEGAL;
     else if (parser != NULL && XML_GetErrorCode(parser) != XML_ERROR_NO_MEMORY)
-        verdict = VERDICT_ILLEGAL;
+        legality = ILLEGAL;
     XML_ParserFree(parser);
     buf_free(&element);
-    return verdict;
+    return legality;
 }
 
 /* Expat, Go and XStream all keep to the long tables of XML 1.0's fourth edition, which allow less than the fifth's
@@ -139,16 +139,16 @@ static enum verdict ask_expat(ucs4_t c, bool first)
  * would name a namespace. */
 static bool is_name_character(struct buf *out, ucs4_t c, bool first)
 {
-    static atomic_uchar verdicts[2][BMP_SIZE];
+    static atomic_uchar known[2][BMP_SIZE];
     if (c <= '~')
         return isalpha((int)c) || (!first && (isdigit((int)c) || c == '.' || c == '-'));
     if (c >= BMP_SIZE)
         return false;
-    enum verdict verdict = verdicts[first][c];
-    if (verdict == VERDICT_OPEN)
-        verdicts[first][c] = verdict = ask_expat(c, first);
-    out->failed |= verdict == VERDICT_OPEN;
-    return verdict == VERDICT_LEGAL;
+    enum legality legality = known[first][c];
+    if (legality == LEGALITY_UNKNOWN)
+        known[first][c] = legality = ask_expat(c, first);
+    out->failed |= legality == LEGALITY_UNKNOWN;
+    return legality == LEGAL;
 }
 
 static void add_escaped_units(struct buf *out, ucs4_t c)
