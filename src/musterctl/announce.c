@@ -1,18 +1,171 @@
 /* announce: a Eureka client for a service that has none. The heartbeat and the health check are supervised tasks;
  * the main thread waits for a signal. Like a daemon, it writes a log. */
-#include "ctl.h"
+#include "commands.h"
 
+#include <arpa/inet.h>
+#include <curl/curl.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unictype.h>
 #include <unistd.h>
+#include <unistr.h>
 
-#include "health.h"
+#include "listing.h"
 #include "muster/base/log.h"
+#include "muster/base/text.h"
+#include "muster/config/flags.h"
 #include "muster/schedule/supervisor.h"
-#include "roster.h"
-#include "service.h"
+#include "muster/wire/registration.h"
+
+#define LEASE_HEARTBEATS 3
+#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
+
+#define HEALTH_REPLY_MAX ((size_t)16 << 20)
 
 #define HEARTBEAT "heartbeat"
 #define RETRY_INTERVAL SECONDS(3)
+
+/* ---- The instance, from the options ---- */
+
+struct names {
+    struct buf host, ip, id, home;
+};
+
+static bool is_address(const char *text)
+{
+    struct in6_addr address;
+    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
+}
+
+/* An invisible character, as from a script with Windows line ends, would make a name that nobody can find. */
+static enum err check_visible(const char *option, const char *text, struct errmsg *why)
+{
+    ucs4_t c;
+    for (const uint8_t *at = (const uint8_t *)text; at != NULL && (at = u8_next(&c, at)) != NULL;)
+        if (uc_is_property_white_space(c) || uc_is_cntrl(c) || uc_is_general_category(c, UC_FORMAT))
+            return err_set(why, ERR_INVALID, "--%s: '%.80s' holds a space or an invisible character (U+%04X)", option,
+                           text, (unsigned)c);
+    return ERR_OK;
+}
+
+static enum err check_options(const struct invocation *call, struct errmsg *why)
+{
+    const char *host = call->text[OPTION_HOST], *ip = call->text[OPTION_IP];
+    if (call->number[OPTION_INTERVAL] % 1000 != 0)
+        return err_set(why, ERR_INVALID, "--interval must be whole seconds, as Eureka counts it");
+    if (ip != NULL && !is_address(ip))
+        return err_set(why, ERR_INVALID, "--ip: '%.80s' is not an IPv4 or IPv6 address", ip);
+    if (host != NULL && !is_address(host) && host[strspn(host, HOST_CHARACTERS)] != '\0')
+        return err_set(why, ERR_INVALID, "--host takes a host's name or address alone, with no scheme, port or space");
+    enum err rc = check_visible("app", call->text[OPTION_APP], why);
+    if (rc == ERR_OK)
+        rc = check_visible("id", call->text[OPTION_ID], why);
+    struct pairs metadata = ctl_metadata(call);
+    for (size_t i = 0; rc == ERR_OK && i < metadata.count; i++)
+        rc = check_visible("metadata", metadata.items[i].name, why);
+    return rc;
+}
+
+static void replace(struct buf *text, const char *by)
+{
+    if (by == NULL)
+        return;
+    buf_clear(text);
+    buf_add_text(text, by);
+}
+
+static void choose_names(struct names *names, const struct invocation *call)
+{
+    const char *host = call->text[OPTION_HOST], *ip = call->text[OPTION_IP];
+    int port = (int)call->number[OPTION_PORT];
+    flag_default_host(&names->host, &names->ip);
+    replace(&names->host, host != NULL ? host : ip);
+    replace(&names->ip, ip == NULL && host != NULL && is_address(host) ? host : ip);
+    buf_printf(&names->id, "%s:%s:%d", buf_text(&names->host), call->text[OPTION_APP], port);
+    replace(&names->id, call->text[OPTION_ID]);
+    buf_add_text(&names->home, call->text[OPTION_SECURE] != NULL ? "https://" : "http://");
+    buf_add_host(&names->home, buf_text(&names->host));
+    buf_printf(&names->home, ":%d/", port);
+}
+
+static struct instance_fields describe(const struct invocation *call, const struct names *names)
+{
+    bool secure = call->text[OPTION_SECURE] != NULL;
+    int32_t port = (int32_t)call->number[OPTION_PORT], interval_s = (int32_t)(call->number[OPTION_INTERVAL] / 1000);
+    return (struct instance_fields){
+        .text[INSTANCE_ID] = names->id.data,
+        .text[INSTANCE_HOST_NAME] = names->host.data,
+        .text[INSTANCE_IP_ADDRESS] = names->ip.data,
+        .text[INSTANCE_HOME_PAGE_URL] = names->home.data,
+        .text[INSTANCE_VIP] = call->text[OPTION_APP],
+        .text[INSTANCE_SECURE_VIP] = call->text[OPTION_APP],
+        .port = {port, !secure},
+        .secure_port = {secure ? port : 443, secure},
+        .country_id = 1,
+        .renewal_interval_s = interval_s,
+        .duration_s = LEASE_HEARTBEATS * interval_s,
+        .metadata = ctl_metadata(call),
+    };
+}
+
+static enum err pack(const struct invocation *call, const struct names *names, struct instance **instance,
+                     struct errmsg *why)
+{
+    if (names->host.failed || names->ip.failed || names->id.failed || names->home.failed)
+        return err_nomem(why);
+    if (names->id.len > WIRE_NAME_MAX || strlen(call->text[OPTION_APP]) > WIRE_NAME_MAX)
+        return err_set(why, ERR_INVALID, "--app or the id is longer than the limit of %d bytes", WIRE_NAME_MAX);
+    char *app = text_upper(call->text[OPTION_APP]);
+    struct key *key = app != NULL ? key_new(app, names->id.data) : NULL;
+    struct instance_fields fields = describe(call, names);
+    *instance = key != NULL ? instance_new(key, &fields) : NULL;
+    key_unref(key);
+    free(app);
+    return *instance != NULL ? ERR_OK : err_nomem(why);
+}
+
+/* The caller owns `*instance`. */
+static enum err make_instance(const struct invocation *call, struct instance **instance, struct errmsg *why)
+{
+    enum err rc = check_options(call, why);
+    if (rc != ERR_OK)
+        return rc;
+    struct names names = {0};
+    choose_names(&names, call);
+    rc = pack(call, &names, instance, why);
+    buf_free(&names.host);
+    buf_free(&names.ip);
+    buf_free(&names.id);
+    buf_free(&names.home);
+    return rc;
+}
+
+/* ---- The health check ---- */
+
+static enum err open_probe(const char *url, const struct login *login, struct transport **probe, struct errmsg *why)
+{
+    CURLU *parsed = curl_url();
+    bool valid = parsed != NULL && curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                 (strncasecmp(url, "http://", strlen("http://")) == 0 || ctl_url_is_secure(url));
+    curl_url_cleanup(parsed);
+    if (!valid)
+        return err_set(why, ERR_INVALID, "--health is not a URL like http://127.0.0.1:8080/health");
+    *probe = transport_new(url, &login->transport);
+    return *probe != NULL ? ERR_OK : err_nomem(why);
+}
+
+static enum err check_health(struct transport *probe, struct cancel *cancel, struct errmsg *why)
+{
+    struct call call = {.method = "GET", .path = "", .extra_header = "Accept: */*", .max_reply = HEALTH_REPLY_MAX};
+    enum err rc = transport_call(probe, &call, cancel, why);
+    if (rc == ERR_OK && call.status / 100 != 2)
+        rc = err_set(why, ERR_CONFLICT, "it answered %ld", call.status);
+    call_free(&call);
+    return rc;
+}
+
+/* ---- The tasks ---- */
 
 struct announcer {
     struct supervisor *supervisor;
@@ -33,9 +186,9 @@ struct announcer {
     struct errmsg refusal_why;
 };
 
-static void tell_in_log(const char *trouble)
+static void warn_in_log(const char *message)
 {
-    log_warn("%s", trouble);
+    log_warn("%s", message);
 }
 
 static enum err send_registration(struct announcer *announcer, struct cancel *cancel, struct errmsg *why)
@@ -97,7 +250,7 @@ static enum err keep_registered(void *ctx, struct cancel *cancel, struct errmsg 
 static enum err follow_health(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
     struct announcer *announcer = ctx;
-    enum err rc = ctl_health_check(announcer->probe, cancel, why);
+    enum err rc = check_health(announcer->probe, cancel, why);
     if (rc == ERR_CANCELLED)
         return rc;
     enum status old = announcer->status;
@@ -137,7 +290,7 @@ static enum err send_cancellation(struct announcer *announcer, struct errmsg *wh
     return ERR_OK;
 }
 
-/* Blocking a signal that is ignored would bring it back, and so defeat nohup. */
+/* An ignored SIGHUP is left alone: sigwait would receive it, which defeats nohup. */
 static sigset_t stop_signals(void)
 {
     sigset_t signals;
@@ -172,10 +325,10 @@ enum err ctl_announce(struct ctl *ctl, struct errmsg *why)
                                   .servers = &ctl->servers,
                                   .sent.override = STATUS_UNKNOWN};
     log_configure(LOG_LEVEL_INFO, ctl->json ? LOG_FORMAT_JSON : LOG_FORMAT_TEXT);
-    ctl->servers.tell = tell_in_log;
-    enum err rc = ctl_service_describe(ctl->call, &announcer.sent.instance, why);
+    ctl->servers.warn = warn_in_log;
+    enum err rc = make_instance(ctl->call, &announcer.sent.instance, why);
     if (rc == ERR_OK && health_url != NULL)
-        rc = ctl_health_open(health_url, &ctl->login, &announcer.probe, why);
+        rc = open_probe(health_url, &ctl->login, &announcer.probe, why);
     if (rc == ERR_OK)
         rc = run_until_signalled(&announcer, ctl, why);
     transport_free(announcer.probe);

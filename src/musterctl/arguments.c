@@ -1,7 +1,9 @@
-/* From the command line and the environment to an invocation. No message quotes a value that may hold a password. */
-#include "commands.h"
+/* No message here quotes a value that may hold a password. */
+#include "arguments.h"
 
+#include <ctype.h>
 #include <getopt.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "muster/base/text.h"
@@ -9,6 +11,67 @@
 
 #define FIRST_CODE 256 /* above every letter */
 #define OPERAND 1
+
+#define TEXT_COLUMN 30
+
+enum option_type { TAKES_NOTHING, TAKES_TEXT, TAKES_FILE, TAKES_NUMBER, TAKES_DURATION, TAKES_PAIR };
+
+struct option_row {
+    const char *name;
+    char letter; /* or 0 */
+    enum option_type type;
+    const char *placeholder, *help;
+    const char *variable; /* gives the value if the option is absent */
+    const char *fallback;
+    const char *low, *high; /* of a number or a duration */
+};
+
+static const struct option_row option_rows[OPTION_COUNT] = {
+    [OPTION_SERVER] = {"server", 's', TAKES_TEXT, "URL[,URL]", "service URLs, tried in turn", "MUSTER_SERVER",
+                       "http://127.0.0.1:8761/eureka/"},
+    [OPTION_JSON] = {"json", 0, TAKES_NOTHING, NULL, "print JSON, for scripts"},
+    [OPTION_USER] = {"user", 'u', TAKES_TEXT, "NAME", "log in as NAME", "MUSTER_USER"},
+    [OPTION_PASSWORD_FILE] = {"password-file", 0, TAKES_FILE, "FILE", "holds the password; or set $MUSTER_PASSWORD"},
+    [OPTION_CACERT] = {"cacert", 0, TAKES_FILE, "FILE", "authorities to trust, PEM", "MUSTER_CACERT"},
+    [OPTION_TRUST_STORE] = {"trust-store", 0, TAKES_FILE, "FILE", "the same as PKCS#12", "MUSTER_TRUST_STORE"},
+    [OPTION_TRUST_PASSWORD_FILE] = {"trust-password-file", 0, TAKES_FILE, "FILE",
+                                    "for that store; or set $MUSTER_TRUST_PASSWORD"},
+    [OPTION_CERT] = {"cert", 0, TAKES_FILE, "FILE", "client certificate, PEM", "MUSTER_CERT"},
+    [OPTION_KEY] = {"key", 0, TAKES_FILE, "FILE", "its key, if not in the same file", "MUSTER_KEY"},
+    [OPTION_KEY_STORE] = {"key-store", 0, TAKES_FILE, "FILE", "both as PKCS#12", "MUSTER_KEY_STORE"},
+    [OPTION_KEY_PASSWORD_FILE] = {"key-password-file", 0, TAKES_FILE, "FILE",
+                                  "for the key; or set $MUSTER_KEY_PASSWORD"},
+    [OPTION_REQUEST_TIMEOUT] = {"request-timeout", 0, TAKES_DURATION, "TIME", "how long a server may be silent",
+                                .fallback = "5s", .low = "100ms", .high = "4m"},
+    [OPTION_HELP] = {"help", 'h', TAKES_NOTHING, NULL, "describe musterctl, or one command"},
+    [OPTION_VERSION] = {"version", 0, TAKES_NOTHING, NULL, "print the version"},
+
+    [OPTION_APP] = {"app", 0, TAKES_TEXT, "NAME", "the application, and its VIP"},
+    [OPTION_PORT] = {"port", 0, TAKES_NUMBER, "PORT", "the service's port", .low = "1", .high = "65535"},
+    [OPTION_SECURE] = {"secure", 0, TAKES_NOTHING, NULL, "the port speaks HTTPS"},
+    [OPTION_HOST] = {"host", 0, TAKES_TEXT, "HOST", "its name (default: --ip, else this machine's)"},
+    [OPTION_IP] = {"ip", 0, TAKES_TEXT, "IP", "its address (default: --host, or this machine's)"},
+    [OPTION_ID] = {"id", 0, TAKES_TEXT, "ID", "the instance's id (default: HOST:NAME:PORT)"},
+    [OPTION_STATUS] = {"status", 0, TAKES_TEXT, "STATUS", STATUS_NAMES},
+    [OPTION_ZONE] = {"zone", 0, TAKES_TEXT, "ZONE", "only this zone"},
+    [OPTION_METADATA] = {"metadata", 0, TAKES_PAIR, "KEY=VALUE", "with this metadata; may be repeated"},
+    [OPTION_SEARCH] = {"search", 0, TAKES_TEXT, "TEXT", "only with TEXT in the id, host or metadata"},
+    [OPTION_HEALTH] = {"health", 0, TAKES_TEXT, "URL", "report UP only while this answers 2xx"},
+    [OPTION_HEALTH_INTERVAL] = {"health-interval", 0, TAKES_DURATION, "TIME", "between health checks", .fallback = "2s",
+                                .low = "100ms", .high = "1h"},
+    [OPTION_INTERVAL] = {"interval", 0, TAKES_DURATION, "TIME", "between heartbeats", .fallback = "30s", .low = "1s",
+                         .high = "1h"},
+    [OPTION_LIMIT] = {"limit", 0, TAKES_NUMBER, "N", "the newest N events", .fallback = "100", .low = "1",
+                      .high = "1000000000"},
+    [OPTION_UP] = {"up", 0, TAKES_NUMBER, "N", "at least N are UP; 0: none is", .fallback = "1", .low = "0",
+                   .high = "1000000000"},
+    [OPTION_TIMEOUT] = {"timeout", 0, TAKES_DURATION, "TIME", "give up after this long", .fallback = "60s", .low = "0s",
+                        .high = "7d"},
+    [OPTION_RETRY_FOR] = {"retry-for", 0, TAKES_DURATION, "TIME", "compare again until they agree", .fallback = "0s",
+                          .low = "0s", .high = "7d"},
+};
+
+/* ---- Parsing ---- */
 
 struct pairs ctl_metadata(const struct invocation *call)
 {
@@ -23,7 +86,7 @@ void ctl_invocation_release(struct invocation *call)
     buf_free(&call->pairs);
 }
 
-/* It would silently make another name. Numbers and URLs are trimmed instead. */
+/* A carriage return would become part of a name, unseen. Numbers and URLs are trimmed instead. */
 static enum err check_line_end(const char *text, struct errmsg *why)
 {
     if (text[strlen(text) - 1] != '\r')
@@ -53,7 +116,7 @@ static enum err take_pair(struct invocation *call, const char *text, struct errm
 
 static enum err take_value(struct invocation *call, enum option_id id, const char *text, struct errmsg *why)
 {
-    const struct option_row *row = &ctl_options[id];
+    const struct option_row *row = &option_rows[id];
     call->text[id] = text;
     if (row->type != TAKES_NOTHING && *text == '\0')
         return err_set(why, ERR_INVALID, "--%s is empty", row->name);
@@ -72,9 +135,9 @@ static enum err take_command(struct invocation *call, const char *word, struct e
 {
     if (strcmp(word, "help") == 0)
         return take_value(call, OPTION_HELP, "", why);
-    for (size_t i = 0; i < ctl_command_count; i++)
-        if (strcmp(word, ctl_commands[i].name) == 0)
-            call->command = &ctl_commands[i];
+    for (const struct command *each = call->commands; each->name != NULL; each++)
+        if (strcmp(word, each->name) == 0)
+            call->command = each;
     if (call->command != NULL)
         return ERR_OK;
     if (strchr(word, ':') != NULL)
@@ -111,7 +174,7 @@ static enum err take_option(struct invocation *call, int code, const char *word,
 {
     int wanted = code == ':' || code == '?' ? optopt : code;
     for (enum option_id id = 0; id < OPTION_COUNT && wanted != 0; id++) {
-        const struct option_row *row = &ctl_options[id];
+        const struct option_row *row = &option_rows[id];
         if ((wanted != FIRST_CODE + (int)id && wanted != row->letter) || !is_spelt_out(word, row))
             continue;
         if (code == ':')
@@ -133,7 +196,7 @@ static struct syntax describe_syntax(void)
     struct syntax syntax = {.letters = "-:"}; /* operands in their place, and no messages from getopt */
     char *end = strchr(syntax.letters, '\0');
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-        const struct option_row *row = &ctl_options[id];
+        const struct option_row *row = &option_rows[id];
         bool valued = row->type != TAKES_NOTHING;
         syntax.names[id] = (struct option){row->name, valued, NULL, FIRST_CODE + (int)id};
         if (row->letter != '\0')
@@ -157,9 +220,9 @@ static enum err take_words(int argc, char **argv, struct invocation *call, struc
     return rc;
 }
 
-static enum err settle_option(struct invocation *call, enum option_id id, struct errmsg *why)
+static enum err check_or_default(struct invocation *call, enum option_id id, struct errmsg *why)
 {
-    const struct option_row *row = &ctl_options[id];
+    const struct option_row *row = &option_rows[id];
     const struct command *command = call->command;
     bool allowed = ((command->options | OPTIONS_COMMON) & OPTION_BIT(id)) != 0;
     allowed &= id != OPTION_SERVER || !command->takes_urls;
@@ -172,9 +235,9 @@ static enum err settle_option(struct invocation *call, enum option_id id, struct
     return text != NULL ? take_value(call, id, text, why) : ERR_OK;
 }
 
-enum err ctl_parse(int argc, char **argv, struct invocation *call, struct errmsg *why)
+enum err ctl_parse(const struct command *commands, int argc, char **argv, struct invocation *call, struct errmsg *why)
 {
-    *call = (struct invocation){0};
+    *call = (struct invocation){.commands = commands};
     enum err rc = take_words(argc, argv, call, why);
     if (rc != ERR_OK || call->text[OPTION_HELP] != NULL || call->text[OPTION_VERSION] != NULL)
         return rc;
@@ -185,6 +248,118 @@ enum err ctl_parse(int argc, char **argv, struct invocation *call, struct errmsg
         return err_set(why, ERR_INVALID, "%s takes %s", command->name,
                        command->max_operands > 0 ? command->operands : "no arguments");
     for (enum option_id id = 0; rc == ERR_OK && id < OPTION_COUNT; id++)
-        rc = settle_option(call, id, why);
+        rc = check_or_default(call, id, why);
     return rc;
+}
+
+/* ---- Files ---- */
+
+static bool is_standard_input(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+const char *ctl_file_name(const char *path)
+{
+    return is_standard_input(path) ? "standard input" : path;
+}
+
+static enum err read_stream(FILE *stream, const char *name, size_t max, struct buf *content, struct errmsg *why)
+{
+    char piece[BUFSIZ];
+    while (!feof(stream) && !ferror(stream) && !content->failed && content->len <= max)
+        buf_add(content, piece, fread(piece, 1, sizeof piece, stream));
+    if (ferror(stream))
+        return err_errno(why, "cannot read %s", name);
+    if (content->len > max)
+        return err_set(why, ERR_TOO_LARGE, "%s is larger than the limit of %zu bytes", name, max);
+    return content->failed ? err_nomem(why) : ERR_OK;
+}
+
+enum err ctl_read_file(const char *path, size_t max, struct buf *content, struct errmsg *why)
+{
+    if (is_standard_input(path))
+        return read_stream(stdin, ctl_file_name(path), max, content, why);
+    FILE *stream = fopen(path, "rbe");
+    if (stream == NULL)
+        return err_errno(why, "cannot read %s", path);
+    enum err rc = read_stream(stream, path, max, content, why);
+    fclose(stream);
+    return rc;
+}
+
+/* ---- Help ---- */
+
+static void print_description(int used, const char *text)
+{
+    printf("%*s%s", used < TEXT_COLUMN ? TEXT_COLUMN - used : 1, "", text);
+}
+
+static void print_option(const struct option_row *row)
+{
+    int used = row->letter != '\0' ? printf("  -%c, --%s", row->letter, row->name) : printf("  --%s", row->name);
+    if (row->placeholder != NULL)
+        used += printf(" %s", row->placeholder);
+    print_description(used, row->help);
+    if (row->variable != NULL && row->fallback != NULL)
+        printf(" ($%s)\n%*s(default: %s)", row->variable, TEXT_COLUMN, "", row->fallback);
+    else if (row->variable != NULL)
+        printf(" ($%s)", row->variable);
+    else if (row->fallback != NULL)
+        printf(" (default: %s)", row->fallback);
+    putchar('\n');
+}
+
+static void print_options(uint64_t options)
+{
+    if (options != 0)
+        puts("\nOptions:");
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (options & OPTION_BIT(id))
+            print_option(&option_rows[id]);
+}
+
+static void print_examples(const char *lines)
+{
+    puts("\nExamples:");
+    while (*lines != '\0') {
+        size_t len = strcspn(lines, "\n");
+        printf("  musterctl %.*s\n", (int)len, lines);
+        lines += len + (lines[len] != '\0');
+    }
+}
+
+static void print_overview(const struct command *commands)
+{
+    puts("Usage: musterctl [OPTION]... COMMAND [ARGUMENT]...\nShows and steers a Muster registry.\n\nCommands:");
+    for (const struct command *each = commands; each->name != NULL; each++) {
+        print_description(printf("  %s %s", each->name, each->operands), each->summary);
+        putchar('\n');
+    }
+    print_options(OPTIONS_COMMON);
+    print_examples("--server http://registry:8761/eureka/ apps\ndrain orders orders-1\nwait orders --up 3");
+    puts("\nA TIME is 500ms, 30s or 15m. `musterctl COMMAND --help` describes a command.\n"
+         "Exit status: 0 done, 1 refused or not so, 2 wrong usage.");
+}
+
+static void print_command(const struct command *command)
+{
+    printf("Usage: musterctl [OPTION]... %s%s%s", command->name, *command->operands ? " " : "", command->operands);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (command->required & OPTION_BIT(id))
+            printf(" --%s %s", option_rows[id].name, option_rows[id].placeholder);
+    printf("\n%c%s.\n", toupper(*command->summary), command->summary + 1);
+    if (command->details != NULL)
+        printf("\n%s\n", command->details);
+    print_options(command->options);
+    print_examples(command->examples);
+    puts("\n`musterctl --help` lists the options that every command takes.");
+}
+
+void ctl_print_help(const struct invocation *call)
+{
+    if (call->command != NULL)
+        print_command(call->command);
+    else
+        print_overview(call->commands);
 }

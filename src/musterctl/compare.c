@@ -1,10 +1,9 @@
 /* compare: what two registries disagree on. Fields go by their names in Eureka's JSON. */
-#include "ctl.h"
+#include "commands.h"
 
+#include "listing.h"
 #include "muster/base/text.h"
 #include "muster/wire/render.h"
-#include "patience.h"
-#include "roster.h"
 #include "table.h"
 
 #define RETRY_PAUSE SECONDS(1)
@@ -117,15 +116,15 @@ static bool compare_instance(struct comparison *comparison, const struct served 
     return compared;
 }
 
-static enum err compare_rosters(struct comparison *comparison, const struct roster rosters[2], struct errmsg *why)
+static enum err compare_listings(struct comparison *comparison, const struct listing listings[2], struct errmsg *why)
 {
     json_decref(comparison->differences);
-    *comparison = (struct comparison){json_array(), .unreadable = rosters[0].unreadable + rosters[1].unreadable};
+    *comparison = (struct comparison){json_array(), .unreadable = listings[0].unreadable + listings[1].unreadable};
     for (size_t i = 0, j = 0;;) {
-        const struct served *first = ctl_roster_at(&rosters[0], i), *second = ctl_roster_at(&rosters[1], j);
+        const struct served *first = ctl_listing_at(&listings[0], i), *second = ctl_listing_at(&listings[1], j);
         if (first == NULL && second == NULL)
             return comparison->differences != NULL ? ERR_OK : err_nomem(why);
-        int order = first == NULL ? 1 : second == NULL ? -1 : ctl_roster_order(first, second);
+        int order = first == NULL ? 1 : second == NULL ? -1 : ctl_listing_order(first, second);
         if (!compare_instance(comparison, order <= 0 ? first : NULL, order >= 0 ? second : NULL))
             return err_nomem(why);
         i += order <= 0;
@@ -135,21 +134,21 @@ static enum err compare_rosters(struct comparison *comparison, const struct rost
 
 static enum err compare_once(struct comparison *comparison, struct servers sides[2], struct errmsg *why)
 {
-    struct roster rosters[2] = {0};
+    struct listing listings[2] = {0};
     enum err rc = ERR_OK;
     for (size_t i = 0; rc == ERR_OK && i < 2; i++)
-        rc = ctl_roster_fetch(&rosters[i], &sides[i], why);
+        rc = ctl_listing_fetch(&listings[i], &sides[i], why);
     if (rc == ERR_OK)
-        rc = compare_rosters(comparison, rosters, why);
-    ctl_roster_free(&rosters[0]);
-    ctl_roster_free(&rosters[1]);
+        rc = compare_listings(comparison, listings, why);
+    ctl_listing_free(&listings[0]);
+    ctl_listing_free(&listings[1]);
     return rc;
 }
 
 static enum err compare_until_agreed(struct comparison *comparison, struct servers sides[2], mono_ms limit,
                                      struct errmsg *why)
 {
-    struct patience patience = ctl_patience(limit);
+    struct deadline deadline = ctl_deadline_after(limit);
     for (;;) {
         enum err rc = compare_once(comparison, sides, why);
         if (rc == ERR_OK ? comparison->differing == 0 : rc != ERR_IO)
@@ -157,8 +156,8 @@ static enum err compare_until_agreed(struct comparison *comparison, struct serve
         if (rc == ERR_OK)
             err_write(why, "the registries disagree on %zu of %zu instance%s", comparison->differing,
                       comparison->instances, ctl_plural(comparison->instances));
-        ctl_patience_show(&patience, why->text);
-        if (!ctl_patience_pause(&patience, RETRY_PAUSE))
+        ctl_deadline_show(&deadline, why->text);
+        if (!ctl_deadline_pause(&deadline, RETRY_PAUSE))
             return rc;
     }
 }

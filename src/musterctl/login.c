@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "file.h"
 #include "muster/base/text.h"
 
 #define SECRET_MAX 4096
@@ -74,7 +73,7 @@ static enum err read_certificates(struct login *login, const struct invocation *
 }
 
 /* Waiting for a silent server for longer than a heartbeat's interval would cost the lease before the fail-over. */
-static mono_ms silence_allowed(const struct invocation *call)
+static mono_ms request_timeout(const struct invocation *call)
 {
     mono_ms timeout = call->number[OPTION_REQUEST_TIMEOUT], interval = call->number[OPTION_INTERVAL];
     return (call->command->options & OPTION_BIT(OPTION_INTERVAL)) && interval < timeout ? interval : timeout;
@@ -82,7 +81,7 @@ static mono_ms silence_allowed(const struct invocation *call)
 
 enum err ctl_login_open(struct login *login, const struct invocation *call, struct errmsg *why)
 {
-    mono_ms timeout = silence_allowed(call);
+    mono_ms timeout = request_timeout(call);
     *login = (struct login){.transport = {transport_trust_new(), timeout, timeout}};
     enum err rc = login->transport.trust != NULL ? read_user(login, call, why) : err_nomem(why);
     if (rc == ERR_OK)

@@ -1,6 +1,6 @@
 /* login.h: who musterctl says it is, and whom it trusts. Immutable once open. */
 #pragma once
-#include "commands.h"
+#include "arguments.h"
 #include "muster/transport/transport.h"
 
 struct login {

@@ -1,5 +1,5 @@
-/* musterctl: from the command line to an exit status. */
-#include "ctl.h"
+/* musterctl: the table of commands, and the way from a command line to an exit status. */
+#include "commands.h"
 
 #include <curl/curl.h>
 #include <stdio.h>
@@ -9,6 +9,64 @@
 #include "output.h"
 
 #define EXIT_USAGE 2
+#define WITH(name) OPTION_BIT(OPTION_##name)
+
+#define CONFIRMED                                                                                                      \
+    "Returns once every reachable node serves the change, and names the nodes that it\n"                               \
+    "could not reach. Clients see it at their next fetch."
+
+static const struct command commands[] = {
+    {"apps", "", 0, 0, ctl_apps, "list applications, with their counts by status", .examples = "apps"},
+    {"instances", "[APP]", 0, 1, ctl_instances, "list instances",
+     .examples = "instances orders\ninstances --status DOWN --metadata version=2.1",
+     .options = WITH(STATUS) | WITH(ZONE) | WITH(METADATA) | WITH(SEARCH)},
+    {"show", "APP ID", 2, 2, ctl_show, "describe one instance", .examples = "show orders orders-1"},
+    {"peers", "", 0, 0, ctl_peers, "list the node's peers, with state and lag", .examples = "peers"},
+    {"tasks", "", 0, 0, ctl_tasks, "list the node's timed tasks", .examples = "tasks"},
+    {"history", "[APP [ID]]", 0, 2, ctl_history, "tell who changed what, and why instances left",
+     "The newest event comes first.", "history orders orders-1\nhistory --limit 20", .options = WITH(LIMIT)},
+    {"watch", "[APP]", 0, 1, ctl_watch, "print changes as they happen",
+     "Goes on through a restart or a fail-over, and says that changes may have been\n"
+     "missed. With --json, each line is one event; such a gap has the type \"gap\".",
+     .examples = "watch orders\n--json watch | jq -r .id"},
+    {"drain", "APP ID", 2, 2, ctl_drain, "take an instance out of service",
+     "Overrides its status with OUT_OF_SERVICE, until `restore`.\n" CONFIRMED, "drain orders orders-1",
+     .options = WITH(TIMEOUT)},
+    {"restore", "APP ID", 2, 2, ctl_restore, "put a drained instance back",
+     "Removes its override, so that the status that it reports counts again.\n" CONFIRMED, "restore orders orders-1",
+     .options = WITH(TIMEOUT)},
+    {"remove", "APP ID", 2, 2, ctl_remove, "cancel an instance's registration",
+     "One that still runs registers again at its next heartbeat: drain that instead.\n" CONFIRMED,
+     "remove orders orders-1", .options = WITH(TIMEOUT)},
+    {"guard", "[release]", 0, 1, ctl_guard, "show the eviction guard, or end its hold",
+     "The guard stops eviction while many leases are late at once. Release it when\n"
+     "those instances are really gone. Each node has its own.",
+     .examples = "guard\nguard release"},
+    {"wait", "APP", 1, 1, ctl_wait, "wait until enough instances are UP",
+     "For deploy scripts, in place of sleep. It outlasts a restart of the registry.",
+     "wait orders --up 3 --timeout 2m\nwait orders --up 0", .options = WITH(UP) | WITH(TIMEOUT)},
+    {"announce", "", 0, 0, ctl_announce, "register a service that has no Eureka client",
+     "Runs until SIGTERM, SIGINT or SIGHUP, and then cancels. Meanwhile it renews the\n"
+     "lease, which lasts three intervals, and registers again if the registry forgets\n"
+     "the instance. With --health, it is STARTING until the first check passes.",
+     "announce --app search --port 9200 --health http://127.0.0.1:9200/\n"
+     "announce --app cache --port 6379 --ip 10.0.0.7 --metadata zone=a",
+     WITH(APP) | WITH(PORT) | WITH(SECURE) | WITH(HOST) | WITH(IP) | WITH(ID) | WITH(METADATA) | WITH(HEALTH) |
+         WITH(HEALTH_INTERVAL) | WITH(INTERVAL),
+     .required = WITH(APP) | WITH(PORT)},
+    {"compare", "URL URL", 2, 2, ctl_compare, "list what two registries disagree on",
+     "Either may be a Java server. Compares every field of every instance but the\n"
+     "times, and exits 0 if they agree. A Java server's listing may be 30 s old.",
+     "compare http://old:8761/eureka/ http://new:8761/eureka/\ncompare http://old:8761 http://new:8761 --retry-for 45s",
+     .options = WITH(RETRY_FOR), .takes_urls = true},
+    {"export", "", 0, 0, ctl_export, "print the registry as Eureka's JSON listing", "The server may be a Java server.",
+     .examples = "export > registry.json"},
+    {"import", "FILE", 1, 1, ctl_import, "register every instance of an export",
+     "Keeps overrides. A FILE of - is standard input. Exits 1 if any is skipped.\n"
+     "An imported instance stays for one lease, unless its client renews it.",
+     "import registry.json\n-s http://old:8761 export | musterctl -s http://new:8761 import -", .takes_file = true},
+    {0},
+};
 
 static enum err run_command(const struct invocation *call, struct errmsg *why)
 {
@@ -31,7 +89,7 @@ static enum err run_command(const struct invocation *call, struct errmsg *why)
 static enum err run(const struct invocation *call, struct errmsg *why)
 {
     if (call->text[OPTION_HELP] != NULL)
-        ctl_print_help(call->command);
+        ctl_print_help(call);
     else if (call->text[OPTION_VERSION] != NULL)
         puts("musterctl " MUSTER_VERSION);
     else
@@ -51,7 +109,7 @@ int main(int argc, char **argv)
 {
     struct invocation call;
     struct errmsg why;
-    enum err rc = ctl_parse(argc, argv, &call, &why);
+    enum err rc = ctl_parse(commands, argc, argv, &call, &why);
     if (rc == ERR_OK)
         rc = run(&call, &why);
     if (rc == ERR_OK)

@@ -187,3 +187,34 @@ struct duration_text ctl_duration(mono_ms duration)
                  (int)(duration % units[i].size / units[i + 1].size), units[i + 1].name);
     return out;
 }
+
+/* ---- Deadlines ---- */
+
+struct deadline ctl_deadline_after(mono_ms limit)
+{
+    return (struct deadline){clock_now().mono, limit};
+}
+
+mono_ms ctl_deadline_left(const struct deadline *deadline, mono_ms at_most)
+{
+    mono_ms left = deadline->start + deadline->limit - clock_now().mono;
+    return left < 0 ? 0 : left < at_most ? left : at_most;
+}
+
+void ctl_deadline_show(const struct deadline *deadline, const char *state)
+{
+    ctl_progress("[%" PRId64 "s of %s] %s", (clock_now().mono - deadline->start) / 1000,
+                 ctl_duration(deadline->limit).text, state);
+}
+
+void ctl_sleep(mono_ms duration)
+{
+    nanosleep(&(struct timespec){duration / 1000, duration % 1000 * 1000000}, NULL);
+}
+
+bool ctl_deadline_pause(const struct deadline *deadline, mono_ms pause)
+{
+    mono_ms left = ctl_deadline_left(deadline, pause);
+    ctl_sleep(left);
+    return left > 0;
+}

@@ -45,3 +45,19 @@ static inline const char *ctl_plural(size_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+/* ---- The time that a command may go on trying ---- */
+
+struct deadline {
+    mono_ms start, limit;
+};
+
+struct deadline ctl_deadline_after(mono_ms limit);
+mono_ms ctl_deadline_left(const struct deadline *deadline, mono_ms at_most); /* 0 once it has run out */
+
+/* Shows `state` as progress, with the time spent and allowed. */
+void ctl_deadline_show(const struct deadline *deadline, const char *state);
+
+/* Sleeps for `pause`, or for what is left. False, at once, if nothing is. */
+bool ctl_deadline_pause(const struct deadline *deadline, mono_ms pause);
+void ctl_sleep(mono_ms duration);

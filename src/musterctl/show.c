@@ -1,8 +1,230 @@
-/* show: all about one instance. */
-#include "ctl.h"
+/* The commands that print what Muster's API says: lists, one instance, and the guard. */
+#include "commands.h"
 
-#include "cells.h"
-#include "pages.h"
+#include <inttypes.h>
+#include <strings.h>
+
+#include "api.h"
+#include "muster/base/text.h"
+#include "muster/registry/status.h"
+#include "table.h"
+
+static void cell_address(struct buf *out, const json_t *instance)
+{
+    int64_t plain = ctl_number_of(instance, "port"), secure = ctl_number_of(instance, "securePort");
+    if (plain == 0 && secure != 0)
+        buf_add_text(out, "https://");
+    buf_add_host(out, ctl_text_of(instance, "host"));
+    if (plain != 0 || secure != 0)
+        buf_printf(out, ":%" PRId64, plain != 0 ? plain : secure);
+}
+
+static void cell_heartbeat(struct buf *out, const json_t *lease)
+{
+    mono_ms age = ctl_number_of(lease, "ageMs");
+    buf_add_text(out, age < SECONDS(1) ? "0s" : ctl_duration(age).text);
+    buf_add_text(out, json_is_true(json_object_get(lease, "late")) ? " ago, late" : " ago");
+}
+
+/* ---- Lists ---- */
+
+struct list {
+    const char *member; /* also its name in --json */
+    const char *none;   /* said when it is empty */
+    struct table table;
+    size_t limit;
+    bool as_json;
+    struct buf json;
+};
+
+static void list_add(void *ctx, const json_t *item)
+{
+    struct list *list = ctx;
+    if (!list->as_json) {
+        ctl_table_add(&list->table, item);
+        return;
+    }
+    if (list->json.len > 0 && list->json.data[list->json.len - 1] != '[')
+        buf_add_char(&list->json, ',');
+    ctl_add_json(&list->json, item);
+}
+
+static void list_begin(struct list *list, const struct ctl *ctl)
+{
+    list->as_json = ctl->json;
+    buf_printf(&list->json, "{\"%s\":[", list->member);
+    ctl_table_add_titles(&list->table);
+}
+
+static enum err list_end(struct list *list, enum err rc, size_t count, struct errmsg *why)
+{
+    buf_add_text(&list->json, "]}");
+    if (rc == ERR_OK && list->json.failed)
+        rc = err_nomem(why);
+    if (rc == ERR_OK && list->as_json)
+        ctl_print_json_text(list->json.data, list->json.len);
+    else if (rc == ERR_OK && count == 0)
+        ctl_note("%s", list->none);
+    else if (rc == ERR_OK)
+        rc = ctl_table_print(&list->table, why);
+    ctl_table_free(&list->table);
+    buf_free(&list->json);
+    return rc;
+}
+
+/* Frees `request`. */
+static enum err print_paged(struct ctl *ctl, struct request *request, struct list *list, struct errmsg *why)
+{
+    struct pages pages = {.member = list->member, .limit = list->limit, .visit = list_add, .ctx = list};
+    list_begin(list, ctl);
+    enum err rc = ctl_read_pages(&ctl->servers, request, &pages, why);
+    rc = list_end(list, rc, pages.count, why);
+    if (rc == ERR_OK && pages.more)
+        ctl_note("these are the newest %zu; --limit shows more", pages.count);
+    ctl_request_free(request);
+    return rc;
+}
+
+static enum err print_whole(struct ctl *ctl, const char *path, struct list *list, struct errmsg *why)
+{
+    json_t *reply;
+    enum err rc = ctl_get(&ctl->servers, path, list->member, &reply, why);
+    const json_t *items = json_object_get(reply, list->member);
+    list_begin(list, ctl);
+    for (size_t i = 0; i < json_array_size(items); i++)
+        list_add(list, json_array_get(items, i));
+    rc = list_end(list, rc, json_array_size(items), why);
+    json_decref(reply);
+    return rc;
+}
+
+enum err ctl_apps(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {
+        {"APP", "name", .write = ctl_cell_text},
+        {"INSTANCES", "instances", .write = ctl_cell_text},
+        {"UP", "statuses", "UP", .write = ctl_cell_text, .colour = COLOUR_BY_TITLE},
+        {"DOWN", "statuses", "DOWN", .write = ctl_cell_text, .colour = COLOUR_BY_TITLE},
+        {"STARTING", "statuses", "STARTING", .write = ctl_cell_text, .colour = COLOUR_BY_TITLE},
+        {"OUT_OF_SERVICE", "statuses", "OUT_OF_SERVICE", .write = ctl_cell_text, .colour = COLOUR_BY_TITLE},
+        {"UNKNOWN", "statuses", "UNKNOWN", .write = ctl_cell_text, .colour = COLOUR_BY_TITLE},
+        {0}};
+    struct request request = ctl_api_request("apps");
+    struct list list = {"apps", "nothing is registered; `musterctl announce` registers a service",
+                        .table.columns = columns};
+    return print_paged(ctl, &request, &list, why);
+}
+
+static void filter_by_metadata(struct request *request, struct pairs metadata)
+{
+    struct buf name = {0};
+    for (size_t i = 0; i < metadata.count; i++) {
+        buf_clear(&name);
+        buf_printf(&name, "metadata.%s", metadata.items[i].name);
+        request->path.failed |= name.failed;
+        ctl_request_query(request, buf_text(&name), metadata.items[i].value);
+    }
+    buf_free(&name);
+}
+
+static bool is_status(const char *text)
+{
+    for (enum status status = 0; status < STATUS_COUNT; status++)
+        if (strcasecmp(text, status_name(status)) == 0)
+            return true;
+    return false;
+}
+
+enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {{"APP", "app", .write = ctl_cell_text},
+                                            {"ID", "id", .write = ctl_cell_text},
+                                            {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
+                                            {"ADDRESS", .write = cell_address, .spare = true},
+                                            {"ZONE", "zone", .write = ctl_cell_text, .spare = true},
+                                            {"HEARTBEAT", "lease", .write = cell_heartbeat},
+                                            {0}};
+    const struct invocation *call = ctl->call;
+    if (call->text[OPTION_STATUS] != NULL && !is_status(call->text[OPTION_STATUS]))
+        return err_set(why, ERR_INVALID, "--status: '%.40s' is not " STATUS_NAMES, call->text[OPTION_STATUS]);
+    struct request request = ctl_api_request("instances");
+    ctl_request_query(&request, "app", call->operands[0]);
+    ctl_request_query(&request, "status", call->text[OPTION_STATUS]);
+    ctl_request_query(&request, "zone", call->text[OPTION_ZONE]);
+    ctl_request_query(&request, "q", call->text[OPTION_SEARCH]);
+    filter_by_metadata(&request, ctl_metadata(call));
+    struct list list = {"instances", "no instance matches; `musterctl apps` lists the applications",
+                        .table.columns = columns};
+    return print_paged(ctl, &request, &list, why);
+}
+
+static void cell_author(struct buf *out, const json_t *event)
+{
+    const char *user = ctl_text_of(event, "user"), *address = ctl_text_of(event, "address");
+    const char *origin = ctl_text_of(event, "origin");
+    if (strcmp(origin, "client") != 0)
+        buf_printf(out, "%s%s", origin, *user != '\0' || *address != '\0' ? " " : "");
+    buf_printf(out, "%s%s%s", user, *user != '\0' && *address != '\0' ? "@" : "", address);
+}
+
+static void cell_cause(struct buf *out, const json_t *event)
+{
+    const char *cause = ctl_text_of(event, "cause");
+    wall_ms heartbeat = ctl_number_of(event, "lastHeartbeat");
+    if (strcmp(cause, "lease") == 0 && heartbeat > 0) {
+        buf_printf(out, "no heartbeat for %s", ctl_duration(ctl_number_of(event, "time") - heartbeat).text);
+    } else {
+        buf_add_text(out, cause);
+    }
+}
+
+enum err ctl_history(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {
+        {"TIME", "time", .write = ctl_cell_event_time},
+        {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
+        {"APP", "app", .write = ctl_cell_text, .spare = true},
+        {"ID", "id", .write = ctl_cell_text},
+        {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT, .spare = true},
+        {"BY", .write = cell_author},
+        {"CAUSE", .write = cell_cause},
+        {0}};
+    struct request request = ctl_api_request("history");
+    ctl_request_query(&request, "app", ctl->call->operands[0]);
+    ctl_request_query(&request, "id", ctl->call->operands[1]);
+    struct list list = {"events", "the node remembers no such event", .table.columns = columns,
+                        .limit = (size_t)ctl->call->number[OPTION_LIMIT]};
+    return print_paged(ctl, &request, &list, why);
+}
+
+enum err ctl_peers(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {{"PEER", "url", .write = ctl_cell_text},
+                                            {"KIND", "kind", .write = ctl_cell_text},
+                                            {"STATE", "state", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
+                                            {"QUEUED", "queued", .write = ctl_cell_text},
+                                            {"LAG", "lagMs", .write = ctl_cell_duration},
+                                            {"LAST_SUCCESS", "lastSuccess", .write = ctl_cell_time, .spare = true},
+                                            {"LAST_ERROR", "lastError", .write = ctl_cell_text},
+                                            {0}};
+    return print_whole(ctl, "cluster", &(struct list){"peers", "the node has no peers", .table.columns = columns}, why);
+}
+
+enum err ctl_tasks(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {{"TASK", "name", .write = ctl_cell_text},
+                                            {"EVERY", "intervalMs", .write = ctl_cell_duration},
+                                            {"DELAY", "delayMs", .write = ctl_cell_duration},
+                                            {"OK", "successes", .write = ctl_cell_text},
+                                            {"TIMED_OUT", "timeouts", .write = ctl_cell_text},
+                                            {"REJECTED", "rejections", .write = ctl_cell_text},
+                                            {"FAILED", "failures", .write = ctl_cell_text},
+                                            {"LAST_ERROR", "lastError", .write = ctl_cell_text},
+                                            {0}};
+    return print_whole(ctl, "tasks", &(struct list){"tasks", "the node has no tasks", .table.columns = columns}, why);
+}
+
+/* ---- One instance ---- */
 
 static void cell_rule(struct buf *out, const json_t *rule)
 {
@@ -24,7 +246,7 @@ static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},
                                       {"VIP", "vip", .write = ctl_cell_text},
                                       {"Secure VIP", "secureVip", .write = ctl_cell_text},
                                       {"Registered", "registered", .write = ctl_cell_time},
-                                      {"Heartbeat", "lease", .write = ctl_cell_heartbeat},
+                                      {"Heartbeat", "lease", .write = cell_heartbeat},
                                       {"Lease", "lease", "durationMs", .write = ctl_cell_duration},
                                       {"Home page", "links", "home", .write = ctl_cell_text},
                                       {"Status page", "links", "status", .write = ctl_cell_text},
@@ -71,19 +293,11 @@ static enum err fetch_instance(struct ctl *ctl, json_t **instance, struct errmsg
     ctl_request_path(&request, "/", id);
     enum err rc = ctl_ask(&ctl->servers, &request, why);
     if (rc == ERR_OK && request.call.status == 404)
-        rc = ctl_refuse_unknown(ctl, why);
+        rc = ctl_refuse_unknown(ctl_current(&ctl->servers), app, id, why);
     if (rc == ERR_OK)
         rc = ctl_parse_reply(ctl_current(&ctl->servers), &request, "id", instance, why);
     ctl_request_free(&request);
     return rc;
-}
-
-enum err ctl_refuse_unknown(const struct ctl *ctl, struct errmsg *why)
-{
-    return err_set(why, ERR_NOT_FOUND,
-                   "%s lists no instance '%.120s' of '%.80s'; `musterctl instances` gives the ids, and `musterctl "
-                   "history` tells why one left",
-                   ctl_current(&ctl->servers)->url, ctl->call->operands[1], ctl->call->operands[0]);
 }
 
 enum err ctl_show(struct ctl *ctl, struct errmsg *why)
@@ -97,5 +311,55 @@ enum err ctl_show(struct ctl *ctl, struct errmsg *why)
     if (rc == ERR_OK)
         rc = ctl->json ? ctl_print_json(json_incref(instance), why) : print_instance(instance, why);
     json_decref(instance);
+    return rc;
+}
+
+/* ---- The eviction guard ---- */
+
+static void describe_guard(const char *url, const json_t *guard)
+{
+    bool holding = json_is_true(json_object_get(guard, "holding"));
+    ctl_say("The guard on %s is %s.", url, holding ? "holding: no instance is evicted" : "not holding");
+    ctl_say("Late leases: %" PRId64 " of %" PRId64 ".", ctl_number_of(guard, "late"), ctl_number_of(guard, "leases"));
+    if (!holding)
+        return;
+    struct buf until = {0};
+    ctl_add_time(&until, ctl_number_of(guard, "until"));
+    ctl_say("It lets go by %s. If those instances are really gone, run `musterctl guard release`.", buf_text(&until));
+    buf_free(&until);
+}
+
+static enum err release_guard(struct ctl *ctl, const json_t *guard, struct errmsg *why)
+{
+    struct request request = {.method = "POST", .routes = ROUTES_MUSTER, .pinned = true};
+    ctl_request_path(&request, "guard/release", NULL);
+    enum err rc = ctl_ask(&ctl->servers, &request, why);
+    ctl_request_free(&request);
+    if (rc != ERR_OK)
+        return rc;
+    const char *url = ctl_current(&ctl->servers)->url;
+    bool held = json_is_true(json_object_get(guard, "holding"));
+    if (ctl->json)
+        return ctl_print_json(json_pack("{ss sb}", "server", url, "released", held), why);
+    ctl_say("The guard on %s %s.", url,
+            held ? "is released: instances whose lease has ended now go" : "was not holding");
+    return ERR_OK;
+}
+
+enum err ctl_guard(struct ctl *ctl, struct errmsg *why)
+{
+    const char *action = ctl->call->operands[0];
+    if (action != NULL && strcmp(action, "release") != 0)
+        return err_set(why, ERR_INVALID, "guard takes the word release, or nothing");
+    json_t *cluster;
+    enum err rc = ctl_get(&ctl->servers, "cluster", "guard", &cluster, why);
+    json_t *guard = json_object_get(cluster, "guard");
+    if (rc == ERR_OK && action != NULL)
+        rc = release_guard(ctl, guard, why);
+    else if (rc == ERR_OK && ctl->json)
+        rc = ctl_print_json(json_incref(guard), why);
+    else if (rc == ERR_OK)
+        describe_guard(ctl_current(&ctl->servers)->url, guard);
+    json_decref(cluster);
     return rc;
 }

@@ -150,7 +150,7 @@ static void fit_terminal(struct table *table)
     }
 }
 
-static void tell_hidden(const struct table *table)
+static void note_hidden(const struct table *table)
 {
     struct buf titles = {0};
     for (size_t i = 0; table->columns[i].title != NULL; i++)
@@ -177,7 +177,7 @@ enum err ctl_table_print(struct table *table, struct errmsg *why)
         putchar('\n');
     }
     buf_clear(&table->cells);
-    tell_hidden(table);
+    note_hidden(table);
     return ERR_OK;
 }
 

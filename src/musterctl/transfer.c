@@ -1,21 +1,20 @@
 /* export and import: Eureka's own JSON listing, out of a registry and into one. */
-#include "ctl.h"
+#include "commands.h"
 
-#include "file.h"
+#include "listing.h"
 #include "output.h"
-#include "roster.h"
 
 enum err ctl_export(struct ctl *ctl, struct errmsg *why)
 {
     struct request request = ctl_listing_request();
-    struct roster roster = {0};
+    struct listing listing = {0};
     enum err rc = ctl_ask(&ctl->servers, &request, why);
     /* A proxy's login page must not pass for a backup. */
     if (rc == ERR_OK)
-        rc = ctl_roster_read(&roster, &request.call.reply, ctl_current(&ctl->servers)->url, why);
+        rc = ctl_listing_read(&listing, &request.call.reply, ctl_current(&ctl->servers)->url, why);
     if (rc == ERR_OK)
         ctl_print_json_text(request.call.reply.data, request.call.reply.len);
-    ctl_roster_free(&roster);
+    ctl_listing_free(&listing);
     ctl_request_free(&request);
     return rc;
 }
@@ -44,13 +43,13 @@ static enum err import_instance(struct servers *servers, struct served served, s
     return rc;
 }
 
-static enum err import_all(struct servers *servers, const struct roster *roster, struct tally *tally,
+static enum err import_all(struct servers *servers, const struct listing *listing, struct tally *tally,
                            struct errmsg *why)
 {
-    size_t count = ctl_roster_count(roster);
+    size_t count = ctl_listing_count(listing);
     for (size_t i = 0; i < count; i++) {
         ctl_progress("[%zu%%] imported %zu of %zu", 100 * i / count, tally->imported, count);
-        enum err rc = import_instance(servers, *ctl_roster_at(roster, i), tally, why);
+        enum err rc = import_instance(servers, *ctl_listing_at(listing, i), tally, why);
         if (rc != ERR_OK)
             return err_set(why, rc, "stopped after %zu of %zu (it is safe to import again): %s", tally->imported, count,
                            why->text);
@@ -58,7 +57,7 @@ static enum err import_all(struct servers *servers, const struct roster *roster,
     return ERR_OK;
 }
 
-static enum err read_export(const char *path, struct roster *roster, struct errmsg *why)
+static enum err read_export(const char *path, struct listing *listing, struct errmsg *why)
 {
     struct buf text = {0};
     enum err rc = ctl_read_file(path, REPLY_MAX, &text, why);
@@ -67,7 +66,7 @@ static enum err read_export(const char *path, struct roster *roster, struct errm
     else if (rc == ERR_OK && *text.data == '<')
         rc = err_set(why, ERR_CONFLICT, "%s is XML or HTML, not JSON", ctl_file_name(path));
     else if (rc == ERR_OK)
-        rc = ctl_roster_read(roster, &text, ctl_file_name(path), why);
+        rc = ctl_listing_read(listing, &text, ctl_file_name(path), why);
     buf_free(&text);
     return rc == ERR_CONFLICT ? err_set(why, rc, "%s (import takes what `musterctl export` writes)", why->text) : rc;
 }
@@ -88,11 +87,11 @@ static enum err report_import(const struct ctl *ctl, struct tally tally, struct 
 
 enum err ctl_import(struct ctl *ctl, struct errmsg *why)
 {
-    struct roster roster = {0};
-    enum err rc = read_export(ctl->call->operands[0], &roster, why);
-    struct tally tally = {.skipped = roster.unreadable};
+    struct listing listing = {0};
+    enum err rc = read_export(ctl->call->operands[0], &listing, why);
+    struct tally tally = {.skipped = listing.unreadable};
     if (rc == ERR_OK)
-        rc = import_all(&ctl->servers, &roster, &tally, why);
-    ctl_roster_free(&roster);
+        rc = import_all(&ctl->servers, &listing, &tally, why);
+    ctl_listing_free(&listing);
     return rc == ERR_OK ? report_import(ctl, tally, why) : rc;
 }

@@ -1,8 +1,8 @@
-/* pages.h: reads the JSON of Muster's own routes. No state. */
+/* api.h: reads the JSON of Muster's own routes. No state. */
 #pragma once
 #include <jansson.h>
 
-#include "servers.h"
+#include "client.h"
 
 /* The reply must be an object that has `member`. The caller releases `*reply`, which is NULL on failure. */
 enum err ctl_parse_reply(const struct server *server, const struct request *request, const char *member, json_t **reply,

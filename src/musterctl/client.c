@@ -1,12 +1,58 @@
-#include "server.h"
+#include "client.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "muster/base/text.h"
+#include "muster/config/flags.h"
+#include "output.h"
 
 #define REASON_SIZE 200
+
+/* ---- A request ---- */
+
+void ctl_request_path(struct request *request, const char *literal, const char *value)
+{
+    buf_add_text(&request->path, literal);
+    if (value != NULL)
+        transport_add_escaped(&request->path, value);
+}
+
+struct request ctl_api_request(const char *path)
+{
+    struct request request = {.method = "GET", .routes = ROUTES_MUSTER};
+    ctl_request_path(&request, path, NULL);
+    return request;
+}
+
+void ctl_request_instance(struct request *request, const char *app, const char *id)
+{
+    ctl_request_path(request, "apps/", app);
+    ctl_request_path(request, "/", id);
+}
+
+void ctl_request_query(struct request *request, const char *name, const char *value)
+{
+    if (value == NULL)
+        return;
+    ctl_request_path(request, strchr(buf_text(&request->path), '?') != NULL ? "&" : "?", name);
+    ctl_request_path(request, "=", value);
+}
+
+void ctl_request_number(struct request *request, const char *name, int64_t value)
+{
+    ctl_request_query(request, name, "");
+    buf_add_int(&request->path, value);
+}
+
+void ctl_request_free(struct request *request)
+{
+    buf_free(&request->path);
+    call_free(&request->call);
+}
+
+/* ---- One server ---- */
 
 static const char *authority_of(const char *url)
 {
@@ -63,8 +109,8 @@ bool ctl_url_is_secure(const char *url)
     return strncasecmp(url, "https://", strlen("https://")) == 0;
 }
 
-/* The transport passes on libcurl's words alone. */
-static const char *advise_on_silence(const struct server *server, enum err rc, const char *cause)
+/* The transport gives only libcurl's message, so the cause is told by its words. */
+static const char *advise_on_failure(const struct server *server, enum err rc, const char *cause)
 {
     if (rc == ERR_TIMEOUT)
         return "--request-timeout allows it longer";
@@ -145,7 +191,79 @@ enum err ctl_server_ask(struct server *server, struct request *request, struct e
         rc = ctl_server_refusal(server, request, why);
     else if (rc == ERR_IO || rc == ERR_TIMEOUT)
         rc = err_set(why, ERR_IO, "cannot reach %s (%s); %s", server->url, why->text,
-                     advise_on_silence(server, rc, why->text));
+                     advise_on_failure(server, rc, why->text));
     server->failing = rc != ERR_OK;
     return rc;
+}
+
+enum err ctl_refuse_unknown(const struct server *server, const char *app, const char *id, struct errmsg *why)
+{
+    return err_set(why, ERR_NOT_FOUND,
+                   "%s lists no instance '%.120s' of '%.80s'; `musterctl instances` gives the ids, and `musterctl "
+                   "history` tells why one left",
+                   server->url, id, app);
+}
+
+/* ---- Several servers ---- */
+
+static void warn_on_stderr(const char *message)
+{
+    ctl_note("%s", message);
+}
+
+static enum err open_each(struct servers *servers, const struct buf *urls, const struct login *login,
+                          struct errmsg *why)
+{
+    size_t count = 1;
+    for (size_t i = 0; i + 1 < urls->len; i++)
+        count += urls->data[i] == '\0';
+    servers->items = calloc(count, sizeof *servers->items);
+    enum err rc = servers->items != NULL ? ERR_OK : err_nomem(why);
+    for (const char *url = urls->data; rc == ERR_OK && servers->count < count; url += strlen(url) + 1)
+        rc =
+            ctl_server_open(&servers->items[servers->count++], url, buf_text(&login->userinfo), &login->transport, why);
+    return rc;
+}
+
+enum err ctl_servers_open(struct servers *servers, const char *urls, const char *label, const struct login *login,
+                          struct errmsg *why)
+{
+    struct buf list = {0};
+    *servers = (struct servers){.warn = warn_on_stderr};
+    enum err rc = flag_read_urls(urls, &list, why);
+    if (rc == ERR_INVALID)
+        err_write(why, "%s %s", label, why->text);
+    if (rc == ERR_OK)
+        rc = open_each(servers, &list, login, why);
+    buf_free(&list);
+    return rc;
+}
+
+void ctl_servers_close(struct servers *servers)
+{
+    for (size_t i = 0; i < servers->count; i++)
+        ctl_server_close(&servers->items[i]);
+    free(servers->items);
+}
+
+void ctl_servers_advance(struct servers *servers)
+{
+    servers->current = (servers->current + 1) % servers->count;
+}
+
+enum err ctl_ask(struct servers *servers, struct request *request, struct errmsg *why)
+{
+    bool may_recover = false;
+    for (size_t left = request->pinned ? 0 : servers->count - 1;; left--) {
+        bool known = ctl_current(servers)->failing;
+        enum err rc = ctl_server_ask(ctl_current(servers), request, why);
+        if (rc == ERR_OK || rc == ERR_CANCELLED || rc == ERR_NOMEM)
+            return rc;
+        may_recover |= rc == ERR_IO;
+        if (left == 0)
+            return may_recover ? ERR_IO : rc;
+        if (!known)
+            servers->warn(why->text);
+        ctl_servers_advance(servers);
+    }
 }

@@ -1,4 +1,4 @@
-#include "pages.h"
+#include "api.h"
 
 #include "muster/base/text.h"
 #include "output.h"
@@ -37,8 +37,7 @@ static enum err ask_json(struct servers *servers, struct request *request, const
 
 enum err ctl_get(struct servers *servers, const char *path, const char *member, json_t **reply, struct errmsg *why)
 {
-    struct request request = {.method = "GET", .routes = ROUTES_MUSTER};
-    ctl_request_path(&request, path, NULL);
+    struct request request = ctl_api_request(path);
     enum err rc = ask_json(servers, &request, member, reply, why);
     ctl_request_free(&request);
     return rc;
