@@ -157,6 +157,7 @@ struct operation {
     const char *method, *path, *done;
     bool (*shows)(const struct served *served); /* whose instance is NULL if it is not listed */
     const char *undone;                         /* said if the node that took the change shows it no longer */
+    const char *still_out;                      /* said, unless NULL, if the instance is OUT_OF_SERVICE afterwards */
 };
 
 struct confirmation {
@@ -269,6 +270,9 @@ static enum err change_and_confirm(struct ctl *ctl, struct confirmation *confirm
     rc = open_servers(&confirmation->servers, ctl, why);
     if (rc == ERR_OK)
         rc = confirm(confirmation, ctl->call->number[OPTION_TIMEOUT], why);
+    const char *status = confirmation->status, *stuck = confirmation->operation->still_out;
+    if (rc == ERR_OK && stuck != NULL && status != NULL && strcmp(status, status_name(STATUS_OUT_OF_SERVICE)) == 0)
+        rc = err_set(why, ERR_CONFLICT, "%s", stuck);
     if (rc != ERR_OK)
         return err_set(why, rc, "%s took the change, but %s", ctl_current(&ctl->servers)->url, why->text);
     return report(ctl, confirmation, why);
@@ -305,20 +309,28 @@ static bool is_removed(const struct served *served)
 enum err ctl_drain(struct ctl *ctl, struct errmsg *why)
 {
     static const struct operation drain = {"PUT", "/status?value=OUT_OF_SERVICE", "Drained", is_drained,
-                                           "the override has changed again; `musterctl history` tells by whom"};
+                                           .undone =
+                                               "the override has changed again; `musterctl history` tells by whom"};
     return run_operation(ctl, &drain, why);
 }
 
 enum err ctl_restore(struct ctl *ctl, struct errmsg *why)
 {
-    static const struct operation restore = {"DELETE", "/status", "Restored", is_restored,
-                                             "the instance has changed again; `musterctl history` tells how"};
+    static const struct operation restore = {
+        "DELETE",
+        "/status",
+        "Restored",
+        is_restored,
+        "the instance has changed again; `musterctl history` tells how",
+        "the instance is still OUT_OF_SERVICE: that is on record as its own report, or its group is disabled. "
+        "After `musterctl remove`, a running instance registers again with the status that it really has"};
     return run_operation(ctl, &restore, why);
 }
 
 enum err ctl_remove(struct ctl *ctl, struct errmsg *why)
 {
-    static const struct operation removal = {"DELETE", "", "Removed", is_removed,
-                                             "the instance still runs and has registered again; drain it or stop it"};
+    static const struct operation removal = {
+        "DELETE", "", "Removed", is_removed,
+        .undone = "the instance still runs and has registered again; drain it or stop it"};
     return run_operation(ctl, &removal, why);
 }

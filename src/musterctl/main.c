@@ -33,8 +33,9 @@ static const struct command commands[] = {
      "Overrides its status with OUT_OF_SERVICE, until `restore`.\n" CONFIRMED, "drain orders orders-1",
      .options = WITH(TIMEOUT)},
     {"restore", "APP ID", 2, 2, ctl_restore, "put a drained instance back",
-     "Removes its override, so that the status that it reports counts again.\n" CONFIRMED, "restore orders orders-1",
-     .options = WITH(TIMEOUT)},
+     "Removes its override, so that the status that it reports counts again.\n"
+     "Exits 1 if it is still OUT_OF_SERVICE then.\n" CONFIRMED,
+     "restore orders orders-1", .options = WITH(TIMEOUT)},
     {"remove", "APP ID", 2, 2, ctl_remove, "cancel an instance's registration",
      "One that still runs registers again at its next heartbeat: drain that instead.\n" CONFIRMED,
      "remove orders orders-1", .options = WITH(TIMEOUT)},

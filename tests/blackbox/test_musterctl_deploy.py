@@ -36,6 +36,18 @@ def test_a_change_is_on_every_node_when_the_command_returns(lab):
     assert "lists no instance 'host:orders/1'" in ctl.refusal("drain", "orders", "host:orders/1")
 
 
+def test_restore_fails_if_the_instance_stays_out_of_service(lab, node):
+    ctl = Musterctl(lab, node)
+    node.client.register(instance("ORDERS", "orders-1", status="OUT_OF_SERVICE")).expect(204)
+    ctl("drain", "orders", "orders-1")
+    assert "is still OUT_OF_SERVICE" in ctl.refusal("restore", "orders", "orders-1")
+
+    # An instance that is sick for its own reasons has been restored all the same.
+    node.client.register(instance("ORDERS", "orders-2", status="DOWN")).expect(204)
+    ctl("drain", "orders", "orders-2")
+    assert ctl.json("restore", "orders", "orders-2")["status"] == "DOWN"
+
+
 def test_a_node_with_two_urls_counts_once(lab, node):
     node.client.register(instance("ORDERS", "orders-1")).expect(204)
     assert "on 1 of 1 node;" in Musterctl(lab, node, lab.proxy(node))("drain", "orders", "orders-1")

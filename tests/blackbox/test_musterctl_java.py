@@ -58,6 +58,16 @@ def test_a_service_is_announced_drained_and_restored(lab, java):
     assert not java.client.lists(search)
 
 
+def test_restore_fails_on_an_instance_that_java_keeps_out_of_service(lab, java):
+    ctl = Musterctl(lab, java)
+    stuck = instance("STUCK", "stuck-1")
+    java.client.register(stuck).expect(204)
+    ctl("drain", "stuck", "stuck-1")
+    java.client.request("DELETE", "/eureka/apps/STUCK/stuck-1/status?value=OUT_OF_SERVICE").expect(200)
+    assert "is still OUT_OF_SERVICE" in ctl.refusal("restore", "stuck", "stuck-1")
+    ctl("remove", "stuck", "stuck-1")
+
+
 def test_commands_that_need_muster_say_so_or_pass_java_over(lab, node, java):
     fill(java)
     fill(node)
