@@ -116,6 +116,21 @@ def test_so_can_every_sample_of_a_real_client(lab):
 
 
 @pytest.mark.java
+def test_the_rare_cases_of_the_compatibility_page_on_both_servers(lab, node):
+    xml = """<instance><hostName>h1</hostName><app>OLD</app><ipAddr>127.0.0.1</ipAddr><status>UP</status>
+        <dataCenterInfo><name>MyOwn</name></dataCenterInfo><metadata><instanceId>one</instanceId></metadata></instance>"""
+    odd = "a\0b\ud800"
+    for client, listed_id, text in [(lab.java().client, "h1:one", odd), (node.client, "h1", as_stored(odd))]:
+        client.request("POST", "/eureka/apps/OLD", xml, {"Content-Type": XML}).expect(204)
+        client.request("PUT", "/eureka/apps/OLD/h1").expect(200)
+        client.request("PUT", "/eureka/apps/OLD/h1:one").expect(404)
+        assert client.get_json("/eureka/apps/OLD")["application"]["instance"][0]["instanceId"] == listed_id
+
+        client.register(instance("ODD", "odd", metadata={"text": odd})).expect(204)
+        assert client.get_json("/eureka/apps/ODD/odd")["instance"]["metadata"]["text"] == text
+
+
+@pytest.mark.java
 def test_odd_instances_break_neither_real_readers_nor_a_java_peer(lab):
     java, node = lab.join(lab.java(start=False), lab.node(start=False))
     libraries = itertools.product([services.spring, services.python], [node, java])
