@@ -18,10 +18,10 @@ class Dnsmasq(Process):
 
     clean_exits = (0, 5)  # 5 if it listens already, but has not finished starting
 
-    def __init__(self, lab: Lab, address: str = LOOPBACK) -> None:
+    def __init__(self, lab: Lab, address: str = LOOPBACK, port: int | None = None) -> None:
         program = shutil.which("dnsmasq", path=f"{os.environ['PATH']}:/usr/sbin")
         assert program, "dnsmasq is not installed (Debian: dnsmasq-base)"
-        self.port = lab.port()
+        self.port = port or lab.port()
         alone = ["--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--local=/test/"]
         listening = ["--bind-interfaces", f"--listen-address={','.join({LOOPBACK, address})}", f"--port={self.port}"]
         super().__init__(lab.subdirectory("dnsmasq"), [program, *alone, *listening])
