@@ -266,12 +266,13 @@ static void note_library_refusal(struct http_request *request, struct MHD_Connec
 
 void exchange_on_end(void *unused, struct MHD_Connection *mhd, void **context, enum MHD_RequestTerminationCode code)
 {
-    (void)unused, (void)code;
+    (void)unused;
     struct http_request *request = *context;
     if (request == NULL)
         return;
     if (request->stage == STAGE_HEAD)
         note_library_refusal(request, mhd);
+    request->completed = code == MHD_REQUEST_TERMINATED_COMPLETED_OK;
     request->connection->may_have_input = request->stage < STAGE_RECEIVED;
     connection_enter(request->connection, PHASE_IDLE);
     exchange_clear(request);

@@ -94,6 +94,11 @@ void http_reply_stream(struct http_request *request, const char *type, http_stre
     reply_begin(request, MHD_HTTP_OK, type)->pull = pull;
 }
 
+bool http_reply_was_sent(const struct http_request *request)
+{
+    return request->completed && request->method != HTTP_HEAD && request->reply.status / 100 == 2;
+}
+
 void http_reply_etag(struct http_request *request, const char *etag)
 {
     if (request->reply.status != MHD_HTTP_OK)

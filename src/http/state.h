@@ -101,6 +101,7 @@ struct http_request {
     void *state;
     void (*release_state)(void *state);
     bool is_watcher;
+    bool completed; /* the library has written all of the reply */
 
     struct pool *pool; /* when deferred, and until it is parked */
     http_handler *step;

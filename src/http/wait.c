@@ -36,13 +36,18 @@ void http_park_uninterruptible(struct http_request *request, struct http_wait wa
     request->uninterruptible = true;
 }
 
-bool http_admit_watcher(struct http_request *request)
+bool http_try_admit_watcher(struct http_request *request)
 {
     struct http_server *server = request->connection->server;
     if (!request->is_watcher)
         request->is_watcher = count_up_to(&server->watchers, server->limits.watchers);
-    if (!request->is_watcher)
-        request_refuse(request, HTTP_REFUSAL_WATCHERS, server->limits.watchers);
+    return request->is_watcher;
+}
+
+bool http_admit_watcher(struct http_request *request)
+{
+    if (!http_try_admit_watcher(request))
+        request_refuse(request, HTTP_REFUSAL_WATCHERS, request->connection->server->limits.watchers);
     return request->is_watcher;
 }
 

@@ -33,6 +33,19 @@ static void send_large(struct http_request *request, void *ctx)
     http_reply_buf(request, 200, "text/plain", &body);
 }
 
+static atomic_int sent, not_sent;
+
+static void count_outcome(void *request)
+{
+    ++*(http_reply_was_sent(request) ? &sent : &not_sent);
+}
+
+static void send_counted(struct http_request *request, void *ctx)
+{
+    http_set_state(request, request, count_outcome);
+    send_large(request, ctx);
+}
+
 static void defer_large(struct http_request *request, void *ctx)
 {
     (void)ctx;
@@ -83,6 +96,7 @@ static void stream(struct http_request *request, void *ctx)
 static const struct http_route rows[] = {
     {HTTP_GET, 0, "loop", "", .handler = send_large},
     {HTTP_GET, 0, "worker", "", .handler = defer_large},
+    {HTTP_GET, 0, "counted", "", .handler = send_counted},
     {HTTP_GET, 0, "poll", "", .handler = long_poll},
     {HTTP_GET, 0, "stream", "", .handler = stream},
     {HTTP_POST, 0, "peer", "", HTTP_RIGHT_PEER, .handler = send_large},
@@ -188,6 +202,18 @@ TEST(a_reply_larger_than_the_budget_is_served_and_keeps_nobody_waiting)
     assert_int_equal(budget_stats(budget).readers_dropped, 0);
 }
 
+TEST(a_handler_learns_whether_its_reply_was_sent)
+{
+    int leaving = ask_and_stall("GET /counted");
+    client_read_head(leaving);
+    http_rig_hang_up(leaving);
+    client_read_head(ask_and_stall("HEAD /counted"));
+    eventually(not_sent == 2);
+    http_rig_ask("GET /counted", "");
+    http_rig_ask("GET /counted", "Connection: close\r\n");
+    eventually(sent == 2);
+}
+
 static bool spare(void *ctx)
 {
     (void)ctx;
@@ -221,6 +247,7 @@ int main(void)
         budget_test(long_polls_that_wake_together_are_charged_one_by_one_and_all_served),
         budget_test(streams_share_one_event),
         budget_test(a_reply_larger_than_the_budget_is_served_and_keeps_nobody_waiting),
+        budget_test(a_handler_learns_whether_its_reply_was_sent),
         budget_test(without_room_small_replies_go_on_and_a_peers_large_one_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,6 +32,9 @@ void http_reply_error(struct http_request *request, unsigned status, const char 
     __attribute__((format(printf, 3, 4)));
 void http_reply_out_of_memory(struct http_request *request);
 
+/* For the state's release function: whether a 2xx reply went to the socket whole, with its body, so not after HEAD. */
+bool http_reply_was_sent(const struct http_request *request);
+
 /* After a 200 has been set: adds the ETag header; `etag` includes its quotes. If If-None-Match names it, the reply
  * becomes a 304, which states the body's length and leaves the body out. */
 void http_reply_etag(struct http_request *request, const char *etag);

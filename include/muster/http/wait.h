@@ -38,6 +38,8 @@ void http_park_uninterruptible(struct http_request *request, struct http_wait wa
 
 /* Counts the request against the `watchers` limit until it ends. False means that it has been answered with 503. */
 bool http_admit_watcher(struct http_request *request);
+/* The same, but false leaves the request unanswered, and is neither logged nor counted. */
+bool http_try_admit_watcher(struct http_request *request);
 
 /* Adds the next bytes of a stream, if there are any, to the empty `out`, and sets `wait`, which holds its last value.
  * It is called at the start (as RAISED), and then whenever the client has taken those bytes and the wait is over:

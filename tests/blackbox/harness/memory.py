@@ -20,6 +20,7 @@ class MemoryLimits:
     request_head: int = 16 * KIB
     connections: int = 1000
     history_size: int = 10_000
+    callers: int = 10_000
     threads: int = 2
 
     def flags(self) -> list[str]:
@@ -29,6 +30,7 @@ class MemoryLimits:
             f"--muster.limits.peer-batch={self.peer_batch}",
             f"--muster.limits.request-head={self.request_head}",
             f"--muster.limits.connections={self.connections}",
+            f"--muster.limits.callers={self.callers}",
             f"--muster.history.size={self.history_size}",
             f"--muster.http.threads={self.threads}",
         ]
@@ -36,13 +38,13 @@ class MemoryLimits:
     def most_memory(self, peers: int = 0, listing: int | None = None) -> int:
         """`listing` is the size of the largest reply. The default holds unless the records are mostly escapes."""
         return (
-            192 * MIB
+            224 * MIB
             + 4 * self.registry_bytes
             + self.reply_memory
             + 3 * (listing or 3 * self.registry_bytes)
             + 8 * self.peer_batch
             + peers * (48 * MIB + 2 * self.peer_batch)
-            + 512 * self.history_size
+            + 512 * (self.history_size + self.callers)
             + self.connections * (96 * KIB + 4 * self.request_head)
             + self.threads * 24 * MIB
         )
