@@ -43,6 +43,17 @@ enum err ctl_get(struct servers *servers, const char *path, const char *member, 
     return rc;
 }
 
+static void add_missing(json_t *set, const json_t *items)
+{
+    for (size_t i = 0; set != NULL && i < json_array_size(items); i++) {
+        size_t at = 0;
+        while (at < json_array_size(set) && !json_equal(json_array_get(set, at), json_array_get(items, i)))
+            at++;
+        if (at == json_array_size(set))
+            json_array_append(set, json_array_get(items, i));
+    }
+}
+
 static void take_page(struct pages *pages, const json_t *page)
 {
     const json_t *items = json_object_get(page, pages->member);
@@ -50,6 +61,7 @@ static void take_page(struct pages *pages, const json_t *page)
         text_copy(pages->cursor, sizeof pages->cursor, ctl_text_of(page, "cursor"));
     for (size_t i = 0; pages->visit != NULL && i < json_array_size(items); i++)
         pages->visit(pages->ctx, json_array_get(items, i));
+    add_missing(pages->unreachable, json_object_get(page, "unreachable"));
     pages->count += json_array_size(items);
     pages->more = *ctl_text_of(page, "next") != '\0';
 }

@@ -10,14 +10,18 @@ enum err ctl_parse_reply(const struct server *server, const struct request *requ
 /* The same for a GET under muster/v1/ that needs no escaping. */
 enum err ctl_get(struct servers *servers, const char *path, const char *member, json_t **reply, struct errmsg *why);
 
+/* Follows a URL. */
+#define KNOWS_NO_CALLERS "does not track callers: it is a Java server, or a Muster node that needs an upgrade"
+
 #define CURSOR_SIZE 64
 
-/* Set the first four fields, and leave the rest zero. */
+/* Set the first five fields, and leave the rest zero. */
 struct pages {
     const char *member;                           /* the list in each page */
     size_t limit;                                 /* 0: all */
     void (*visit)(void *ctx, const json_t *item); /* may be NULL */
     void *ctx;
+    json_t *unreachable; /* may be NULL; else gets the URLs that the pages list under that name, once each */
 
     size_t count;
     bool more;                /* the limit left items out */

@@ -11,6 +11,7 @@
 
 #define FIRST_CODE 256 /* above every letter */
 #define OPERAND 1
+#define UNTIL_SAFE_TIMEOUT "3m"
 
 #define TEXT_COLUMN 30
 
@@ -65,6 +66,7 @@ static const struct option_row option_rows[OPTION_COUNT] = {
                       .high = "1000000000"},
     [OPTION_UP] = {"up", 0, TAKES_NUMBER, "N", "at least N are UP; 0: none is", .fallback = "1", .low = "0",
                    .high = "1000000000"},
+    [OPTION_UNTIL_SAFE] = {"until-safe", 0, TAKES_NOTHING, NULL, "wait until no caller can still pick it"},
     [OPTION_TIMEOUT] = {"timeout", 0, TAKES_DURATION, "TIME", "give up after this long", .fallback = "60s", .low = "0s",
                         .high = "7d"},
     [OPTION_RETRY_FOR] = {"retry-for", 0, TAKES_DURATION, "TIME", "compare again until they agree", .fallback = "0s",
@@ -232,6 +234,8 @@ static enum err check_or_default(struct invocation *call, enum option_id id, str
         return err_set(why, ERR_INVALID, "%s needs --%s %s", command->name, row->name, row->placeholder);
     const char *inherited = row->variable != NULL ? getenv(row->variable) : NULL;
     const char *text = text_is_empty(inherited) ? row->fallback : inherited;
+    if (id == OPTION_TIMEOUT && call->text[OPTION_UNTIL_SAFE] != NULL)
+        text = UNTIL_SAFE_TIMEOUT;
     return text != NULL ? take_value(call, id, text, why) : ERR_OK;
 }
 

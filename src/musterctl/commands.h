@@ -12,9 +12,9 @@ struct ctl {
 
 typedef enum err command_fn(struct ctl *ctl, struct errmsg *why);
 
-command_fn ctl_apps, ctl_instances, ctl_show, ctl_peers, ctl_tasks, ctl_history, ctl_guard; /* show.c */
-command_fn ctl_watch, ctl_wait;                                                             /* watch.c */
-command_fn ctl_drain, ctl_restore, ctl_remove;                                              /* drain.c */
-command_fn ctl_export, ctl_import;                                                          /* transfer.c */
-command_fn ctl_announce;                                                                    /* announce.c */
-command_fn ctl_compare;                                                                     /* compare.c */
+command_fn ctl_apps, ctl_instances, ctl_show, ctl_callers, ctl_peers, ctl_tasks, ctl_history, ctl_guard; /* show.c */
+command_fn ctl_watch, ctl_wait;                                                                          /* watch.c */
+command_fn ctl_drain, ctl_restore, ctl_remove;                                                           /* drain.c */
+command_fn ctl_export, ctl_import; /* transfer.c */
+command_fn ctl_announce;           /* announce.c */
+command_fn ctl_compare;            /* compare.c */

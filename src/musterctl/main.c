@@ -21,6 +21,8 @@ static const struct command commands[] = {
      .examples = "instances orders\ninstances --status DOWN --metadata version=2.1",
      .options = WITH(STATUS) | WITH(ZONE) | WITH(METADATA) | WITH(SEARCH)},
     {"show", "APP ID", 2, 2, ctl_show, "describe one instance", .examples = "show orders orders-1"},
+    {"callers", "[APP]", 0, 1, ctl_callers, "list who fetches the registry, on all nodes",
+     "With APP, only the callers that are sent that application.", .examples = "callers\ncallers orders"},
     {"peers", "", 0, 0, ctl_peers, "list the node's peers, with state and lag", .examples = "peers"},
     {"tasks", "", 0, 0, ctl_tasks, "list the node's timed tasks", .examples = "tasks"},
     {"history", "[APP [ID]]", 0, 2, ctl_history, "tell who changed what, and why instances left",
@@ -30,8 +32,11 @@ static const struct command commands[] = {
      "missed. With --json, each line is one event; such a gap has the type \"gap\".",
      .examples = "watch orders\n--json watch | jq -r .id"},
     {"drain", "APP ID", 2, 2, ctl_drain, "take an instance out of service",
-     "Overrides its status with OUT_OF_SERVICE, until `restore`.\n" CONFIRMED, "drain orders orders-1",
-     .options = WITH(TIMEOUT)},
+     "Overrides its status with OUT_OF_SERVICE, until `restore`.\n" CONFIRMED "\n\n"
+     "With --until-safe it returns only when the instance can be stopped: every caller\n"
+     "has had the change, and its cache has run out. --timeout then defaults to 3m.",
+     "drain orders orders-1\ndrain orders orders-1 --until-safe && systemctl stop orders",
+     .options = WITH(UNTIL_SAFE) | WITH(TIMEOUT)},
     {"restore", "APP ID", 2, 2, ctl_restore, "put a drained instance back",
      "Removes its override, so that the status that it reports counts again.\n"
      "Exits 1 if it is still OUT_OF_SERVICE then.\n" CONFIRMED,

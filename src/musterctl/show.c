@@ -33,6 +33,7 @@ struct list {
     const char *none;   /* said when it is empty */
     struct table table;
     size_t limit;
+    json_t *unreachable; /* as in struct pages */
     bool as_json;
     struct buf json;
 };
@@ -58,7 +59,10 @@ static void list_begin(struct list *list, const struct ctl *ctl)
 
 static enum err list_end(struct list *list, enum err rc, size_t count, struct errmsg *why)
 {
-    buf_add_text(&list->json, "]}");
+    buf_add_text(&list->json, list->unreachable != NULL ? "],\"unreachable\":" : "]");
+    if (list->unreachable != NULL)
+        ctl_add_json(&list->json, list->unreachable);
+    buf_add_char(&list->json, '}');
     if (rc == ERR_OK && list->json.failed)
         rc = err_nomem(why);
     if (rc == ERR_OK && list->as_json)
@@ -75,7 +79,8 @@ static enum err list_end(struct list *list, enum err rc, size_t count, struct er
 /* Frees `request`. */
 static enum err print_paged(struct ctl *ctl, struct request *request, struct list *list, struct errmsg *why)
 {
-    struct pages pages = {.member = list->member, .limit = list->limit, .visit = list_add, .ctx = list};
+    struct pages pages = {
+        .member = list->member, .limit = list->limit, .visit = list_add, .ctx = list, .unreachable = list->unreachable};
     list_begin(list, ctl);
     enum err rc = ctl_read_pages(&ctl->servers, request, &pages, why);
     rc = list_end(list, rc, pages.count, why);
@@ -195,6 +200,41 @@ enum err ctl_history(struct ctl *ctl, struct errmsg *why)
     struct list list = {"events", "the node remembers no such event", .table.columns = columns,
                         .limit = (size_t)ctl->call->number[OPTION_LIMIT]};
     return print_paged(ctl, &request, &list, why);
+}
+
+static void cell_yes_no(struct buf *out, const json_t *flag)
+{
+    buf_add_text(out, json_is_true(flag) ? "yes" : "no");
+}
+
+enum err ctl_callers(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {{"CALLER", "name", .write = ctl_cell_text},
+                                            {"ADDRESS", "address", .write = ctl_cell_text},
+                                            {"USER", "user", .write = ctl_cell_text},
+                                            {"AGENT", "agent", .write = ctl_cell_text, .spare = true},
+                                            {"NODE", "node", .write = ctl_cell_text, .spare = true},
+                                            {"ONLY", "only", .write = ctl_cell_text, .spare = true},
+                                            {"LIVE", "live", .write = cell_yes_no},
+                                            {"EVERY", "intervalMs", .write = ctl_cell_duration},
+                                            {"LAST_FETCH", "lastFetch", .write = ctl_cell_event_time},
+                                            {"BEHIND", "behind", .write = ctl_cell_text},
+                                            {0}};
+    struct list list = {"callers", "no such caller has fetched the registry lately", .table.columns = columns,
+                        .unreachable = json_array()};
+    if (list.unreachable == NULL)
+        return err_nomem(why);
+    struct request request = ctl_api_request("callers");
+    ctl_request_query(&request, "app", ctl->call->operands[0]);
+    enum err rc = print_paged(ctl, &request, &list, why);
+    for (size_t i = 0; rc == ERR_OK && i < json_array_size(list.unreachable); i++) {
+        const char *url = json_string_value(json_array_get(list.unreachable, i));
+        ctl_note("the callers of %s are missing: it could not be asked", url != NULL ? url : "a peer");
+    }
+    json_decref(list.unreachable);
+    if (rc == ERR_NOT_FOUND)
+        err_write(why, "%s " KNOWS_NO_CALLERS ", or this is not its service URL", ctl_current(&ctl->servers)->url);
+    return rc;
 }
 
 enum err ctl_peers(struct ctl *ctl, struct errmsg *why)

@@ -184,7 +184,8 @@ static enum err load_identity(const struct credential_files *files, struct part 
     if (err == ERR_OK)
         err = certificates_parse(&pem, location, &certificates, why);
     if (err == ERR_OK && !chain_add(&parts[CREDENTIAL_CHAIN].pem, &certificates, key))
-        err = err_set(why, ERR_INVALID, "the private key does not belong to a certificate in %s", location_name(location));
+        err = err_set(why, ERR_INVALID, "the private key does not belong to a certificate in %s",
+                      location_name(location));
     if (err == ERR_OK)
         key_add(&parts[CREDENTIAL_KEY].pem, key);
     certificates_free(&certificates);

@@ -43,7 +43,7 @@ def serve(lab, replies):
             self.end_headers()
             self.wfile.write(body)
 
-        do_GET = do_POST = answer  # noqa: N815
+        do_GET = do_POST = answer
 
         def log_message(self, *_):
             pass

@@ -68,6 +68,16 @@ def test_restore_fails_on_an_instance_that_java_keeps_out_of_service(lab, java):
     ctl("remove", "stuck", "stuck-1")
 
 
+def test_java_is_drained_but_never_called_safe(lab, java):
+    ctl, orders = Musterctl(lab, java), instance("ORDERS", "orders-9")
+    java.client.register(orders).expect(204)
+    result = ctl.run("drain", "orders", "orders-9", "--until-safe", status=1)
+    assert f"not known to be safe to stop: {java.service_url} does not track callers" in result.stderr
+    assert "safe" not in result.stdout
+    assert java.client.status_of(orders) == "OUT_OF_SERVICE"
+    assert "does not track callers" in ctl.refusal("callers")
+
+
 def test_commands_that_need_muster_say_so_or_pass_java_over(lab, node, java):
     fill(java)
     fill(node)

@@ -112,7 +112,7 @@ def test_wrong_usage_exits_2_and_names_the_cause(ctl, arguments, message):
 
 
 def test_help_fits_a_terminal_and_its_examples_parse(ctl, overview, helps):
-    assert len(helps) == 16
+    assert len(helps) == 17
     for text in [overview, *helps.values()]:
         assert max(map(len, text.splitlines())) <= 80, text
     for synopsis, text in helps.items():

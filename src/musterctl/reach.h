@@ -1,0 +1,9 @@
+/* reach.h: the wait of `drain --until-safe`, until no caller can still pick a drained instance. For the main thread
+ * only. */
+#pragma once
+#include "checked.h"
+#include "output.h"
+
+/* ERR_OK only when a node that serves the drain says that it is safe. Shows who it waits for. */
+enum err ctl_wait_until_safe(struct checked_servers *servers, const struct key *key, const struct deadline *deadline,
+                             mono_ms read_timeout, struct errmsg *why);
