@@ -38,7 +38,7 @@ void api_peer_message(struct http_request *request, void *ctx)
 {
     /* A small request for records can ask for megabytes. */
     if (answer_of(request) == inbound_records)
-        http_defer(request, HTTP_POOL_WRITE, answer);
+        http_defer(request, HTTP_POOL_READ, answer);
     else
         api_run_by_size(request, ctx, answer);
 }

@@ -8,7 +8,7 @@
 #include "muster/transport/transport.h"
 
 #define BATCH_SIZE 1000
-#define MAX_SYNC_TASKS 10000
+#define MAX_SINGLE_TASKS 10000
 
 const char *peer_kind_name(enum peer_kind kind)
 {
@@ -24,7 +24,7 @@ struct moment cluster_now(const struct cluster *cluster)
 struct peer_header cluster_header(const struct cluster *cluster)
 {
     return (struct peer_header){
-        .node = cluster->options.node_id, .ready = cluster->ready, .clock = cluster_now(cluster).mono};
+        .node = cluster->options.node_id, .ready = cluster_is_ready(cluster), .clock = cluster_now(cluster).mono};
 }
 
 struct cluster *cluster_new(const struct cluster_options *options)
@@ -34,6 +34,8 @@ struct cluster *cluster_new(const struct cluster_options *options)
         return NULL;
     cluster->options = *options;
     cluster->started = cluster_now(cluster).mono;
+    cluster->ready_at = MONO_NEVER;
+    cluster->queries_done = WATERMARK_INIT;
     pthread_mutex_init(&cluster->lock, NULL);
     forward_start(cluster);
     return cluster;
@@ -41,8 +43,10 @@ struct cluster *cluster_new(const struct cluster_options *options)
 
 static void peer_free(struct peer *peer)
 {
+    cancel_request(&peer->removal);
     if (peer->link != NULL)
         peer->cluster->options.driver->close(peer->link);
+    cancel_destroy(&peer->removal);
     free(peer->url);
     free(peer->shown_url);
     free(peer);
@@ -55,12 +59,17 @@ static struct peer *peer_new(struct cluster *cluster, const char *url, uint64_t 
         .congestion_delay = 500, .transient_delay = 100, .ceiling = MIN(SECONDS(5), options->probe_interval)};
     const struct dispatch_options workers[WORKER_ROLES] = {
         [WORKER_REPLICATION] = {options->max_queued, BATCH_SIZE, 1, backoff, seed},
-        [WORKER_SYNC] = {MAX_SYNC_TASKS, 1, 1, backoff, ~seed},
+        [WORKER_SYNC] = {MAX_SINGLE_TASKS, 1, 1, backoff, ~seed},
+        [WORKER_QUERY] = {MAX_SINGLE_TASKS, 1, 1, backoff, seed},
     };
     struct peer *peer = calloc(1, sizeof *peer);
     if (peer == NULL)
         return NULL;
-    peer->cluster = cluster;
+    *peer = (struct peer){.cluster = cluster,
+                          .added_at = cluster_now(cluster).mono,
+                          .leases_confirmed = INT64_MIN,
+                          .leases_asked_since = MONO_NEVER};
+    cancel_init(&peer->removal);
     if ((peer->url = strdup(url)) != NULL && (peer->shown_url = transport_shown_url(url)) != NULL &&
         (peer->link = options->driver->open(options->driver, peer, peer->url, workers)) != NULL)
         return peer;
@@ -129,7 +138,7 @@ enum err cluster_set_peers(struct cluster *cluster, const char *const *urls, siz
     log_differences("on", peers, made, cluster->peers, cluster->peer_count);
     log_differences("no longer on", cluster->peers, cluster->peer_count, peers, made);
     swap_peers(cluster, peers, made);
-    startup_review(cluster);
+    cluster_check_wait(cluster);
     return ERR_OK;
 }
 

@@ -1,7 +1,105 @@
-/* The hello: who is behind a peer's URL at the moment. */
+/* Hellos in both directions: when a peer is greeted, who is behind its URL, and who else calls this node. */
 #include "job.h"
 
 #include <stdio.h>
+
+#define MAX_WAKES 16 /* in one probe interval, so that two nodes that fail each other do not spin */
+
+/* How long a sign of a balancer counts; a new URL is watched for one; and a stranger is remembered. */
+#define BALANCER_MEMORY MINUTES(10)
+#define BALANCER_WATCH MINUTES(2)
+#define STRANGER_MEMORY SECONDS(60)
+
+void peer_schedule_sync(struct peer *peer)
+{
+    mono_ms now = cluster_now(peer->cluster).mono;
+    struct dispatch_task task = {.id = "", .id_len = 1, .due = now, .expiry = MONO_NEVER};
+    peer->cluster->options.driver->submit(peer->link, WORKER_SYNC, &task, now); /* or at the next probe */
+}
+
+void cluster_probe(struct cluster *cluster)
+{
+    pthread_mutex_lock(&cluster->lock);
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        peer_schedule_sync(cluster->peers[i]);
+    pthread_mutex_unlock(&cluster->lock);
+}
+
+/* ---- Hellos from others ---- */
+
+/* Its own place in the list, or else the one that has been quiet longest. */
+static struct stranger *place_of_stranger(struct cluster *cluster, uint64_t node)
+{
+    struct stranger *place = cluster->strangers;
+    for (struct stranger *each = place; each < cluster->strangers + MAX_STRANGERS && place->node != node; each++)
+        if (each->node == node || each->until < place->until)
+            place = each;
+    return place;
+}
+
+static bool is_known(const struct cluster *cluster, uint64_t node)
+{
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        if (cluster->peers[i]->up && cluster->peers[i]->node == node)
+            return true;
+    return node == cluster->options.node_id;
+}
+
+static bool may_wake(struct cluster *cluster, mono_ms now)
+{
+    mono_ms period = now / cluster->options.probe_interval;
+    if (period != cluster->wake_period)
+        cluster->wakes = 0;
+    cluster->wake_period = period;
+    return cluster->wakes++ < MAX_WAKES;
+}
+
+void cluster_notice_hello(struct cluster *cluster, uint64_t node)
+{
+    mono_ms now = cluster_now(cluster).mono;
+    pthread_mutex_lock(&cluster->lock);
+    bool known = is_known(cluster, node), wake = !known && may_wake(cluster, now);
+    if (!known)
+        *place_of_stranger(cluster, node) = (struct stranger){node, now + STRANGER_MEMORY};
+    for (size_t i = 0; wake && i < cluster->peer_count; i++) {
+        peer_schedule_sync(cluster->peers[i]);
+        cluster->options.driver->resume(cluster->peers[i]->link, WORKER_SYNC);
+    }
+    pthread_mutex_unlock(&cluster->lock);
+}
+
+void cluster_notice_java_batch(struct cluster *cluster)
+{
+    pthread_mutex_lock(&cluster->lock);
+    cluster->java_caller_until = cluster_now(cluster).mono + STRANGER_MEMORY;
+    pthread_mutex_unlock(&cluster->lock);
+}
+
+/* ---- Hellos to a peer ---- */
+
+/* Ids are new for each process, so one that comes back after another shows that several nodes are behind the URL. */
+void greet_note_answerer(struct job *job, uint64_t node, uint64_t earlier)
+{
+    struct peer *peer = job->peer;
+    mono_ms now = job_now(job).mono;
+    pthread_mutex_lock(&peer->cluster->lock);
+    size_t at = 0;
+    while (at < REMEMBERED_NODES - 1 && peer->answerers[at] != node)
+        at++;
+    bool several = (at > 0 && peer->answerers[at] == node) || (earlier != 0 && earlier != node);
+    memmove(&peer->answerers[1], &peer->answerers[0], at * sizeof node);
+    peer->answerers[0] = node;
+    bool news = several && !peer_is_balancer(peer, now);
+    if (several)
+        peer->balancer_until = now + BALANCER_MEMORY;
+    pthread_mutex_unlock(&peer->cluster->lock);
+
+    job->balancer |= several;
+    if (news)
+        log_warn("%s is a load balancer in front of several nodes, so changes can take a round of repair to reach them "
+                 "all; name each node in defaultZone, or find them with muster.peers.dns-url",
+                 peer->shown_url);
+}
 
 /* A reading of the peer's clock is at least as old as its reply, so each gives a lower bound. The best one is kept,
  * less a thousandth of the time since for drift. */
@@ -12,12 +110,13 @@ static void track_clock(struct peer *peer, const struct peer_header *hello, mono
     peer->offset_at = now;
 }
 
-/* Only sync ends the other worker's back-off, or two failing workers would spin; and only for a peer that was away,
- * since an overloaded one answers every hello. */
+/* A peer that was away gets its batches again at once. One that answers every hello but refuses batches is overloaded,
+ * and keeps its back-off. Only the sync worker ends a back-off, or two failing workers would wake each other for ever.
+ */
 static void welcome_back(const struct job *job, bool was_away)
 {
     struct peer *peer = job->peer;
-    if (job->role == WORKER_REPLICATION)
+    if (job->role != WORKER_SYNC)
         peer_schedule_sync(peer);
     else if (was_away)
         peer->cluster->options.driver->resume(peer->link, WORKER_REPLICATION);
@@ -29,7 +128,12 @@ static void note_greeting(struct job *job, const struct peer_header *hello)
     struct moment now = job_now(job);
     pthread_mutex_lock(&peer->cluster->lock);
     bool was_away = peer->absent || peer->kind != job->kind || peer->node != hello->node;
-    bool news = was_away || !peer->up;
+    bool news = was_away || !peer->up, worth_logging = !peer->up || (was_away && !job->balancer);
+    if (news)
+        peer->up_since = now.mono;
+    struct stranger *stranger = place_of_stranger(peer->cluster, hello->node);
+    if (stranger->node == hello->node)
+        *stranger = (struct stranger){0};
     if (news || job->kind != PEER_EUREKA)
         peer->has_copy = job->kind == PEER_EUREKA || (job->kind == PEER_MUSTER && hello->ready);
     track_clock(peer, hello, now.mono);
@@ -42,11 +146,21 @@ static void note_greeting(struct job *job, const struct peer_header *hello)
         welcome_back(job, was_away);
     pthread_mutex_unlock(&peer->cluster->lock);
 
-    if (news && job->kind == PEER_SELF)
+    if (worth_logging && job->kind == PEER_SELF)
         log_limited(&peer->cluster->peer_events, LOG_LEVEL_INFO, "%s is this node", peer->shown_url);
-    else if (news)
+    else if (worth_logging)
         log_limited(&peer->cluster->peer_events, LOG_LEVEL_INFO, "peer %s is up (%s)", peer->shown_url,
                     peer_kind_name(job->kind));
+}
+
+/* A kept connection stays with one node. A balancer is usually the only URL, and shows itself on new connections. */
+static bool should_reconnect(const struct job *job)
+{
+    struct peer *peer = job->peer;
+    pthread_mutex_lock(&peer->cluster->lock);
+    bool suspected = peer->cluster->peer_count == 1 && job_now(job).mono - peer->added_at < BALANCER_WATCH;
+    pthread_mutex_unlock(&peer->cluster->lock);
+    return job->role == WORKER_SYNC && (job->balancer || suspected);
 }
 
 enum err greet(struct job *job, struct peer_header *hello)
@@ -58,6 +172,7 @@ enum err greet(struct job *job, struct peer_header *hello)
 
     struct answer answer = {0};
     job->node = 0;
+    job->reconnect = should_reconnect(job);
     enum err rc = job_ask(job, path, NULL, 0, &answer);
     *hello = answer.message.header;
     job->kind = hello->node == self ? PEER_SELF : PEER_MUSTER;

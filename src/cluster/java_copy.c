@@ -75,6 +75,7 @@ static enum err fetch(struct copy *copy, const char *path, struct wire_listing_r
     struct wire_listing listing;
     reader.skipped = note_skipped;
     reader.context = copy;
+    reader.cancel = &job->peer->removal;
     reader.limits = &job->peer->cluster->options.limits;
     enum err rc = job_call(job, &call);
     if (rc == ERR_OK && (rc = wire_read_listing(buf_text(&call.reply), call.reply.len, &reader, &listing, &job->why)))

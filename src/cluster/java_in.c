@@ -105,6 +105,7 @@ enum err inbound_java_batch(const struct inbound *request, struct buf *out, stru
     intake.write = (struct write){.now = cluster_now(request->cluster), .author = request->author};
     intake.write.author.origin = ORIGIN_JAVA_PEER;
 
+    cluster_notice_java_batch(request->cluster);
     wire_reply_open(out);
     enum err rc = wire_read_batch(request->body, request->len, &options->limits, take_item, &intake, why);
     wire_reply_close(out);

@@ -7,6 +7,10 @@
 #define MIN_REPLY_BOUND ((size_t)16 << 20)
 #define FIRST_TIMEOUT SECONDS(5)
 
+/* Tries of one request: to see whether a URL that leads here also leads elsewhere, and to get through a balancer. */
+#define TRIES_IF_SELF 3
+#define TRIES_IF_BALANCER 16
+
 struct moment job_now(const struct job *job)
 {
     return cluster_now(job->peer->cluster);
@@ -60,7 +64,7 @@ static enum err refuse(struct job *job, const struct call *call)
                    call->path, call->status, quote ? ": " : hint, quote ? call->reply.data : "");
 }
 
-/* A lost request looks like a slow answer, so a long patience is spent on two tries. Only reads have one. */
+/* A lost request looks like a slow answer, so a long time-out is spent on two tries. Only reads have one. */
 static enum err call_in_two_tries(struct job *job, struct call *call)
 {
     const struct driver *driver = job->peer->cluster->options.driver;
@@ -86,6 +90,8 @@ enum err job_call(struct job *job, struct call *call)
     if (call->max_reply == 0)
         call->max_reply = MAX(options->max_message, MIN_REPLY_BOUND);
 
+    call->new_connection = job->reconnect;
+    job->reconnect = false;
     enum err rc = call_in_two_tries(job, call);
     if (rc == ERR_TIMEOUT)
         job->result = DISPATCH_CONGESTION;
@@ -94,9 +100,11 @@ enum err job_call(struct job *job, struct call *call)
     if (call->status != 200)
         return refuse(job, call);
 
-    wall_ms now = job_now(job).wall;
+    struct moment now = job_now(job);
     pthread_mutex_lock(&peer->cluster->lock);
-    peer->last_success = now;
+    peer->last_success = now.wall;
+    if (job->role == WORKER_SYNC)
+        peer->copy_progress_at = now.mono;
     pthread_mutex_unlock(&peer->cluster->lock);
     return ERR_OK;
 }
@@ -110,8 +118,6 @@ static enum err read_answer(struct job *job, struct answer *answer)
         return err_set(&job->why, rc, "its reply cannot be read: %s", job->why.text);
     if (answer->message.header.node == 0)
         return err_set(&job->why, ERR_INVALID, "its reply names no node");
-    if (job->node != 0 && answer->message.header.node != job->node)
-        return err_set(&job->why, ERR_CONFLICT, "another process answers at this URL now");
     return ERR_OK;
 }
 
@@ -125,9 +131,26 @@ enum err job_ask(struct job *job, const char *path, struct peer_builder *builder
         builder->header.clock = dated + job->offset;
         peer_builder_finish(builder, &answer->call.body);
     }
-    answer->asked_at = job_now(job).mono;
-    enum err rc = job_call(job, &answer->call);
-    return rc == ERR_OK ? read_answer(job, answer) : rc;
+    uint64_t self = job->peer->cluster->options.node_id, earlier = 0;
+    for (unsigned tries = 1;; tries++) {
+        answer->asked_at = job_now(job).mono;
+        enum err rc = job_call(job, &answer->call);
+        if (rc != ERR_OK || (rc = read_answer(job, answer)) != ERR_OK)
+            return rc;
+        uint64_t node = answer->message.header.node;
+        greet_note_answerer(job, node, earlier);
+        if (job->node != 0 ? node == job->node : node != self)
+            return ERR_OK;
+        if (tries >= (job->balancer ? TRIES_IF_BALANCER : node == self ? TRIES_IF_SELF : 1))
+            return job->node == 0 ? ERR_OK
+                                  : err_set(&job->why, ERR_CONFLICT, "another process answers at this URL now");
+        earlier = node;
+        job->reconnect = true;
+        peer_message_close(&answer->message);
+        answer->message = (struct peer_message){0};
+        buf_clear(&answer->call.reply);
+        answer->call.status = 0;
+    }
 }
 
 void answer_close(struct answer *answer)

@@ -4,28 +4,30 @@
 
 #include "muster/dispatch/dispatcher.h"
 
-struct peer_link {
+struct worker {
     struct peer *peer;
-    struct {
-        struct dispatcher *dispatcher;
-        struct transport *transport;
-        struct cancel cancel;
-    } workers[WORKER_ROLES];
+    enum worker_role role;
+    struct dispatcher *dispatcher;
+    struct transport *transport;
+    struct cancel cancel;
+};
+
+struct peer_link {
+    struct worker workers[WORKER_ROLES];
 };
 
 static enum dispatch_result process_batch(void *ctx, const struct dispatch_batch *batch)
 {
-    const struct peer_link *link = ctx;
-    return peer_process(link->peer, WORKER_REPLICATION, batch);
+    const struct worker *worker = ctx;
+    return peer_process(worker->peer, worker->role, batch);
 }
 
 static enum dispatch_result process_single(void *ctx, const struct dispatch_task *task)
 {
-    const struct peer_link *link = ctx;
-    return peer_process(link->peer, WORKER_SYNC, &(struct dispatch_batch){task, 1});
+    return process_batch(ctx, &(struct dispatch_batch){task, 1});
 }
 
-/* Each worker's worker submits to the other, so both stop before either is freed. */
+/* The workers submit to each other, so all stop before any is freed. */
 static void close_link(struct peer_link *link)
 {
     for (size_t i = 0; i < WORKER_ROLES; i++)
@@ -47,16 +49,18 @@ static struct peer_link *open_link(struct driver *driver, struct peer *peer, con
     struct peer_link *link = calloc(1, sizeof *link);
     if (link == NULL)
         return NULL;
-    link->peer = peer;
-    link->workers[WORKER_REPLICATION].dispatcher =
-        dispatcher_new_batching(&system_clock, "replication", &options[WORKER_REPLICATION], process_batch, link);
-    link->workers[WORKER_SYNC].dispatcher =
-        dispatcher_new_single(&system_clock, "sync", &options[WORKER_SYNC], process_single, link);
+    static const char *const names[WORKER_ROLES] = {"replication", "sync", "query"};
     bool complete = true;
-    for (size_t i = 0; i < WORKER_ROLES; i++) {
-        cancel_init(&link->workers[i].cancel);
-        link->workers[i].transport = transport_new(url, &((struct live_driver *)driver)->transport);
-        complete &= link->workers[i].transport != NULL && link->workers[i].dispatcher != NULL;
+    for (enum worker_role role = 0; role < WORKER_ROLES; role++) {
+        struct worker *worker = &link->workers[role];
+        *worker = (struct worker){.peer = peer, .role = role};
+        cancel_init(&worker->cancel);
+        worker->transport = transport_new(url, &((struct live_driver *)driver)->transport);
+        worker->dispatcher =
+            role == WORKER_REPLICATION
+                ? dispatcher_new_batching(&system_clock, names[role], &options[role], process_batch, worker)
+                : dispatcher_new_single(&system_clock, names[role], &options[role], process_single, worker);
+        complete &= worker->transport != NULL && worker->dispatcher != NULL;
     }
     if (complete)
         return link;

@@ -23,7 +23,7 @@ enum err inbound_hello(const struct inbound *request, struct buf *out, struct er
 {
     uint64_t caller;
     if (request->caller != NULL && peer_parse_id(request->caller, &caller))
-        cluster_notice_caller(request->cluster, caller);
+        cluster_notice_hello(request->cluster, caller);
     /* Read before the digests, so that a node which opens just now is not taken for ready and empty. */
     struct peer_builder builder = {.header = cluster_header(request->cluster)};
     struct digests digests;
@@ -144,7 +144,9 @@ static enum err offer_records(struct visit *visit, struct errmsg *why)
     struct page page = {.visit = visit};
     numbers_sort(&visit->message.digests);
     for (size_t i = 0; i < numbers_count(buckets) && !page.full; i++) {
-        registry_visit_bucket(visit->registry, (unsigned)numbers_at(buckets, i), visit->write.now, offer_record, &page);
+        unsigned bucket = (unsigned)numbers_at(buckets, i);
+        registry_visit_bucket(visit->registry, bucket, visit->write.now, offer_record, &page);
+        registry_add_refused_digests(visit->registry, bucket, &page.held);
         visit->reply.header.done += !page.full;
     }
     if (!page.full)

@@ -2,18 +2,31 @@
  * peers, and a peer outlives its workers. */
 #pragma once
 #include "muster/base/log.h"
+#include "muster/base/watermark.h"
 #include "muster/cluster/inbound.h"
 #include "muster/registry/follower.h"
+#include "muster/schedule/cancel.h"
 #include "muster/wire/peer_message.h"
 
-/* What a replication task owes for its instance. A Muster peer gets the whole record for any but a renewal.
- * The task that owes nothing is the sync itself. */
-enum send_flag { SEND_RENEWAL = 1, SEND_CANCEL = 2, SEND_REGISTER = 4, SEND_OVERRIDE = 8 };
+/* What a task sends. For the first four its id is a record's key, and a Muster peer gets the whole record for any but a
+ * renewal. A task with no flag is a round of greeting and repair. */
+enum send_flag {
+    SEND_RENEWAL = 1,
+    SEND_CANCEL = 2,
+    SEND_REGISTER = 4,
+    SEND_OVERRIDE = 8,
+    SEND_ENDING_LEASES = 16,
+    SEND_QUESTION = 32,
+};
+
+#define REMEMBERED_NODES 8
 
 struct peer {
     struct cluster *cluster;
     struct peer_link *link;
     char *url, *shown_url;
+    mono_ms added_at;
+    struct cancel removal; /* ends the reading of a long reply */
 
     /* Guarded by the cluster's lock. */
     enum peer_kind kind;
@@ -24,26 +37,47 @@ struct peer {
     bool has_copy;  /* a Muster peer that is ready, or a Java peer not known to be empty */
     uint64_t node;  /* of a Muster peer */
     mono_ms offset; /* at most its monotonic clock minus ours */
-    mono_ms offset_at;
+    mono_ms offset_at, up_since;
     wall_ms last_success;
     struct errmsg last_error;
+
+    uint64_t answerers[REMEMBERED_NODES]; /* the nodes that have answered at this URL, the latest first */
+    mono_ms balancer_until;               /* the URL counts as a balancer until then */
+
+    bool copying;             /* a first copy is coming from it */
+    mono_ms copy_progress_at; /* when that last got a reply */
+
+    mono_ms leases_confirmed;   /* it has been asked about every lease that had ended by then */
+    mono_ms leases_asked_since; /* MONO_NEVER unless an answer about them is awaited */
+};
+
+#define MAX_STRANGERS 16
+
+/* A node that has called this one, and is not among its peers. */
+struct stranger {
+    uint64_t node;
+    mono_ms until;
 };
 
 struct cluster {
     struct cluster_options options;
     mono_ms started;
-    atomic_bool ready;
+    _Atomic mono_ms ready_at; /* MONO_NEVER until then */
     atomic_bool has_peers;
     struct log_limit peer_events, item_problems;
+    struct watermark queries_done;
 
     pthread_mutex_t lock; /* guards all below; the thread that sets the list may read it without */
     struct peer *peers[CLUSTER_MAX_PEERS];
     size_t peer_count;
-    bool listed;      /* cluster_set_peers has succeeded */
-    bool opening;     /* one thread has undertaken to set `ready` */
-    bool copied;      /* from a peer, in this run */
-    unsigned copying; /* a bit for each kind of peer that a first copy is coming from */
+    bool listed;  /* cluster_set_peers has succeeded */
+    bool opening; /* one thread has undertaken to set `ready_at` */
+    bool copied;  /* from a peer, in this run */
     struct follower follower;
+    struct query *queries; /* the open ones, by id */
+    uint64_t last_query;
+    struct stranger strangers[MAX_STRANGERS];
+    mono_ms java_caller_until; /* a Java server is known to exist until then */
     mono_ms wake_period;
     unsigned wakes; /* by strangers' hellos, in that period */
 };
@@ -64,6 +98,11 @@ bool inbound_may_write(const struct inbound *request, const char *app);
 void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now);
 void peer_schedule_sync(struct peer *peer);
 
+static inline bool peer_is_balancer(const struct peer *peer, mono_ms now)
+{
+    return now < peer->balancer_until;
+}
+
 /* ---- Callers do not hold the lock ---- */
 
 /* Between these two, what clients do is queued for the peers. */
@@ -71,11 +110,9 @@ void forward_start(struct cluster *cluster);
 void forward_stop(struct cluster *cluster);
 
 /* A hello from a node that is new or was down means that a peer is back. */
-void cluster_notice_caller(struct cluster *cluster, uint64_t node);
+void cluster_notice_hello(struct cluster *cluster, uint64_t node);
+void cluster_notice_java_batch(struct cluster *cluster);
 
 /* Whether a first copy may come from `peer`, greeted as `kind`, now. If so, follow with startup_end_copy. */
 bool startup_begin_copy(struct peer *peer, enum peer_kind kind);
-void startup_end_copy(struct peer *peer, enum peer_kind kind, bool copied);
-
-/* Opens the node if there is nothing to wait for, or else asks a peer that may have a copy. */
-void startup_review(struct cluster *cluster);
+void startup_end_copy(struct peer *peer, bool copied);

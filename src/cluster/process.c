@@ -1,4 +1,4 @@
-/* The task processor: what a worker does in its turn, and what the outcome says about the peer. */
+/* The task processor: what a worker does with a batch, and what the outcome says about the peer. */
 #include "job.h"
 
 static void set_has_copy(struct peer *peer, bool has_copy)
@@ -16,7 +16,7 @@ static enum err copy_from_java(struct job *job)
     enum err rc = java_first_copy(job, &instances);
     if (rc == ERR_OK && instances == 0)
         set_has_copy(job->peer, false);
-    startup_end_copy(job->peer, job->kind, rc == ERR_OK && instances > 0);
+    startup_end_copy(job->peer, rc == ERR_OK && instances > 0);
     return rc;
 }
 
@@ -28,7 +28,7 @@ static enum err compare_with_muster(struct job *job, const struct peer_header *h
     if (!startup_begin_copy(job->peer, job->kind))
         return cluster_is_ready(job->peer->cluster) ? repair(job, hello) : ERR_OK;
     enum err rc = repair(job, hello);
-    startup_end_copy(job->peer, job->kind, rc == ERR_OK);
+    startup_end_copy(job->peer, rc == ERR_OK);
     return rc;
 }
 
@@ -41,7 +41,7 @@ static enum err do_sync(struct job *job)
     return job->kind == PEER_MUSTER ? compare_with_muster(job, &hello) : copy_from_java(job);
 }
 
-/* A outgoing that is refused for good must not take the rest of its batch with it: towards Java there is no repair. */
+/* A request that is refused for good must not take the rest of its batch with it: towards Java there is no repair. */
 static enum err send_batch(struct job *job, const struct dispatch_batch *batch, send_fn *send_request)
 {
     enum err refusal = ERR_OK;
@@ -68,7 +68,12 @@ static enum err do_replication(struct job *job, const struct dispatch_batch *bat
     return job->role == WORKER_SYNC ? java_send_group(job, batch->tasks) : send_batch(job, batch, java_send_request);
 }
 
-static struct job begin_turn(struct peer *peer, enum worker_role role)
+static enum err do_query(struct job *job, const struct dispatch_task *task)
+{
+    return task->flags == SEND_QUESTION ? query_send(job, task->id) : leases_confirm(job);
+}
+
+static struct job begin_job(struct peer *peer, enum worker_role role)
 {
     struct job job = {.peer = peer, .registry = peer->cluster->options.registry, .role = role};
     job.result = DISPATCH_TRANSIENT_ERROR;
@@ -76,6 +81,7 @@ static struct job begin_turn(struct peer *peer, enum worker_role role)
     job.kind = peer->greeted ? peer->kind : PEER_UNKNOWN;
     job.node = peer->node;
     job.offset = peer->offset;
+    job.balancer = peer_is_balancer(peer, job_now(&job).mono);
     pthread_mutex_unlock(&peer->cluster->lock);
     return job;
 }
@@ -99,17 +105,21 @@ static void note_failure(const struct job *job)
 
 enum dispatch_result peer_process(struct peer *peer, enum worker_role role, const struct dispatch_batch *batch)
 {
-    struct job job = begin_turn(peer, role);
+    struct job job = begin_job(peer, role);
     bool sync = batch->tasks[0].flags == 0;
-    enum err rc = sync ? do_sync(&job) : do_replication(&job, batch);
+    enum err rc = sync                   ? do_sync(&job)
+                  : role == WORKER_QUERY ? do_query(&job, batch->tasks)
+                                         : do_replication(&job, batch);
     if (rc == ERR_CANCELLED)
         return DISPATCH_TRANSIENT_ERROR;
     if (rc != ERR_OK)
         note_failure(&job);
     if (sync)
-        startup_review(peer->cluster);
+        cluster_check_wait(peer->cluster);
     if (rc == ERR_OK)
         return DISPATCH_SUCCESS;
-    /* Dropping sync would gain nothing, and it must back off like any other failure. */
+    if (role == WORKER_QUERY)
+        return DISPATCH_PERMANENT_ERROR; /* whoever wants to know asks again */
+    /* A round that was refused is repeated after a pause, like any other that failed. */
     return sync && job.result == DISPATCH_PERMANENT_ERROR ? DISPATCH_TRANSIENT_ERROR : job.result;
 }

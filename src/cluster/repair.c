@@ -1,4 +1,4 @@
-/* Compares with a Muster peer: takes the records that differ, owes it those that it lacks, and asks after leases.
+/* Compares with a Muster peer: takes the records that differ, queues those that it lacks, and asks about leases.
  * A first copy is a repair from empty. */
 #include "job.h"
 
@@ -53,6 +53,7 @@ static size_t build_page(const struct round *round, struct peer_builder *builder
         numbers_add(&builder->indexes, bucket);
         registry_visit_bucket(round->job->registry, (unsigned)bucket, job_now(round->job), add_digest,
                               &builder->digests);
+        registry_add_refused_digests(round->job->registry, (unsigned)bucket, &builder->digests);
     } while (end < numbers_count(&round->buckets) && numbers_count(&builder->digests) < budget);
     return end - round->next;
 }
@@ -68,6 +69,8 @@ static enum err take_record(void *ctx, const struct replica *replica, struct err
 {
     struct round *round = ctx;
     struct write write = job_write(round->job, ORIGIN_MUSTER_PEER);
+    if (cancel_requested(&round->job->peer->removal))
+        return err_set(why, ERR_CANCELLED, "the peer was removed");
     numbers_add(&round->seen, record_digest(&replica->record));
     return registry_merge(round->job->registry, replica, round->answer.asked_at, &write, why);
 }
@@ -84,6 +87,8 @@ static enum err take_page(struct round *round, size_t asked)
     enum err rc = peer_message_read_records(message, take_record, round, &job->why);
     if (rc == ERR_NOMEM || round->seen.bytes.failed)
         return err_nomem(&job->why);
+    if (rc == ERR_TOO_LARGE || rc == ERR_CANCELLED)
+        return rc;
     if (rc != ERR_OK)
         log_limited(&job->peer->cluster->item_problems, LOG_LEVEL_WARN, "a record from %s was left out: %s",
                     job->peer->shown_url, job->why.text);
@@ -116,48 +121,6 @@ static enum err exchange_records(struct job *job)
     return rc;
 }
 
-struct inquiry {
-    struct job *job;
-    struct peer_builder builder;
-    size_t count;
-    mono_ms dated;
-    enum err rc;
-};
-
-static void send_inquiry(struct inquiry *inquiry)
-{
-    struct job *job = inquiry->job;
-    struct answer answer = {0};
-    inquiry->count = 0;
-    inquiry->rc = job_ask(job, PEER_PATH_LEASES, &inquiry->builder, inquiry->dated, &answer);
-    for (size_t i = 0; inquiry->rc == ERR_OK && i < peer_message_lease_count(&answer.message); i++) {
-        struct peer_lease lease = peer_message_lease(&answer.message, i);
-        struct write write = job_write(job, ORIGIN_MUSTER_PEER);
-        registry_merge_lease(job->registry, lease.app, lease.id, lease.ages, answer.asked_at, &write);
-    }
-    answer_close(&answer);
-}
-
-static void inquire(void *ctx, const struct replica *replica)
-{
-    struct inquiry *inquiry = ctx;
-    if (inquiry->rc != ERR_OK)
-        return;
-    peer_builder_add_lease(&inquiry->builder, replica->record.key, replica->ages);
-    if (++inquiry->count == PEER_MAX_LEASES || peer_builder_size(&inquiry->builder) >= job_message_budget(inquiry->job))
-        send_inquiry(inquiry);
-}
-
-static enum err ask_after_leases(struct job *job, bool evicted_too)
-{
-    struct moment now = job_now(job);
-    struct inquiry inquiry = {.job = job, .dated = now.mono};
-    registry_visit_doubtful(job->registry, evicted_too, now, inquire, &inquiry);
-    if (inquiry.count > 0)
-        send_inquiry(&inquiry);
-    return inquiry.rc;
-}
-
 enum err repair(struct job *job, const struct peer_header *hello)
 {
     struct digests own;
@@ -167,5 +130,5 @@ enum err repair(struct job *job, const struct peer_header *hello)
         return rc;
     /* While both nodes have evicted the same instances, neither has anything to say about those. */
     registry_digests(job->registry, &own);
-    return ask_after_leases(job, own.evicted != hello->evicted);
+    return leases_ask(job, own.evicted != hello->evicted ? DOUBT_EVICTED : DOUBT_OVERDUE);
 }

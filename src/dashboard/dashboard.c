@@ -82,8 +82,8 @@ static void reply_file(struct http_request *request, const char *type, const cha
     http_reply_header(request, "Content-Security-Policy", POLICY);
     http_reply_header(request, "Referrer-Policy", "same-origin");
     http_reply_header(request, "X-Content-Type-Options", "nosniff");
-    if (!http_reply_if_unchanged(request, etag))
-        http_reply_text(request, 200, type, text);
+    http_reply_text(request, 200, type, text);
+    http_reply_etag(request, etag);
 }
 
 void dashboard_serve(struct http_request *request, void *ctx)

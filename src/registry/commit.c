@@ -114,14 +114,21 @@ void entry_commit(struct registry *registry, struct entry *entry, const struct r
     update_details(registry, entry, cause, write->now.wall);
     table_count(registry, entry);
 
+    if (type == CHANGE_REGISTERED)
+        lease_hold(entry, write->now.mono);
     if (listed) {
         entry->told_to_register = false;
         change_log_append(registry, describe(entry, type, cause, write));
+    }
+    if (type != CHANGE_UNLISTED) {
+        entry->changed_at = write->now.mono;
+        entry->changed_in = registry->head;
     }
 }
 
 void entry_forget(struct registry *registry, struct entry *entry, const struct write *write)
 {
     change_log_append(registry, describe(entry, CHANGE_UNLISTED, CAUSE_RETENTION, write));
+    refusal_remove(registry, entry->record.key);
     table_drop(registry, entry);
 }

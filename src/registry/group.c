@@ -64,14 +64,3 @@ void registry_apply_groups(struct registry *registry, struct moment now)
 {
     table_walk(&(struct walk){follow_group, NULL, registry, now}, RECORD_INSTANCE);
 }
-
-static void forget_if_idle(struct walk *walk, struct entry *entry)
-{
-    if (walk->now.mono - entry->touched > lease_retention(&walk->registry->options, &entry->record))
-        entry_forget(walk->registry, entry, &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
-}
-
-void group_sweep(struct registry *registry, struct moment now)
-{
-    table_walk(&(struct walk){forget_if_idle, NULL, registry, now}, RECORD_GROUP);
-}

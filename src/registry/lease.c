@@ -4,6 +4,12 @@
 /* Ages go on growing, and must stay within what a peer can read. */
 #define AGE_MAX (INT64_C(1) << 50)
 
+/* Renewals reach a peer in batches, so they are always a little behind. */
+#define OVERDUE_SLACK SECONDS(1)
+
+/* Peers are asked for this many sweeps before a lease ends, so that news can come from several nodes away. */
+#define ENDING_SWEEPS 3
+
 /* 2.5 intervals ride out one lost heartbeat, whatever duration the client gave. */
 mono_ms lease_duration(const struct registry_options *options, const struct instance *instance)
 {
@@ -30,23 +36,56 @@ mono_ms lease_retention(const struct registry_options *options, const struct rec
     return MAX(options->retention, life);
 }
 
-void lease_renew(struct entry *entry, struct moment now)
+static void set_renewal(struct entry *entry, mono_ms renewed, bool restored, struct moment now)
 {
-    lease_merge(entry, (struct ages){0}, now.mono, now);
-}
-
-void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now)
-{
-    mono_ms renewed = dated - MIN(ages.lease, AGE_MAX);
-    bool replaces = entry->restored && !ages.restored;
-    bool registered = entry->record.registration.instance != NULL;
-    if (!replaces && ((ages.restored && registered) || renewed <= entry->renewed))
-        return;
-    entry->lease_from = replaces ? renewed : MAX(entry->lease_from, renewed);
+    entry->lease_from = entry->restored ? renewed : MAX(entry->lease_from, renewed);
     entry->renewed = renewed;
     entry->renewed_at = MAX(0, now.wall - (now.mono - renewed));
-    entry->restored = ages.restored;
+    entry->restored = restored;
     entry->touched = MAX(entry->touched, renewed);
+}
+
+void lease_renew(struct entry *entry, struct moment now)
+{
+    if (entry->restored || now.mono > entry->renewed)
+        set_renewal(entry, now.mono, false, now);
+}
+
+void lease_hold(struct entry *entry, mono_ms now)
+{
+    entry->lease_from = MAX(entry->lease_from, now - entry->duration);
+}
+
+/* The latest that the unknown renewal behind a restored lease can have been. */
+static mono_ms latest_unknown_renewal(const struct registry *registry, const struct entry *entry)
+{
+    return entry->from_disk ? MIN(entry->renewed, registry->previous_stop) : entry->renewed;
+}
+
+void lease_merge(const struct registry *registry, struct entry *entry, struct ages ages, mono_ms dated,
+                 struct moment now)
+{
+    mono_ms renewed = dated - MIN(ages.lease, AGE_MAX);
+    if (entry->restored && !ages.restored) {
+        /* The peer may have missed the last heartbeats that this node took, so it cannot show an earlier time. */
+        mono_ms unknown = latest_unknown_renewal(registry, entry);
+        if (renewed >= unknown || unknown < entry->renewed) {
+            set_renewal(entry, MAX(renewed, unknown), renewed < unknown, now);
+            lease_hold(entry, now.mono);
+        }
+    } else if (renewed > entry->renewed && !(ages.restored && entry->record.registration.instance != NULL)) {
+        set_renewal(entry, renewed, ages.restored, now);
+    }
+}
+
+bool lease_is_doubtful(const struct registry *registry, const struct entry *entry, enum doubt doubt, mono_ms now)
+{
+    if (!entry->listed)
+        return doubt == DOUBT_EVICTED && entry->record.registration.instance != NULL;
+    bool overdue = now - entry->renewed > entry->interval + OVERDUE_SLACK;
+    if (doubt == DOUBT_ENDING)
+        return lease_has_ended(entry, overdue ? now + ENDING_SWEEPS * registry->options.sweep_interval : now);
+    return overdue || (entry->restored && latest_unknown_renewal(registry, entry) < entry->renewed);
 }
 
 bool lease_is_late(const struct entry *entry, mono_ms now)
@@ -66,6 +105,7 @@ struct lease lease_describe(const struct entry *entry, mono_ms now)
         .duration = entry->duration,
         .late = lease_is_late(entry, now),
         .restored = entry->restored,
+        .sender = entry->sender,
     };
 }
 

@@ -21,6 +21,22 @@ enum err registry_get(struct registry *registry, const char *app, const char *id
     return listed ? ERR_OK : ERR_NOT_FOUND;
 }
 
+uint32_t registry_address_hash(const char *address)
+{
+    return (uint32_t)hash_seeded(address, strlen(address)) | 1;
+}
+
+enum err registry_last_change(struct registry *registry, const char *app, const char *id, struct last_change *change)
+{
+    table_lock(registry);
+    const struct entry *entry = table_find(registry, app, id);
+    if (entry != NULL)
+        *change = (struct last_change){entry->changed_in, entry->changed_at, record_digest(&entry->record),
+                                       entry->listed ? copy_served(entry) : (struct served){0}};
+    table_unlock(registry);
+    return entry != NULL ? ERR_OK : ERR_NOT_FOUND;
+}
+
 void registry_refresh_renewals(struct registry *registry, struct served *items, size_t count)
 {
     table_lock(registry);
@@ -74,6 +90,7 @@ struct registry_stats registry_stats(struct registry *registry)
         .listed = registry->listed.count,
         .records = registry->listed.count + registry->unlisted.count,
         .bytes = registry->listed.bytes + registry->unlisted.bytes,
+        .refused = registry->refusals.instances,
         .renewals = registry->renewals,
         .evictions = registry->evictions,
         .guard = registry->guard.state,

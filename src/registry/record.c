@@ -38,6 +38,21 @@ struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_
     return (struct stamp){.time = now > newest ? now : newest + 1, .node = node};
 }
 
+struct record record_rewind(const struct record *record, wall_ms time)
+{
+    struct record parts = record_to_parts(record);
+    wall_ms *times[] = {&parts.cancellation.stamp.time, &parts.registration.stamp.time, &parts.registration.edit.time,
+                        &parts.override.stamp.time};
+    const wall_ms old[] = {*times[0], *times[1], *times[2], *times[3]};
+    for (size_t i = 0; i < COUNT_OF(old); i++) {
+        wall_ms rank = 0;
+        for (size_t j = 0; j < COUNT_OF(old); j++)
+            rank += old[j] > time && old[j] <= old[i];
+        *times[i] = old[i] > time ? time + rank : old[i];
+    }
+    return record_from_parts(&parts);
+}
+
 void record_set_registration(struct record *record, struct registration registration)
 {
     if (registration.instance != NULL)

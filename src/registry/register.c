@@ -4,18 +4,31 @@
 /* Java's batches are retried for this long, and nothing in them says when a change was made. */
 #define JAVA_ECHO SECONDS(30)
 
-static bool is_recent(struct stamp stamp, wall_ms now)
+/* A stopping client reports DOWN and cancels from two threads, so the report can come this much later. */
+#define LATE_REPORT SECONDS(10)
+
+/* A stamp that is further ahead than this says nothing about when its write was made. */
+#define PLAUSIBLE_SKEW MINUTES(60)
+
+static bool is_within(struct stamp stamp, mono_ms time, wall_ms now)
 {
-    return stamp_exists(stamp) && now - stamp.time < JAVA_ECHO;
+    return stamp_exists(stamp) && now - stamp.time < time && stamp.time - now < PLAUSIBLE_SKEW;
 }
 
-static bool is_echo_of_cancelled(const struct record *record, int64_t dirty, wall_ms now)
+/* Whether a registration was sent before the cancellation that has overtaken it. */
+static bool predates_cancellation(const struct record *record, enum status status, int64_t dirty,
+                                  const struct write *write)
 {
-    return record->registration.instance == NULL && is_recent(record->cancellation.stamp, now) &&
-           dirty <= record->cancellation.dirty;
+    const struct cancellation *cancellation = &record->cancellation;
+    if (record->registration.instance != NULL)
+        return false;
+    if (status == STATUS_DOWN && is_within(cancellation->stamp, LATE_REPORT, write->now.wall))
+        return true;
+    return write->author.origin == ORIGIN_JAVA_PEER && dirty <= cancellation->dirty &&
+           is_within(cancellation->stamp, JAVA_ECHO, write->now.wall);
 }
 
-/* A slow restart must not undo a drain, but a new instance that reuses an old id must not inherit one. */
+/* An override survives a slow restart. After a longer absence the id is taken to belong to a new instance. */
 static bool outlived_override(const struct entry *entry, mono_ms now)
 {
     const struct instance *instance = entry->record.registration.instance;
@@ -59,7 +72,7 @@ static void set_document(struct record *record, const struct served *given, int6
 static void set_carried_override(struct record *record, enum status status, wall_ms now, uint64_t node)
 {
     if (status != STATUS_UNKNOWN && record_override(record) == STATUS_UNKNOWN &&
-        !is_recent(record->override.stamp, now))
+        !is_within(record->override.stamp, JAVA_ECHO, now))
         record->override = (struct override){record_next_stamp(record, now, node), status, record->registration.dirty};
 }
 
@@ -87,7 +100,7 @@ static enum err register_entry(struct registry *registry, struct entry *entry, c
 {
     const struct record *held = &entry->record;
     int64_t dirty = dirty_of(given, held, write->now.wall);
-    if (write->author.origin == ORIGIN_JAVA_PEER && is_echo_of_cancelled(held, dirty, write->now.wall))
+    if (predates_cancellation(held, given->status, dirty, write))
         return ERR_OK;
 
     struct record next = record_copy(held);
@@ -95,6 +108,8 @@ static enum err register_entry(struct registry *registry, struct entry *entry, c
     enum err rc = table_check_room(registry, entry, &next, true, why);
     if (rc == ERR_OK) {
         lease_renew(entry, write->now);
+        if (write->author.origin == ORIGIN_CLIENT)
+            entry->sender = registry_address_hash(write->author.address);
         if (!entry->listed || record_digest(&next) != record_digest(held))
             entry_commit(registry, entry, &next, true, write);
     }

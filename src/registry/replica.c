@@ -1,14 +1,15 @@
 /* Whole records going to and coming from peers and the disk. */
 #include "table.h"
 
-/* Renewals reach a peer in batches, so they are always a little behind. */
-#define OVERDUE_SLACK SECONDS(1)
+/* No clock is further ahead than this. The bound moves with time, so a write can always get a stamp above one that was
+ * accepted, and peers accept that in turn. */
+#define STAMP_MAX_LEAD (MINUTES(60) * 24 * 365 * 1000)
 
 static struct replica copy_replica(const struct entry *entry, mono_ms now)
 {
     struct replica replica = {.record = record_copy(&entry->record), .ages.idle = MAX(0, now - entry->touched)};
     bool registered = record_document(&entry->record) != NULL;
-    replica.ages.kept = !registered && !entry->restored && entry->renewed != LEASE_NONE;
+    replica.ages.kept = !registered && !entry->restored && entry->renewed != LONG_AGO;
     if (registered || replica.ages.kept) {
         replica.ages.lease = MAX(0, now - entry->renewed);
         replica.ages.restored = entry->restored;
@@ -50,7 +51,9 @@ static enum err merge_entry(struct registry *registry, struct entry *entry, cons
 
     struct entry leased = *entry;
     if (has_lease)
-        lease_merge(&leased, replica->ages, dated, write->now);
+        lease_merge(registry, &leased, replica->ages, dated, write->now);
+    if (leased.restored && entry->record.registration.instance == NULL)
+        leased.from_disk = write->author.origin == ORIGIN_DISK;
     bool listed = should_list(registry, &leased, &next, replica->ages, write->now.mono);
 
     enum err rc = table_check_room(registry, entry, &next, listed, why);
@@ -59,14 +62,35 @@ static enum err merge_entry(struct registry *registry, struct entry *entry, cons
         entry->touched = MAX(entry->touched, dated - replica->ages.idle);
         if (changed || listed != entry->listed)
             entry_commit(registry, entry, &next, listed, write);
+    } else if (changed) {
+        size_t before = entry->listed ? table_bytes_of(&entry->record) : 0;
+        struct tally wanted = {!entry->listed, table_bytes_of(&next) - before};
+        refusal_add(registry, entry, &replica->record, listed ? wanted : (struct tally){0}, write->now.mono);
     }
     record_release(&next);
     return rc;
 }
 
+void registry_set_previous_stop(struct registry *registry, mono_ms stopped_at)
+{
+    table_lock(registry);
+    registry->previous_stop = stopped_at;
+    table_unlock(registry);
+}
+
 enum err registry_merge(struct registry *registry, const struct replica *replica, mono_ms dated, struct write *write,
                         struct errmsg *why)
 {
+    struct replica mended;
+    if (record_newest_time(&replica->record) - write->now.wall > STAMP_MAX_LEAD) {
+        if (write->author.origin != ORIGIN_DISK)
+            return err_set(why, ERR_INVALID,
+                           "record %.100s/%.100s has a stamp more than 1,000 years ahead of this clock",
+                           replica->record.key->app, replica->record.key->id);
+        /* An earlier release accepted such stamps, and stored them. */
+        mended = (struct replica){record_rewind(&replica->record, write->now.wall), replica->ages};
+        replica = &mended;
+    }
     const struct record *record = &replica->record;
     if (write->now.mono - dated + replica->ages.idle > lease_retention(&registry->options, record)) {
         write->sequence = registry_head(registry);
@@ -95,9 +119,9 @@ enum err registry_merge_lease(struct registry *registry, const char *app, const 
     uint64_t began = table_begin_write(registry);
     struct entry *entry = table_find(registry, app, id);
     if (entry == NULL || entry->record.registration.instance == NULL) {
-        rc = ERR_NOT_FOUND;
+        rc = refusal_renew(registry, app, id, write->now.mono) ? ERR_OK : ERR_NOT_FOUND;
     } else if (entry->listed) {
-        lease_merge(entry, ages, dated, write->now);
+        lease_merge(registry, entry, ages, dated, write->now);
     } else {
         struct replica lease_only = {.record = {.key = entry->record.key}, .ages = ages};
         lease_only.ages.idle = ages.lease;
@@ -118,7 +142,7 @@ struct replica_walk {
     struct walk walk;
     replica_visit_fn *visit;
     void *ctx;
-    bool evicted_too;
+    enum doubt doubt;
     size_t count;
     struct replica replicas[WALK_SLICE];
 };
@@ -132,8 +156,7 @@ static void collect(struct walk *walk, struct entry *entry)
 static void collect_doubtful(struct walk *walk, struct entry *entry)
 {
     const struct replica_walk *slice = (struct replica_walk *)walk;
-    bool overdue = entry->restored || walk->now.mono - entry->renewed > entry->interval + OVERDUE_SLACK;
-    if (entry->listed ? overdue : slice->evicted_too && entry->record.registration.instance != NULL)
+    if (lease_is_doubtful(walk->registry, entry, slice->doubt, walk->now.mono))
         collect(walk, entry);
 }
 
@@ -155,10 +178,10 @@ void registry_visit_bucket(struct registry *registry, unsigned bucket, struct mo
         table_walk_bucket(&slice.walk, kind, bucket);
 }
 
-void registry_visit_doubtful(struct registry *registry, bool evicted_too, struct moment now, replica_visit_fn *visit,
+void registry_visit_doubtful(struct registry *registry, enum doubt doubt, struct moment now, replica_visit_fn *visit,
                              void *ctx)
 {
     struct replica_walk slice = {.walk = {collect_doubtful, hand_over, registry, now}, .visit = visit, .ctx = ctx};
-    slice.evicted_too = evicted_too;
+    slice.doubt = doubt;
     table_walk(&slice.walk, RECORD_INSTANCE);
 }

@@ -12,9 +12,9 @@
 /* Entries lie all over the heap, and a walk that fetched them one by one would spend its time waiting for memory. */
 #define PREFETCH_AHEAD 16
 
-static unsigned bucket_of(const struct key *key)
+unsigned table_bucket_of(uint64_t key_digest)
 {
-    return (unsigned)(key->digest >> 56);
+    return (unsigned)(key_digest >> 56);
 }
 
 struct registry *registry_new(const struct registry_options *options)
@@ -28,7 +28,8 @@ struct registry *registry_new(const struct registry_options *options)
     }
     registry->options = *options;
     registry->log = log;
-    registry->swept_at = MONO_NEVER;
+    registry->ticked_at = registry->previous_stop = MONO_NEVER;
+    registry->reviewed_at = LONG_AGO;
     pthread_mutex_init(&registry->lock, NULL);
     return registry;
 }
@@ -50,6 +51,7 @@ void registry_free(struct registry *registry)
 {
     if (registry == NULL)
         return;
+    refusals_free(registry);
     for (size_t i = 0; i < RECORD_KINDS; i++)
         table_free(&registry->tables[i]);
     for (size_t i = 0; i < registry->options.log_capacity && i <= registry->head; i++)
@@ -135,7 +137,7 @@ struct entry *table_open(struct registry *registry, struct key *key)
     struct table *table = &registry->tables[key->kind];
     struct entry *entry;
     HASH_FIND(hh, table->entries, key->app, key->size, entry);
-    struct bucket *bucket = &table->buckets[bucket_of(key)];
+    struct bucket *bucket = &table->buckets[table_bucket_of(key->digest)];
     if (entry != NULL || !find_free_slot(bucket) || (entry = calloc(1, sizeof *entry)) == NULL)
         return entry;
     HASH_ADD_KEYPTR(hh, table->entries, key->app, key->size, entry);
@@ -145,7 +147,7 @@ struct entry *table_open(struct registry *registry, struct key *key)
     }
     entry->record.key = key_ref(key);
     entry->touched = INT64_MIN;
-    entry->lease_from = entry->renewed = LEASE_NONE;
+    entry->lease_from = entry->renewed = entry->changed_at = LONG_AGO;
     entry->slot = bucket->first_free;
     bucket->slots[entry->slot] = entry;
     return entry;
@@ -166,7 +168,7 @@ void table_drop(struct registry *registry, struct entry *entry)
 {
     table_discount(registry, entry);
     struct table *table = &registry->tables[entry->record.key->kind];
-    struct bucket *bucket = &table->buckets[bucket_of(entry->record.key)];
+    struct bucket *bucket = &table->buckets[table_bucket_of(entry->record.key->digest)];
     bucket->slots[entry->slot] = NULL;
     if (entry->slot < bucket->first_free)
         bucket->first_free = entry->slot;
@@ -175,7 +177,7 @@ void table_drop(struct registry *registry, struct entry *entry)
     free(entry);
 }
 
-static size_t bytes_of(const struct record *record)
+size_t table_bytes_of(const struct record *record)
 {
     const struct instance *instance = record_document(record);
     return sizeof(struct entry) + record->key->size + (instance != NULL ? instance->size : 0);
@@ -188,14 +190,15 @@ static void account(struct registry *registry, const struct entry *entry, int si
         return;
     struct tally *tally = entry->listed ? &registry->listed : &registry->unlisted;
     tally->count += (size_t)sign;
-    tally->bytes += (size_t)sign * bytes_of(record);
-    registry->digests.buckets[bucket_of(record->key)] ^= record_digest(record);
+    tally->bytes += (size_t)sign * table_bytes_of(record);
+    registry->digests.buckets[table_bucket_of(record->key->digest)] ^= record_digest(record);
     if (!entry->listed && record_document(record) != NULL)
         registry->digests.evicted ^= record->key->digest;
 }
 
 void table_count(struct registry *registry, const struct entry *entry)
 {
+    refusal_remove(registry, entry->record.key);
     account(registry, entry, 1);
 }
 
@@ -204,11 +207,10 @@ void table_discount(struct registry *registry, const struct entry *entry)
     account(registry, entry, -1);
 }
 
-bool table_unlisted_overflow(const struct registry *registry)
+bool table_unlisted_overflow(const struct registry *registry, struct tally unlisted)
 {
-    const struct tally *tally = &registry->unlisted;
-    return (tally->count > registry->options.max_instances && tally->count > UNLISTED_MIN_COUNT) ||
-           (tally->bytes > registry->options.max_bytes && tally->bytes > UNLISTED_MIN_BYTES);
+    return unlisted.count > MAX(registry->options.max_instances, UNLISTED_MIN_COUNT) ||
+           unlisted.bytes > MAX(registry->options.max_bytes, UNLISTED_MIN_BYTES);
 }
 
 enum err table_check_room(const struct registry *registry, const struct entry *entry, const struct record *next,
@@ -216,12 +218,12 @@ enum err table_check_room(const struct registry *registry, const struct entry *e
 {
     const struct registry_options *options = &registry->options;
     if (!listed) {
-        bool full = is_empty(&entry->record) && table_unlisted_overflow(registry);
+        bool full = is_empty(&entry->record) && table_unlisted_overflow(registry, registry->unlisted);
         return full ? err_set(why, ERR_FULL, "no room for more cancelled or evicted records") : ERR_OK;
     }
     if (!entry->listed && registry->listed.count >= options->max_instances)
         return err_set(why, ERR_FULL, "the registry is full: muster.limits.instances is %zu", options->max_instances);
-    size_t before = entry->listed ? bytes_of(&entry->record) : 0, after = bytes_of(next);
+    size_t before = entry->listed ? table_bytes_of(&entry->record) : 0, after = table_bytes_of(next);
     if (after > before && registry->listed.bytes + (after - before) > options->max_bytes)
         return err_set(why, ERR_FULL, "the registry is full: muster.limits.registry-bytes is %zu", options->max_bytes);
     return ERR_OK;

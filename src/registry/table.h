@@ -6,19 +6,23 @@
 #include "muster/registry/follower.h"
 #include "muster/registry/replica.h"
 
-/* Before an entry's first renewal. */
-#define LEASE_NONE (INT64_MIN / 2)
+/* For what has never happened. Differences from it do not overflow. */
+#define LONG_AGO (INT64_MIN / 2)
 
 /* A group uses only `touched`, `record` and what follows it. */
 struct entry {
     bool listed;
-    bool restored;
+    bool restored;         /* the lease counts from a restart or a Java listing, since its last renewal is unknown */
+    bool from_disk;        /* and from this node's own restart */
     bool told_to_register; /* a heartbeat got 404 since the eviction, so the same process is coming back */
     struct status_context context;
-    enum action action;
-    mono_ms lease_from; /* `renewed`, moved on by the time that this process was paused */
+    uint8_t action; /* an enum action */
+    uint32_t sender;
+    mono_ms lease_from; /* `renewed`, or later if this process was paused or had yet to hear of the lease */
     mono_ms renewed;    /* outlasts a cancellation */
     mono_ms touched;    /* renewed or changed */
+    mono_ms changed_at; /* for readers, and at which sequence */
+    uint64_t changed_in;
     mono_ms interval, duration;
     wall_ms renewed_at, registered_at, updated_at, up_since;
     struct record record;
@@ -40,6 +44,12 @@ struct table {
 
 struct tally {
     size_t count, bytes;
+};
+
+/* Copies that did not fit. */
+struct refusals {
+    struct refusal *buckets[REGISTRY_BUCKETS];
+    size_t count, instances; /* all, and those that would be listed */
 };
 
 struct guard {
@@ -64,7 +74,10 @@ struct registry {
     size_t log_bytes;   /* of the documents that the log holds */
 
     struct guard guard;
-    mono_ms swept_at; /* MONO_NEVER before the first sweep */
+    mono_ms ticked_at; /* MONO_NEVER before the first tick */
+    mono_ms paused;    /* since the last review */
+    mono_ms reviewed_at, previous_stop;
+    struct refusals refusals;
     uint64_t renewals, evictions;
 };
 
@@ -94,7 +107,9 @@ void table_discount(struct registry *registry, const struct entry *entry);
 /* ERR_FULL if `entry` may not become `next`. */
 enum err table_check_room(const struct registry *registry, const struct entry *entry, const struct record *next,
                           bool listed, struct errmsg *why);
-bool table_unlisted_overflow(const struct registry *registry);
+bool table_unlisted_overflow(const struct registry *registry, struct tally unlisted);
+size_t table_bytes_of(const struct record *record);
+unsigned table_bucket_of(uint64_t key_digest);
 
 /* Takes the lock itself, for at most WALK_SLICE entries at a time. `step` runs under it and may drop its entry;
  * `between`, if set, runs after each slice without it. */
@@ -132,7 +147,17 @@ struct served entry_served(const struct entry *entry);
 struct status_context group_context(struct registry *registry, const struct instance *instance);
 enum err group_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
                      const struct write *write, struct errmsg *why);
-void group_sweep(struct registry *registry, struct moment now); /* takes the lock itself */
+
+/* ---- refusal.c ---- */
+
+/* Counts `offered` in the digests in place of the entry's record. `wanted` is the room that it needs in the listing. */
+void refusal_add(struct registry *registry, const struct entry *entry, const struct record *offered,
+                 struct tally wanted, mono_ms now);
+void refusal_remove(struct registry *registry, const struct key *key);
+/* False if the instance has no refusal. */
+bool refusal_renew(struct registry *registry, const char *app, const char *id, mono_ms now);
+void refusals_review(struct registry *registry, mono_ms now); /* takes the lock itself */
+void refusals_free(struct registry *registry);
 
 /* ---- lease.c ---- */
 
@@ -146,7 +171,11 @@ mono_ms lease_retention(const struct registry_options *options, const struct rec
 void lease_renew(struct entry *entry, struct moment now);
 
 /* Takes over `ages`, true at `dated`, where they know more than the entry does. */
-void lease_merge(struct entry *entry, struct ages ages, mono_ms dated, struct moment now);
+void lease_merge(const struct registry *registry, struct entry *entry, struct ages ages, mono_ms dated,
+                 struct moment now);
+/* Makes a lease that has ended end now, so that peers are asked about it before it is evicted. */
+void lease_hold(struct entry *entry, mono_ms now);
+bool lease_is_doubtful(const struct registry *registry, const struct entry *entry, enum doubt doubt, mono_ms now);
 
 struct lease lease_describe(const struct entry *entry, mono_ms now);
 bool lease_is_late(const struct entry *entry, mono_ms now);

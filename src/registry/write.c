@@ -133,7 +133,9 @@ enum err registry_adopt_override(struct registry *registry, const char *app, con
 static enum err remove_override(const struct update *update, struct record *record, struct stamp stamp)
 {
     struct registration *registration = &record->registration;
-    if (record_override(record) != STATUS_UNKNOWN && update->status != STATUS_UNKNOWN) {
+    /* Spinnaker enables an instance by naming the override to remove, OUT_OF_SERVICE. That is no report. */
+    bool reports = update->status != STATUS_UNKNOWN && update->status != STATUS_OUT_OF_SERVICE;
+    if (reports && record_override(record) != STATUS_UNKNOWN) {
         registration->edit = stamp;
         registration->reported = update->status;
         registration->report_missing = false;

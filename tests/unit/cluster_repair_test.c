@@ -172,9 +172,51 @@ TEST(buckets_must_exist_and_rise)
     mesh_close();
 }
 
+static struct member *small_beside_large(struct registry_options small)
+{
+    struct member *nodes = mesh_open(2);
+    site_close(&nodes[0].site);
+    nodes[0].site = site_open_with(small);
+    site_register_many(&nodes[1].site, 0, 300);
+    mesh_start(&nodes[0], true);
+    mesh_start(&nodes[1], true);
+    mesh_run(PROMISE);
+    return nodes;
+}
+
+TEST(a_full_node_is_offered_a_record_once_and_takes_it_when_there_is_room)
+{
+    struct registry_options by_count = site_options(1), by_bytes = site_options(1);
+    by_count.max_instances = 100;
+    by_bytes.max_bytes = 50000;
+    for (int i = 0; i < 2; i++) {
+        struct member *nodes = small_beside_large(i == 0 ? by_count : by_bytes);
+        struct registry_stats stats = registry_stats(nodes[0].site.registry);
+        assert_in_range(stats.listed, 50, 200);
+        assert_int_equal(stats.refused, 300 - stats.listed);
+        assert_in_range(bytes_of_a_round(&nodes[0]), 1, 512);
+        assert_in_range(bytes_of_a_round(&nodes[1]), 1, 512);
+
+        /* A difference in a bucket does not bring the refused records in it again. */
+        nodes[1].site.origin = ORIGIN_JAVA_PEER;
+        for (int number = 1000; number < 1256; number++)
+            site_cancel(&nodes[1].site, site_id(number));
+        assert_in_range(bytes_of_a_round(&nodes[0]), 1, 256 * 220);
+
+        nodes[1].site.origin = ORIGIN_CLIENT;
+        for (int number = 0; number < 260; number++)
+            assert_int_equal(site_cancel(&nodes[1].site, site_id(number)), ERR_OK);
+        mesh_run(PROMISE);
+        stats = registry_stats(nodes[0].site.registry);
+        assert_true(stats.listed == 40 && stats.refused == 0 && site_agrees(&nodes[0].site, &nodes[1].site));
+        mesh_close();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_node_is_offered_a_record_once_and_takes_it_when_there_is_room),
         cmocka_unit_test(an_idle_round_costs_the_same_at_100_and_100000_instances),
         cmocka_unit_test(a_change_goes_at_once_and_a_renewal_within_half_a_second),
         cmocka_unit_test(nodes_agree_within_10_s_of_a_heal),

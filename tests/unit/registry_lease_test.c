@@ -175,7 +175,7 @@ TEST(a_peers_fresher_lease_lists_an_evicted_instance_again)
     site_close(&site);
 }
 
-TEST(a_restored_lease_gets_one_term_keeps_its_mark_and_yields_to_a_measured_one)
+TEST(a_restored_lease_gets_one_term_keeps_its_mark_and_is_not_cut_by_an_older_age)
 {
     struct site site = site_open(1), restarted = site_open(2), third = site_open(3);
     site_register_many(&site, 0, 2);
@@ -187,11 +187,73 @@ TEST(a_restored_lease_gets_one_term_keeps_its_mark_and_yields_to_a_measured_one)
     site_send(&restarted, &site, "0");
     assert_int_equal(site_lease(&site, "0").age, SECONDS(50));
     site_send(&site, &restarted, "0");
-    expect_life(&restarted, "0", SECONDS(40));
-    expect_life(&restarted, "1", SITE_LEASE - SECONDS(41));
+    site_send(&site, &third, "0");
+    expect_life(&restarted, "0", SITE_LEASE);
+    assert_shows(&restarted, "1", "unlisted");
+    expect_life(&third, "0", SITE_LEASE);
     site_close(&site);
     site_close(&restarted);
     site_close(&third);
+}
+
+TEST(a_peers_age_cuts_a_restored_lease_no_further_than_to_the_last_stop)
+{
+    static const struct {
+        int peer_heard_s, stopped_s, life_s; /* the first two are before the restart */
+    } cases[] = {{50, 70, 40}, {50, 20, 70}, {50, 0, 90}, {200, 100, 0}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct site peer = site_open(1), restarted = site_open(2);
+        site_register_many(&peer, 0, 1);
+        site_wait(&peer, SECONDS(cases[i].peer_heard_s));
+        registry_set_previous_stop(restarted.registry, restarted.now.mono - SECONDS(cases[i].stopped_s));
+        site_send_restored(&peer, &restarted, "0");
+        site_send(&peer, &restarted, "0");
+        expect_life(&restarted, "0", SECONDS(cases[i].life_s));
+        site_close(&peer);
+        site_close(&restarted);
+    }
+}
+
+TEST(a_slow_sweep_is_no_pause_but_a_gap_between_ticks_is)
+{
+    for (int paused = 0; paused < 2; paused++) {
+        struct registry_options options = site_options(1);
+        options.tick_interval = 250;
+        struct site site = site_open_with(options);
+        site_register_many(&site, 0, 1);
+        registry_sweep(site.registry, site.now);
+        for (mono_ms time = 0; time <= SITE_LEASE; time += options.tick_interval) {
+            site_skip(&site, options.tick_interval);
+            if (!paused)
+                registry_tick(site.registry, site.now);
+        }
+        registry_sweep(site.registry, site.now);
+        assert_shows(&site, "0", paused ? "UP" : "unlisted");
+        site_close(&site);
+    }
+}
+
+TEST(unlisted_records_that_have_no_room_are_forgotten_oldest_first)
+{
+    enum { ROOM = 10000, EXCESS = 300 };
+    struct registry_options options = site_options(1);
+    options.max_instances = 500;
+    struct site site = site_open_with(options);
+    for (int number = 0; number < ROOM; number++) {
+        site_register_many(&site, number, number + 1);
+        assert_int_equal(site_cancel(&site, site_id(number)), ERR_OK);
+        site_skip(&site, number % 2);
+    }
+    site_register_many(&site, ROOM, ROOM + EXCESS);
+    struct digests before, after;
+    registry_digests(site.registry, &before);
+    site_wait(&site, SITE_LEASE + SECONDS(3));
+    for (int number = 0; number < ROOM + EXCESS; number++)
+        assert_shows(&site, site_id(number), number < EXCESS ? "unknown" : "unlisted");
+    /* Or repair would fetch them again from a peer that has more room. */
+    registry_digests(site.registry, &after);
+    assert_memory_equal(before.buckets, after.buckets, sizeof before.buckets);
+    site_close(&site);
 }
 
 /* The peer's clock is ahead, so its registration outranks the later cancel. */
@@ -305,12 +367,15 @@ int main(void)
         cmocka_unit_test(a_short_retention_is_raised_above_lease_plus_guard),
         cmocka_unit_test(copying_never_prolongs_a_life),
         cmocka_unit_test(a_peers_fresher_lease_lists_an_evicted_instance_again),
-        cmocka_unit_test(a_restored_lease_gets_one_term_keeps_its_mark_and_yields_to_a_measured_one),
+        cmocka_unit_test(a_restored_lease_gets_one_term_keeps_its_mark_and_is_not_cut_by_an_older_age),
         cmocka_unit_test(a_renewal_still_counts_when_a_concurrent_registration_outranks_the_cancel),
         cmocka_unit_test(the_guard_holds_for_ten_late_leases_that_exceed_the_share),
         cmocka_unit_test(the_guard_starts_after_one_and_a_half_intervals_and_ends_at_its_limit),
         cmocka_unit_test(the_guard_lets_go_when_the_leases_recover),
         cmocka_unit_test(a_released_guard_evicts_and_can_hold_again),
+        cmocka_unit_test(a_peers_age_cuts_a_restored_lease_no_further_than_to_the_last_stop),
+        cmocka_unit_test(a_slow_sweep_is_no_pause_but_a_gap_between_ticks_is),
+        cmocka_unit_test(unlisted_records_that_have_no_room_are_forgotten_oldest_first),
         cmocka_unit_test(restored_leases_do_not_count_towards_the_guard),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -303,6 +303,100 @@ static void the_log_lets_go_of_large_documents_long_before_it_is_full(void **sta
     site_close(&site);
 }
 
+TEST(removing_an_override_by_its_own_name_brings_the_instance_back)
+{
+    struct site site = site_with_a();
+    site_override(&site, "a", STATUS_OUT_OF_SERVICE);
+    site_restore(&site, "a", STATUS_OUT_OF_SERVICE);
+    assert_shows(&site, "a", "UP");
+    site_close(&site);
+}
+
+TEST(only_a_report_of_down_is_kept_out_after_a_cancel_and_only_for_ten_seconds)
+{
+    static const struct {
+        enum status status;
+        mono_ms after;
+        const char *shown;
+    } cases[] = {{STATUS_DOWN, 0, "unlisted"},
+                 {STATUS_DOWN, SECONDS(9), "unlisted"},
+                 {STATUS_DOWN, SECONDS(11), "DOWN"},
+                 {STATUS_UP, 0, "UP"},
+                 {STATUS_STARTING, 0, "STARTING"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct site site = site_with_a();
+        assert_int_equal(site_cancel(&site, "a"), ERR_OK);
+        site_wait(&site, cases[i].after);
+        site_register(&site, "a", SITE_EPOCH, cases[i].status);
+        assert_shows(&site, "a", cases[i].shown);
+        site_close(&site);
+    }
+}
+
+/* Merges the record of "a" at `from` into `to`, with a registration and a later override of these times. */
+static enum err send_stamped(const struct site *from, struct site *to, wall_ms time, enum origin origin)
+{
+    struct replica replica;
+    require(registry_export(from->registry, SITE_APP, "a", from->now, &replica) == ERR_OK);
+    replica.record.cancellation.stamp = (struct stamp){time - 2, 9};
+    replica.record.registration.stamp = (struct stamp){time - 1, 8};
+    replica.record.override = (struct override){{time, 7}, STATUS_DOWN, 0};
+    struct write write = {.now = to->now, .author.origin = origin};
+    enum err rc = registry_merge(to->registry, &replica, to->now.mono, &write, &to->why);
+    record_release(&replica.record);
+    return rc;
+}
+
+TEST(no_stamp_keeps_a_later_write_from_reaching_a_peer)
+{
+    const wall_ms highest = INT64_C(1) << 53, century = MINUTES(60) * 24 * 365 * 100;
+    struct site site = site_with_a(), peer = site_open(2), restarted = site_open(3);
+    assert_int_equal(send_stamped(&site, &peer, highest, ORIGIN_MUSTER_PEER), ERR_INVALID);
+    assert_non_null(strstr(peer.why.text, "years ahead"));
+    assert_shows(&peer, "a", "unknown");
+
+    assert_int_equal(send_stamped(&site, &restarted, highest, ORIGIN_DISK), ERR_OK);
+    site_send(&restarted, &peer, "a");
+    assert_shows(&peer, "a", "DOWN");
+
+    assert_int_equal(send_stamped(&site, &peer, SITE_EPOCH + century, ORIGIN_MUSTER_PEER), ERR_OK);
+    assert_int_equal(site_cancel(&peer, "a"), ERR_OK);
+    site_send(&peer, &site, "a");
+    assert_shows(&site, "a", "unlisted");
+    site_close(&site);
+    site_close(&peer);
+    site_close(&restarted);
+}
+
+TEST(merging_a_group_changes_its_members_only_when_groups_are_applied)
+{
+    struct site site = site_open(1), peer = site_open(2);
+    struct key *key = key_new(SITE_APP, "a");
+    struct instance_fields fields = {
+        .text = {"a", "host", "192.0.2.1", [INSTANCE_ASG_NAME] = "blue"}, .renewal_interval_s = 30, .duration_s = 90};
+    struct served served = {instance_new(key, &fields), STATUS_UP, STATUS_UNKNOWN, .dirty = 1};
+    assert_int_equal(registry_register(site.registry, &served, site_write(&site), NULL), ERR_OK);
+    served_release(&served);
+    key_unref(key);
+
+    struct replica group;
+    assert_int_equal(registry_set_group(peer.registry, "blue", true, site_write(&peer), NULL), ERR_OK);
+    require(registry_export(peer.registry, "", "blue", peer.now, &group) == ERR_OK);
+    assert_int_equal(registry_merge(site.registry, &group, site.now.mono, site_write(&site), NULL), ERR_OK);
+    record_release(&group.record);
+    assert_shows(&site, "a", "UP");
+    registry_apply_groups(site.registry, site.now);
+    assert_shows(&site, "a", "OUT_OF_SERVICE");
+    assert_int_equal(site_served(&site, "a").reason, STATUS_BY_GROUP);
+
+    /* A group is no instance with an empty application. */
+    assert_int_equal(registry_cancel(site.registry, "", "blue", site_write(&site)), ERR_NOT_FOUND);
+    registry_apply_groups(site.registry, site.now);
+    assert_shows(&site, "a", "OUT_OF_SERVICE");
+    site_close(&site);
+    site_close(&peer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -311,6 +405,10 @@ int main(void)
         cmocka_unit_test(every_heartbeat_renews_and_a_newer_one_is_told_to_register),
         cmocka_unit_test(a_drain_outlasts_a_restart_and_its_removal_shows_at_once),
         cmocka_unit_test(the_value_of_a_removal_counts_only_if_there_was_an_override),
+        cmocka_unit_test(removing_an_override_by_its_own_name_brings_the_instance_back),
+        cmocka_unit_test(only_a_report_of_down_is_kept_out_after_a_cancel_and_only_for_ten_seconds),
+        cmocka_unit_test(no_stamp_keeps_a_later_write_from_reaching_a_peer),
+        cmocka_unit_test(merging_a_group_changes_its_members_only_when_groups_are_applied),
         cmocka_unit_test(a_cancel_ends_the_override_too),
         cmocka_unit_test(a_later_edit_on_another_node_cannot_undo_a_cancel),
         cmocka_unit_test(a_cancel_of_an_unknown_instance_gets_404_yet_reaches_the_peer_that_lists_it),

@@ -1,4 +1,4 @@
-/* cluster.h: this node among its peers: who they are, what is flags to them, and whether it has its first copy.
+/* cluster.h: this node among its peers: who they are, what is queued for them, and whether it has its first copy.
  * Time and transport are handed in. Thread-safe. One lock guards the peers; it is taken before the registry's and the
  * dispatchers', and is never held during a call to a peer. */
 #pragma once
@@ -19,6 +19,7 @@ struct cluster_options {
     size_t max_message; /* bytes that a peer is expected to accept */
     struct wire_limits limits;
     mono_ms max_wait; /* for a first copy */
+    bool standalone;  /* the settings say that it is alone, so it does not wait for peers that fail to answer */
     bool restored;    /* the registry has its first copy from disk */
     /* Optional. Runs once, with no lock held, just before the node opens: with a copy from a peer, or without. */
     void (*opening)(void *ctx, bool copied);
@@ -39,11 +40,17 @@ enum err cluster_set_peers(struct cluster *cluster, const char *const *urls, siz
 /* Has every peer greeted and compared with, in the background. */
 void cluster_probe(struct cluster *cluster);
 
+/* In place of registry_sweep. An instance may have renewed on a node that does not forward to this one, so the Muster
+ * peers that are up are asked before it is evicted. That takes one round trip, or CLUSTER_LEASE_WAIT if one is silent.
+ */
+#define CLUSTER_LEASE_WAIT SECONDS(2)
+void cluster_sweep(struct cluster *cluster);
+
 /* Whether listings may be served. Takes no lock. */
 bool cluster_is_ready(const struct cluster *cluster);
 
-/* Opens the node if it was restored or `max_wait` has passed. Call it several times a second until the node is ready.
- */
+/* Opens the node if it was restored or `max_wait` has passed, and turns to another peer if the first copy has stalled.
+ * Call it several times a second until the node is ready. */
 void cluster_check_wait(struct cluster *cluster);
 
 /* Sends what is queued for the peers that are up, until `deadline` at the latest. */

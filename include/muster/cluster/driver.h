@@ -1,4 +1,4 @@
-/* driver.h: what the cluster needs from the world for each peer: two queues, each with a worker and a connection.
+/* driver.h: what the cluster needs from the world for each peer: workers, each with a queue and a connection.
  * musterd uses threads and libcurl (live_driver.h); a test can put a simulated network here. */
 #pragma once
 #include "muster/base/err.h"
@@ -8,8 +8,9 @@
 enum worker_role {
     WORKER_REPLICATION, /* batches of changes and renewals */
     WORKER_SYNC,        /* single tasks: greeting, first copy, repair, auto-scaling groups */
+    WORKER_QUERY,       /* single questions that someone waits for, and that repair must not hold up */
 };
-#define WORKER_ROLES 2
+#define WORKER_ROLES 3
 
 struct peer;
 
@@ -17,7 +18,7 @@ struct peer;
 struct peer_link;
 
 struct driver {
-    /* Starts the workers, whose workers call peer_process. `url` outlives the link. NULL means out of resources. */
+    /* Starts the workers, which call peer_process. `url` outlives the link. NULL means out of resources. */
     struct peer_link *(*open)(struct driver *driver, struct peer *peer, const char *url,
                               const struct dispatch_options options[WORKER_ROLES]);
     /* Cancels the calls under way, waits for the workers, and frees the link. */
@@ -32,9 +33,9 @@ struct driver {
     void (*flush_start)(struct peer_link *link);
     bool (*flush_wait)(struct peer_link *link, mono_ms deadline);
 
-    /* From the worker's worker, with no lock held. */
+    /* From that worker, with no lock held. */
     enum err (*call)(struct peer_link *link, enum worker_role role, struct call *call, struct errmsg *why);
 };
 
-/* The task processor of both workers. */
+/* The task processor of every worker. */
 enum dispatch_result peer_process(struct peer *peer, enum worker_role role, const struct dispatch_batch *batch);

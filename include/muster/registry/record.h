@@ -73,6 +73,10 @@ wall_ms record_newest_time(const struct record *record);
 /* A stamp above all that `record` has. */
 struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_t node);
 
+/* The record with its stamps that are later than `time` moved back to just after it, in the same order. It takes no
+ * reference. */
+struct record record_rewind(const struct record *record, wall_ms time);
+
 /* Merges `other`, which has the same key, into `record`, and tells whether that changed it. */
 bool record_merge(struct record *record, const struct record *other);
 

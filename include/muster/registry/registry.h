@@ -22,10 +22,11 @@ struct registry_options {
     uint64_t node_id; /* not 0 */
     double lease_multiplier;
     mono_ms retention;
-    mono_ms sweep_interval; /* a longer gap between sweeps counts as a pause of the process */
+    mono_ms sweep_interval;
     struct guard_options guard;
     size_t max_instances, max_bytes; /* of what is listed; unlisted records have as much room again */
     size_t log_capacity;
+    mono_ms tick_interval; /* of registry_tick; 0 if only sweeps tick */
 };
 
 struct registry *registry_new(const struct registry_options *options); /* NULL means out of memory */
@@ -67,7 +68,7 @@ enum err registry_set_override(struct registry *registry, const char *app, const
 enum err registry_adopt_override(struct registry *registry, const char *app, const char *id, enum status status,
                                  struct write *write);
 
-/* If there was an override and `reported` is not STATUS_UNKNOWN, that becomes the reported status. */
+/* If there was an override and `reported` is UP, DOWN or STARTING, that becomes the reported status. */
 enum err registry_remove_override(struct registry *registry, const char *app, const char *id, enum status reported,
                                   struct write *write);
 
@@ -89,7 +90,21 @@ void registry_apply_groups(struct registry *registry, struct moment now);
 struct lease {
     mono_ms age, duration;
     bool late, restored;
+    uint32_t sender; /* registry_address_hash of where it registered from; 0 unless that was at this node */
 };
+
+uint32_t registry_address_hash(const char *address); /* never 0 */
+
+/* The last change to what this node serves of an instance. */
+struct last_change {
+    uint64_t sequence; /* 0, and the time long ago, if it was never listed here */
+    mono_ms time;
+    uint64_t digest;      /* of the record */
+    struct served served; /* the caller releases it; no instance unless it is listed */
+};
+
+/* ERR_NOT_FOUND if there is no record. */
+enum err registry_last_change(struct registry *registry, const char *app, const char *id, struct last_change *change);
 
 /* The listed instance, exact. `lease` may be NULL. */
 enum err registry_get(struct registry *registry, const char *app, const char *id, struct moment now,
@@ -121,8 +136,18 @@ struct guard_state {
     wall_ms until; /* when the hold ends at the latest; 0 unless holding */
 };
 
-/* Hides instances whose lease has ended, unless the guard holds, and drops records past their retention.
- * One thread at a time. */
+/* Call it every `tick_interval`, from a thread that does nothing slow. A longer gap is a pause of the process, in which
+ * no heartbeat could be taken, so it does not count against any lease. */
+void registry_tick(struct registry *registry, struct moment now);
+
+/* Judges the guard, and drops records that are past their retention or have no room. Tells whether any lease has ended
+ * or is about to, unless the guard holds. One thread at a time. */
+bool registry_review(struct registry *registry, struct moment now);
+
+/* Hides the instances whose lease had ended both at the last review and at `ended_by`, unless the guard holds. */
+void registry_evict(struct registry *registry, mono_ms ended_by, struct moment now);
+
+/* Both in turn, for a registry that has no peers to ask first. */
 void registry_sweep(struct registry *registry, struct moment now);
 
 /* Ends the present hold, if any. The guard can hold again once the late leases have gone or renewed. */
@@ -130,6 +155,7 @@ void registry_release_guard(struct registry *registry);
 
 struct registry_stats {
     size_t listed, records, bytes;
+    size_t refused;               /* instances that peers or the disk have, and that the limits keep out */
     uint64_t renewals, evictions; /* renewals: by this node's own clients */
     struct guard_state guard;     /* as of the last sweep */
 };

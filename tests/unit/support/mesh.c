@@ -25,7 +25,9 @@ static struct peer_link *open_link(struct driver *driver, struct peer *peer, con
 {
     struct member *from = OWNER_OF(driver, struct member, driver), *to = &mesh.members[url[strlen("http://")] - '0'];
     struct peer_link *link = &mesh.links[(from - mesh.members) * MESH_MAX + (to - mesh.members)];
-    *link = (struct peer_link){from, to, peer, {dispatch_queue_new(&options[0]), dispatch_queue_new(&options[1])}};
+    *link = (struct peer_link){from, to, peer, {0}};
+    for (size_t role = 0; role < WORKER_ROLES; role++)
+        link->queues[role] = dispatch_queue_new(&options[role]);
     return link;
 }
 
