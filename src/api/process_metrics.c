@@ -16,8 +16,8 @@ static void add_descriptors(struct exposition *out)
     if (directory == NULL)
         return;
     int count = -1; /* one is the directory's own */
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
-        count += entry->d_name[0] != '.';
+    for (const struct dirent *file; (file = readdir(directory)) != NULL;)
+        count += file->d_name[0] != '.';
     closedir(directory);
     exposition_single(out, "process_open_fds", "Open file descriptors.", count);
 }

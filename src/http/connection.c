@@ -247,12 +247,6 @@ static mono_ms phase_time_limit(const struct http_limits *limits, enum phase pha
     }
 }
 
-static struct connection *oldest_over(const struct loop *loop, enum phase phase, mono_ms age)
-{
-    struct connection *oldest = loop->phases[phase].first;
-    return oldest != NULL && loop->now - oldest->since >= age ? oldest : NULL;
-}
-
 static void close_at_limit(struct connection *connection, enum http_refusal refusal)
 {
     static struct log_limit limit;
@@ -293,11 +287,15 @@ void connections_close_overdue(struct loop *loop)
     }
     for (enum phase phase = 0; phase < PHASES; phase++) {
         mono_ms limit = phase_time_limit(&loop->server->limits, phase);
-        for (struct connection *overdue; (overdue = oldest_over(loop, phase, limit)) != NULL;)
+        struct connection *oldest, *next;
+        DL_FOREACH_SAFE(loop->phases[phase].first, oldest, next) {
+            if (loop->now - oldest->since < limit)
+                break;
             if (phase >= PHASE_SILENT && phase <= PHASE_SENDING)
-                close_at_limit(overdue, HTTP_REFUSAL_REQUEST_TIME);
+                close_at_limit(oldest, HTTP_REFUSAL_REQUEST_TIME);
             else
-                connection_close(overdue);
+                connection_close(oldest);
+        }
     }
 }
 
@@ -306,7 +304,12 @@ void connections_shed(struct loop *loop)
     size_t wanted = 1 + loop->connections / 64;
     for (enum phase phase = 0; phase <= PHASE_SENDING; phase++) {
         mono_ms age = phase <= PHASE_IDLE ? 0 : SLOW_AFTER;
-        for (struct connection *victim; wanted > 0 && (victim = oldest_over(loop, phase, age)) != NULL; wanted--)
-            close_at_limit(victim, HTTP_REFUSAL_CONNECTIONS);
+        struct connection *oldest, *next;
+        DL_FOREACH_SAFE(loop->phases[phase].first, oldest, next) {
+            if (wanted == 0 || loop->now - oldest->since < age)
+                break;
+            close_at_limit(oldest, HTTP_REFUSAL_CONNECTIONS);
+            wanted--;
+        }
     }
 }
