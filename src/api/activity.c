@@ -30,8 +30,8 @@ void activity_describe(struct activity *activity, struct buf *out)
 enum err api_sample_activity(struct api *api)
 {
     struct moment now = clock_now();
-    struct view_counts counts;
-    enum err rc = view_count(api->options.view, now, &counts);
+    struct status_counts counts;
+    enum err rc = catalog_count(api->options.catalog, now, &counts);
     if (rc != ERR_OK)
         return rc;
     struct sample sample = {.time = now.wall,

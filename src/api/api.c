@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "describe.h"
+
 static bool mount(struct api *api, enum http_listener_id listener, enum mount which, const char *context,
                   const char *path)
 {
@@ -33,12 +35,13 @@ struct api *api_new(const struct api_options *options)
     if (api == NULL)
         return NULL;
     api->options = *options;
+    api->options.catalog = view_catalog(options->view); /* OLD */
     api->started = clock_now();
     rate_limiter_init(&api->rate_limiter, &options->rate_limit, api->started.mono);
     for (size_t i = 0; i < HTTP_LISTENERS; i++)
         api->tables[i] = (struct http_table){api->mounts[i], api_routes, api_route_count, api};
     pthread_mutex_init(&api->activity.lock, NULL);
-    api->feed = feed_new(options->registry);
+    api->feed = feed_new(&(struct feed_options){options->registry, options->budget, describe_event});
     if (api->feed != NULL && mount_all(api))
         return api;
     api_free(api);

@@ -38,11 +38,10 @@ static void reply_listing(struct http_request *request, const struct view_query 
         return;
     }
     http_reply_header(request, "Vary", VARY);
-    if (!http_reply_if_unchanged(request, reply->etag)) {
-        if (query->gzip)
-            http_reply_header(request, "Content-Encoding", "gzip");
-        http_reply_rope(request, 200, api_media_type(query->xml ? WIRE_XML : WIRE_JSON), reply->body);
-    }
+    if (query->gzip)
+        http_reply_header(request, "Content-Encoding", "gzip");
+    http_reply_rope(request, 200, api_media_type(query->xml ? WIRE_XML : WIRE_JSON), reply->body);
+    http_reply_etag(request, reply->etag);
     rope_unref(reply->body);
 }
 
@@ -117,7 +116,7 @@ static void reply_instance(struct http_request *request, const struct api *api, 
         return;
     enum err rc = registry_get(options->registry, app, id, clock_now(), &served, NULL);
     if (rc == ERR_NOT_FOUND)
-        rc = view_get_remote(options->view, app, id, clock_now(), &served);
+        rc = catalog_get_remote(options->catalog, app, id, clock_now(), &served);
     if (rc != ERR_OK) {
         api_reply_failure(request, rc, NULL);
         return;
@@ -144,7 +143,7 @@ static void find_instance(struct http_request *request, void *ctx)
     enum wire_format format;
     if (!api_negotiate(request, &format))
         return;
-    enum err rc = view_find_key(api->options.view, http_param(request, "id"), clock_now(), &key);
+    enum err rc = catalog_find_key(api->options.catalog, http_param(request, "id"), clock_now(), &key);
     if (rc != ERR_OK) {
         api_reply_failure(request, rc, NULL);
         return;
@@ -153,7 +152,7 @@ static void find_instance(struct http_request *request, void *ctx)
     key_unref(key);
 }
 
-/* A look-up in the view may have to wait for it. */
+/* A look-up in the catalog may have to wait for it. */
 void api_instance_by_id(struct http_request *request, void *ctx)
 {
     (void)ctx;

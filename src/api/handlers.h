@@ -1,7 +1,6 @@
 /* handlers.h: what the route table points to, and what the handlers share. A handler's `ctx` is the `struct api`. */
 #pragma once
 #include "activity.h"
-#include "feed.h"
 #include "muster/api/api.h"
 #include "muster/base/text.h"
 #include "muster/http/reply.h"

@@ -36,14 +36,14 @@ static bool add_instance(void *ctx, const struct served *served)
     return true;
 }
 
-static enum err search_run(struct search *search, struct view *view)
+static enum err search_run(struct search *search, struct catalog *catalog)
 {
     const char *app = page_last_app(&search->page), *id = page_last_id(&search->page);
     if (search->filter.app != NULL && strcmp(app, search->filter.app) < 0) {
         app = search->filter.app;
         id = "";
     }
-    enum err rc = view_visit_instances(view, app, id, clock_now(), add_instance, search);
+    enum err rc = catalog_visit_instances(catalog, app, id, clock_now(), add_instance, search);
     return search->filter.failed ? ERR_NOMEM : rc;
 }
 
@@ -53,7 +53,7 @@ static void list_instances(struct http_request *request, void *ctx)
     struct search search = {.registry = api->options.registry};
     if (filter_open(&search.filter, request) &&
         page_open(&search.page, request, api, "instances", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
-        page_reply(&search.page, request, search_run(&search, api->options.view));
+        page_reply(&search.page, request, search_run(&search, api->options.catalog));
     page_free(&search.page);
     filter_free(&search.filter);
 }
@@ -65,7 +65,7 @@ void api_list_instances(struct http_request *request, void *ctx)
         http_defer(request, HTTP_POOL_READ, list_instances);
 }
 
-static void add_application(void *ctx, const char *app, const struct view_counts *counts)
+static void add_application(void *ctx, const char *app, const struct status_counts *counts)
 {
     struct page *page = ctx;
     if (strcmp(app, page_last_app(page)) <= 0 || !page_begin_item(page, app, ""))
@@ -88,7 +88,8 @@ static void list_applications(struct http_request *request, void *ctx)
     const struct api *api = ctx;
     struct page page;
     if (page_open(&page, request, api, "apps", APPS_LIMIT, APPS_MAX_LIMIT))
-        page_reply(&page, request, view_visit_applications(api->options.view, clock_now(), add_application, &page));
+        page_reply(&page, request,
+                   catalog_visit_applications(api->options.catalog, clock_now(), add_application, &page));
     page_free(&page);
 }
 

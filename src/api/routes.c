@@ -32,12 +32,7 @@ const struct http_route api_routes[] = {
     ROUTE(GET, EUREKA, "instances/{id...}", "instance", READ, api_instance_by_id),
     ROUTE(GET, EUREKA, "status", "status", READ, api_server_status),
 
-    PEER(POST, PEER_PATH_JAVA_BATCH, "peer-batch", PEER_BATCH, inbound_java_batch),
-    PEER(GET, PEER_PATH_HELLO, "peer-hello", IGNORED, inbound_hello),
-    PEER(POST, PEER_PATH_CHANGES, "peer-changes", PEER_BATCH, inbound_changes),
-    PEER(GET, PEER_PATH_DIGESTS, "peer-repair", IGNORED, inbound_digests),
-    PEER(POST, PEER_PATH_RECORDS, "peer-repair", PEER_BATCH, inbound_records),
-    PEER(POST, PEER_PATH_LEASES, "peer-repair", PEER_BATCH, inbound_leases),
+#include "muster/node/peer_routes.def"
 
     ROUTE(GET, MUSTER, "instances", "list-instances", READ, api_list_instances),
     ROUTE(GET, MUSTER, "instances/{app}/{id...}", "show-instance", READ, api_show_instance),

@@ -15,10 +15,12 @@
 /* A reply, or a piece of a stream, ends with the event that takes it past this size. */
 #define REPLY_BYTES 262144
 #define PIECE_BYTES 32768
+#define REPLY_EVENTS (REPLY_BYTES / 128) /* no event is so short */
 
 #define EXPIRED "too old, or from another node or run; list the instances again, and watch from that list's cursor"
 
 struct watcher {
+    char *app;
     struct feed_reader reader;
     mono_ms deadline; /* of the wait, or for the next keep-alive */
     bool greeted;     /* its stream has begun */
@@ -27,8 +29,13 @@ struct watcher {
 static void watcher_free(void *state)
 {
     struct watcher *watcher = state;
-    free(watcher->reader.app);
+    free(watcher->app);
     free(watcher);
+}
+
+static struct http_wait watcher_wait(const struct watcher *watcher, const struct api *api)
+{
+    return (struct http_wait){feed_watermark(api->feed, &watcher->reader), watcher->reader.position, watcher->deadline};
 }
 
 static void reply_failure(struct http_request *request, enum err rc, const char *name)
@@ -43,66 +50,87 @@ static void reply_failure(struct http_request *request, enum err rc, const char 
 
 /* ---- Long poll ---- */
 
-static void reply_events(struct http_request *request, const struct api *api, const struct buf *events)
+/* Large events are shared with other readers, not copied. */
+struct events {
+    struct blob **items;
+    size_t count, bytes;
+};
+
+static void reply_events(struct http_request *request, const struct api *api, const struct events *events)
 {
     const struct watcher *watcher = http_state(request);
-    struct buf body = {.failed = events->failed};
-    buf_add_text(&body, "{\"cursor\":\"");
-    cursor_add(&body, api->options.node_id, watcher->reader.position);
-    buf_add_text(&body, "\",\"events\":[");
-    buf_add(&body, events->data, events->len);
-    buf_add_text(&body, "]}");
-    json_reply_text(request, 200, &body);
+    struct rope *body = NULL;
+    struct buf text = {0};
+    buf_add_text(&text, "{\"cursor\":\"");
+    cursor_add(&text, api->options.node_id, watcher->reader.position);
+    buf_add_text(&text, "\",\"events\":[");
+    for (size_t i = 0; i < events->count; i++) {
+        buf_add_text(&text, i > 0 ? "," : "");
+        rope_append(&body, &text, events->items[i]);
+    }
+    buf_add_text(&text, "]}");
+    rope_append(&body, &text, NULL);
+    http_reply_header(request, "Cache-Control", "no-store");
+    http_reply_rope(request, 200, HTTP_JSON, text.failed ? NULL : body);
+    rope_unref(body);
+    buf_free(&text);
 }
 
-static enum err collect_events(struct feed *feed, struct feed_reader *reader, struct buf *events)
+static enum err collect_events(struct feed *feed, struct feed_reader *reader, struct events *events)
 {
     enum err rc = ERR_OK;
     struct blob *event;
-    while (events->len < REPLY_BYTES && (rc = feed_next(feed, reader, &event)) == ERR_OK && event != NULL) {
-        if (events->len > 0)
-            buf_add_char(events, ',');
-        buf_add(events, event->data, event->len);
-        blob_unref(event);
+    while (events->bytes < REPLY_BYTES && events->count < REPLY_EVENTS &&
+           (rc = feed_next(feed, reader, &event)) == ERR_OK && event != NULL) {
+        events->items[events->count++] = event;
+        events->bytes += event->len;
     }
-    return events->failed ? ERR_NOMEM : rc;
+    return rc;
 }
 
 static void poll_events(struct http_request *request, enum http_wake why, void *ctx)
 {
     const struct api *api = ctx;
     struct watcher *watcher = http_state(request);
-    struct buf events = {0};
+    struct blob *items[REPLY_EVENTS];
+    struct events events = {.items = items};
     enum err rc = collect_events(api->feed, &watcher->reader, &events);
     if (rc != ERR_OK)
         reply_failure(request, rc, "cursor");
-    else if (events.len > 0 || why != HTTP_WAKE_RAISED || clock_now().mono >= watcher->deadline)
+    else if (events.count > 0 || why != HTTP_WAKE_RAISED || clock_now().mono >= watcher->deadline)
         reply_events(request, api, &events);
     else if (http_admit_watcher(request))
-        http_park(request, feed_wait(api->feed, &watcher->reader, watcher->deadline), poll_events);
-    buf_free(&events);
+        http_park(request, watcher_wait(watcher, api), poll_events);
+    for (size_t i = 0; i < events.count; i++)
+        blob_unref(items[i]);
 }
 
 /* ---- Server-sent events ---- */
 
-/* With no event, the message only moves the place from which the client would resume. */
-static void add_message(struct buf *out, const struct api *api, uint64_t position, const struct blob *event)
+/* With no event, the message only moves the place from which the client would resume. Returns about the size of the
+ * piece so far. */
+static size_t add_message(struct http_request *request, struct buf *out, const struct api *api, uint64_t position,
+                          struct blob *event)
 {
+    size_t size = 0;
     buf_add_text(out, "id: ");
     cursor_add(out, api->options.node_id, position);
     if (event != NULL) {
         buf_add_text(out, "\ndata: ");
-        buf_add(out, event->data, event->len);
+        size = http_stream_share(request, out, event);
     }
     buf_add_text(out, "\n\n");
+    return size;
 }
 
-static enum err add_messages(struct buf *out, const struct api *api, struct feed_reader *reader)
+static enum err add_messages(struct http_request *request, struct buf *out, const struct api *api,
+                             struct feed_reader *reader)
 {
     enum err rc = ERR_OK;
     struct blob *event;
-    while (out->len < PIECE_BYTES && (rc = feed_next(api->feed, reader, &event)) == ERR_OK && event != NULL) {
-        add_message(out, api, reader->position, event);
+    size_t size = 0;
+    while (size < PIECE_BYTES && (rc = feed_next(api->feed, reader, &event)) == ERR_OK && event != NULL) {
+        size = add_message(request, out, api, reader->position, event);
         blob_unref(event);
     }
     return rc;
@@ -116,18 +144,18 @@ static bool stream_events(struct http_request *request, enum http_wake why, stru
     struct watcher *watcher = http_state(request);
     mono_ms now = clock_now().mono;
     if (!watcher->greeted)
-        add_message(out, api, watcher->reader.position, NULL);
+        add_message(request, out, api, watcher->reader.position, NULL);
     watcher->greeted = true;
-    enum err rc = add_messages(out, api, &watcher->reader);
+    enum err rc = add_messages(request, out, api, &watcher->reader);
     if (rc == ERR_NOT_FOUND)
         buf_add_text(out, "event: expired\ndata: {\"error\":\"cursor: " EXPIRED "\"}\n\n");
     if (out->len == 0 && now >= watcher->deadline) {
         buf_add_text(out, ": keep-alive\n");
-        add_message(out, api, watcher->reader.position, NULL);
+        add_message(request, out, api, watcher->reader.position, NULL);
     }
     if (out->len > 0)
         watcher->deadline = now + KEEP_ALIVE;
-    *wait = feed_wait(api->feed, &watcher->reader, watcher->deadline);
+    *wait = watcher_wait(watcher, api);
     return rc == ERR_OK;
 }
 
@@ -164,7 +192,10 @@ static struct watcher *watcher_open(struct http_request *request, const struct a
     *watcher =
         (struct watcher){.reader.position = registry_head(api->options.registry), .deadline = clock_now().mono + wait};
     http_set_state(request, watcher, watcher_free);
-    return query_upper(request, "app", &watcher->reader.app) ? watcher : NULL;
+    if (!query_upper(request, "app", &watcher->app))
+        return NULL;
+    watcher->reader.app = watcher->app;
+    return watcher;
 }
 
 void api_watch(struct http_request *request, void *ctx)
@@ -186,5 +217,5 @@ void api_watch(struct http_request *request, void *ctx)
     else if (cursor != NULL)
         poll_events(request, HTTP_WAKE_RAISED, api);
     else
-        reply_events(request, api, &(struct buf){0});
+        reply_events(request, api, &(struct events){0});
 }

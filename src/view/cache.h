@@ -1,41 +1,61 @@
-/* cache.h: the last reply for each list and form, and the rules for letting rendered text go.
- * Callers hold the view's lock. Start from {0}. */
+/* cache.h: the selections and replies that the view keeps, and the rules for letting them go.
+ * Callers hold the view's lock. NULL means that there is none, or no memory for a new one. */
 #pragma once
-#include "list.h"
+#include "muster/base/hash.h"
+#include "muster/view/view.h"
+#include "render.h"
 
-struct slot {
-    struct list *list; /* NULL once the list has gone, which only a slot that is being rendered outlives */
-    unsigned form;
-    bool named;     /* of one application or VIP */
-    bool rendering; /* by a thread that does not hold the lock; the slot stays until that is over */
+/* A selection, shared by the listing and the deltas that are made from it, in all their forms. */
+struct listing {
+    UT_hash_handle hh;
+    struct selection *selection;
+    bool updating;  /* by a thread that does not hold the lock */
+    bool is_stray;  /* an application or VIP with no instances */
+    unsigned users; /* its cached replies, and the reads that are under way */
     mono_ms used_at;
+    struct listing *prev, *next; /* while it has no users */
+    char key[];
+};
+
+struct reply_key {
+    struct listing *listing;
+    uint64_t after; /* a delta has only the changes after this position */
+    uint32_t is_delta, form;
+};
+
+struct cached_reply {
+    UT_hash_handle hh;
+    struct reply_key key;
+    bool rendering;          /* by a thread that does not hold the lock, and to which `pieces` belong meanwhile */
     struct view_reply reply; /* no body before the first rendering */
-    uint64_t version;        /* the cache's, when the reply's snapshot was taken */
-    mono_ms stale_at;        /* when its lease times are too old */
-    size_t bytes;            /* of the reply and of the pieces behind it */
-    struct slot *sibling;    /* of the same list */
-    struct slot *prev, *next;
+    bool is_empty;           /* it has no instances */
+    struct pieces pieces;
+    uint64_t fingerprint; /* of all that the reply was made from */
+    mono_ms stale_at, used_at;
+    struct cached_reply *prev, *next;
 };
 
-struct shelf {
-    struct slot *slots; /* least recently used first */
-    size_t bytes;
-};
-
+/* Start with the first two set, and the rest zero. */
 struct cache {
-    struct shelf whole, named;
-    uint64_t version; /* rises with each change to any list, which then takes it as its own */
+    struct catalog *catalog;
+    struct budget *budget;
+    struct listing *listings;
+    struct cached_reply *replies;
+    /* Least recently used first. */
+    struct listing *unused_listings;
+    struct cached_reply *replies_by_use;
 };
 
-/* Finds the slot, or NULL, and counts that as a use. */
-struct slot *cache_find(struct cache *cache, struct list *list, unsigned form, mono_ms now);
+/* The caller is one of its users until cache_close_listing. */
+struct listing *cache_open_listing(struct cache *cache, const struct selector *selector, bool create, mono_ms now);
+void cache_close_listing(struct cache *cache, struct listing *listing);
 
-struct slot *cache_add(struct cache *cache, struct list *list, unsigned form, bool named, mono_ms now);
+/* Counts as a use. */
+struct cached_reply *cache_find_reply(struct cache *cache, const struct reply_key *key, mono_ms now);
+struct cached_reply *cache_add_reply(struct cache *cache, const struct reply_key *key, mono_ms now);
 
-/* Ends a rendering that left `bytes` in the slot and its chunks. May free this slot or others. */
-void cache_settle(struct cache *cache, struct slot *slot, size_t bytes);
+/* Drops what will be missed least. False if readers need all that is left. */
+bool cache_drop_one(struct cache *cache);
 
-/* Before a list is cleared. */
-void cache_forget(struct cache *cache, struct list *list);
-
-void cache_drop_unused(struct cache *cache, mono_ms now);
+/* With `now` MONO_NEVER, that is everything. */
+void cache_drop_idle(struct cache *cache, mono_ms now);

@@ -2,8 +2,8 @@
 #include "support/allocation.h"
 #include "support/view_rig.h"
 
-#include "../../src/api/feed.h"
-#include "muster/api/api.h"
+#include "../../src/api/describe.h"
+#include "muster/feed/feed.h"
 
 struct watched {
     struct node node;
@@ -14,9 +14,9 @@ static int start(void **state)
 {
     struct watched *watched = *state = calloc(1, sizeof *watched);
     require(watched != NULL);
-    rig_start(&watched->node, (struct setup){.log_capacity = API_LOG_CAPACITY, .unhooked = true});
+    rig_start(&watched->node, (struct setup){.log_capacity = FEED_LOG_CAPACITY, .unhooked = true});
     struct registry *registry = watched->node.registries[LOCAL];
-    require((watched->feed = feed_new(registry)) != NULL);
+    require((watched->feed = feed_new(&(struct feed_options){registry, watched->node.budget, describe_event})) != NULL);
     return 0;
 }
 
@@ -36,8 +36,7 @@ static void enrol(struct watched *watched, const char *app, const char *id)
 
 static bool would_wake(const struct watched *watched, const struct feed_reader *reader)
 {
-    struct http_wait wait = feed_wait(watched->feed, reader, MONO_NEVER);
-    return watermark_value(wait.watermark) > wait.after;
+    return watermark_value(feed_watermark(watched->feed, reader)) > reader->position;
 }
 
 /* NULL: there is no event. */
@@ -95,7 +94,7 @@ static void a_watcher_gets_everything_or_is_told(void **state)
 {
     struct watched *watched = *state;
     enrol(watched, "ORDERS", "first");
-    for (int i = 2; i < API_LOG_CAPACITY; i++)
+    for (int i = 2; i < FEED_LOG_CAPACITY; i++)
         rig_cancel(&watched->node, LOCAL, "BILLING", rig_label("never listed ", i).text);
     enrol(watched, "ORDERS", "last");
     struct feed_reader reader = {0};
@@ -118,7 +117,7 @@ static void a_log_that_overtakes_the_feed_wakes_and_expires_everyone(void **stat
     rig_stop(&watched->node);
     rig_start(&watched->node, (struct setup){.log_capacity = 4, .unhooked = true});
     struct registry *registry = watched->node.registries[LOCAL];
-    require((watched->feed = feed_new(registry)) != NULL);
+    require((watched->feed = feed_new(&(struct feed_options){registry, watched->node.budget, describe_event})) != NULL);
     for (int i = 0; i < 10; i++)
         enrol(watched, "BILLING", rig_label("brief ", i).text);
     uint64_t before = registry_head(registry);

@@ -26,10 +26,10 @@ TEST(a_reply_is_shared_until_a_change_and_the_quick_read_never_renders)
     assert_false(view_read_quick(node.view, &DELTA, node.now, &again));
     again = rig_fetch(&node, DELTA);
     assert_string_not_equal(again.etag, first.etag);
-    rig_stop(&node);
     rope_unref(again.body);
     rope_unref(first.body);
     rope_unref(xml.body);
+    rig_stop(&node);
 }
 
 TEST(a_change_renders_one_chunk)
@@ -110,20 +110,21 @@ TEST(only_forms_in_use_are_kept)
     rig_start(&node, (struct setup){0});
     rig_enrol_many(&node, 1000, 20, NULL);
     struct rope *body = rig_fetch(&node, packed).body;
-    size_t packed_bytes = view_stats(node.view).bytes_cached;
-    assert_in_range(packed_bytes, body->len, 2 * body->len);
+    size_t packed_bytes = budget_stats(node.budget).used;
+    assert_in_range(packed_bytes, body->len, 2 * body->len + 1000 * 40);
     rope_unref(body);
     uint64_t chunks = chunks_rendered_by(&node, (struct view_query){VIEW_ALL, .compact = true});
+    assert_true(budget_stats(node.budget).used > 2 * packed_bytes);
     for (int i = 0; i < 3; i++) {
         rig_wait(&node, MINUTES(1));
         assert_int_equal(chunks_rendered_by(&node, packed), 0);
     }
-    assert_int_equal(view_stats(node.view).bytes_cached, packed_bytes);
+    assert_in_range(budget_stats(node.budget).used, packed_bytes / 4, packed_bytes);
     assert_int_equal(chunks_rendered_by(&node, (struct view_query){VIEW_ALL, .compact = true}), chunks);
     rig_stop(&node);
 }
 
-TEST(large_documents_make_short_chunks_and_named_replies_stay_within_their_bound)
+TEST(large_documents_make_short_chunks_and_named_replies_stay_within_the_budget)
 {
     static char note[60000];
     memset(note, 'x', sizeof note - 1);
@@ -131,7 +132,8 @@ TEST(large_documents_make_short_chunks_and_named_replies_stay_within_their_bound
     for (int i = 0; i < 40; i++)
         buf_printf(&vips, "v%d,", i);
     struct node node;
-    rig_start(&node, (struct setup){0});
+    const size_t limit = 8 << 20;
+    rig_start(&node, (struct setup){.budget = limit});
     for (int i = 0; i < 16; i++) {
         struct label id = rig_label("i", i);
         rig_enrol(&node, (struct sample){.app = "A", .id = id.text, .vip = vips.data, .note = note});
@@ -139,8 +141,9 @@ TEST(large_documents_make_short_chunks_and_named_replies_stay_within_their_bound
     for (int i = 0; i < 40; i++) {
         struct label vip = rig_label("v", i);
         assert_true(chunks_rendered_by(&node, (struct view_query){VIEW_VIP, .name = vip.text}) >= 4);
+        budget_trim(node.budget, node.now.mono);
     }
-    assert_in_range(view_stats(node.view).bytes_cached, VIEW_MAX_NAMED_BYTES / 2, VIEW_MAX_NAMED_BYTES);
+    assert_in_range(budget_stats(node.budget).used, limit / 2, limit);
     assert_int_equal(chunks_rendered_by(&node, (struct view_query){VIEW_VIP, .name = "v39"}), 0);
     buf_free(&vips);
     rig_stop(&node);
@@ -199,7 +202,7 @@ TEST(under_constant_change_every_reader_gets_an_answer_as_new_as_its_request)
     for (int i = 0; i < RACE_READERS; i++)
         require(pthread_create(&readers[i], NULL, race_read, &race) == 0);
     for (int number = 1; atomic_load(&race.finished) < RACE_READERS; number++) {
-        rig_churn(&race.node, &random, SOURCES, 2);
+        rig_churn(&race.node, &random, REGIONS, 2);
         race_write(&race, number);
         assert_int_equal(view_maintain(race.node.view, race.node.now), ERR_OK);
     }
@@ -241,7 +244,7 @@ int main(void)
         cmocka_unit_test(chunks_join_up_again_when_most_instances_have_left),
         cmocka_unit_test(lease_times_are_refreshed_in_time_and_a_few_chunks_at_once),
         cmocka_unit_test(only_forms_in_use_are_kept),
-        cmocka_unit_test(large_documents_make_short_chunks_and_named_replies_stay_within_their_bound),
+        cmocka_unit_test(large_documents_make_short_chunks_and_named_replies_stay_within_the_budget),
         cmocka_unit_test(under_constant_change_every_reader_gets_an_answer_as_new_as_its_request),
         cmocka_unit_test(readers_that_come_together_share_one_rendering),
     };

@@ -1,14 +1,15 @@
 #include "support/allocation.h"
 #include "support/view_rig.h"
 
-static struct view_stats follow_churn(struct setup setup, const char *regions)
+/* Returns how often the catalog fell behind. */
+static uint64_t follow_churn(struct setup setup, const char *regions)
 {
     struct random random = rig_seeded();
     struct node node;
     rig_start(&node, setup);
     json_t *copy = json_object();
     for (int poll = 0; poll < 25; poll++) {
-        rig_churn(&node, &random, setup.regions ? SOURCES : 1, poll == 0 ? 700 : (int)random_between(&random, 0, 90));
+        rig_churn(&node, &random, setup.regions ? REGIONS : 1, poll == 0 ? 700 : (int)random_between(&random, 0, 90));
         if (poll % 10 == 9)
             registry_sweep(node.registries[LOCAL], node.now);
         rig_wait(&node, SECONDS(30));
@@ -21,20 +22,20 @@ static struct view_stats follow_churn(struct setup setup, const char *regions)
     }
     if (!setup.regions)
         assert_int_equal(json_object_size(copy), registry_stats(node.registries[LOCAL]).listed);
-    struct view_stats stats = view_stats(node.view);
+    uint64_t resyncs = catalog_resyncs(node.catalog);
     json_decref(copy);
     rig_stop(&node);
-    return stats;
+    return resyncs;
 }
 
 TEST(deltas_keep_a_client_equal_to_the_listing)
 {
-    assert_int_equal(follow_churn((struct setup){0}, NULL).rebuilds, 0);
+    assert_int_equal(follow_churn((struct setup){0}, NULL), 0);
 }
 
 TEST(deltas_stay_right_when_the_view_falls_behind_the_log)
 {
-    assert_true(follow_churn((struct setup){.log_capacity = 4, .unhooked = true}, NULL).rebuilds > 0);
+    assert_true(follow_churn((struct setup){.log_capacity = 4, .unhooked = true}, NULL) > 0);
 }
 
 TEST(deltas_and_listings_agree_across_regions)
@@ -78,8 +79,8 @@ TEST(the_delta_version_moves_with_the_delta_and_is_never_the_listings)
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct node node;
         rig_start(&node, (struct setup){0});
-        view_free(node.view);
-        node.view = rig_new_view(&node, (struct setup){0}, seeds[i]);
+        rig_close_view(&node);
+        require(rig_open_view(&node, (struct setup){0}, seeds[i]));
         for (int step = 0; step < 6; step++) {
             int64_t before = version_of(&node, DELTA);
             assert_in_range(before, 2, INT32_MAX);
@@ -134,7 +135,7 @@ TEST(running_out_of_memory_loses_no_change)
     rig_start(&node, setup);
     json_t *copy = json_object();
     for (unsigned nth = 1; nth <= 1200; nth++) {
-        rig_churn(&node, &random, SOURCES, (int)random_between(&random, 1, 4));
+        rig_churn(&node, &random, REGIONS, nth % 25 == 0 ? 40 : (int)random_between(&random, 1, 4));
         read_with_a_failure(&node, (struct view_query){nth % 4, .name = "a", .gzip = nth % 3 == 0, .compact = true},
                             1 + nth % 47);
         if (nth % 100 == 0) {
@@ -144,7 +145,7 @@ TEST(running_out_of_memory_loses_no_change)
             rig_wait(&node, SECONDS(100));
         }
     }
-    assert_true(view_stats(node.view).rebuilds > 0);
+    assert_true(catalog_resyncs(node.catalog) > 0);
     json_decref(copy);
     rig_stop(&node);
 }
@@ -180,8 +181,8 @@ TEST(a_first_read_survives_each_failed_allocation)
         struct node fresh = node;
         struct view_reply reply = {0};
         allocation_fail_at(nth);
-        fresh.view = rig_new_view(&node, setup, 9);
-        if (fresh.view != NULL && view_read(fresh.view, &(struct view_query){.gzip = true}, node.now, &reply) == ERR_OK)
+        if (rig_open_view(&fresh, setup, 9) &&
+            view_read(fresh.view, &(struct view_query){.gzip = true}, node.now, &reply) == ERR_OK)
             rope_unref(reply.body);
         struck = allocation_failed();
         if (fresh.view != NULL) {
@@ -189,7 +190,7 @@ TEST(a_first_read_survives_each_failed_allocation)
             rig_expect(&fresh, (struct view_query){VIEW_ALL, .gzip = true}, "UP_3_: A/1 A/2 B/1");
             rig_expect(&fresh, (struct view_query){VIEW_VIP, .name = "a"}, "UP_3_: A/1 A/2 B/1");
         }
-        view_free(fresh.view);
+        rig_close_view(&fresh);
     }
     rig_stop(&node);
 }

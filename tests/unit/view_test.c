@@ -134,15 +134,15 @@ TEST(a_single_instance_is_found_locally_and_then_in_a_region)
     const char *const found[][2] = {{"e", "ZED"}, {"w", "APP1"}, {"both", "APP0"}};
     struct key *key;
     for (size_t i = 0; i < COUNT_OF(found); i++) {
-        require(view_find_key(node.view, found[i][0], node.now, &key) == ERR_OK);
+        require(catalog_find_key(node.catalog, found[i][0], node.now, &key) == ERR_OK);
         assert_string_equal(key->app, found[i][1]);
         key_unref(key);
     }
-    assert_int_equal(view_find_key(node.view, "bot", node.now, &key), ERR_NOT_FOUND);
-    assert_int_equal(view_find_key(node.view, "s", node.now, &key), ERR_NOT_FOUND);
+    assert_int_equal(catalog_find_key(node.catalog, "bot", node.now, &key), ERR_NOT_FOUND);
+    assert_int_equal(catalog_find_key(node.catalog, "s", node.now, &key), ERR_NOT_FOUND);
     struct served served;
-    assert_int_equal(view_get_remote(node.view, "SECRET", "s", node.now, &served), ERR_NOT_FOUND);
-    require(view_get_remote(node.view, "APP1", "w", node.now, &served) == ERR_OK);
+    assert_int_equal(catalog_get_remote(node.catalog, "SECRET", "s", node.now, &served), ERR_NOT_FOUND);
+    require(catalog_get_remote(node.catalog, "APP1", "w", node.now, &served) == ERR_OK);
     assert_int_equal(served.status, STATUS_DOWN);
     served_release(&served);
     rig_stop(&node);
@@ -150,7 +150,7 @@ TEST(a_single_instance_is_found_locally_and_then_in_a_region)
 
 /* ---- Visits ---- */
 
-static void note_application(void *seen, const char *app, const struct view_counts *counts)
+static void note_application(void *seen, const char *app, const struct status_counts *counts)
 {
     buf_printf(seen, "%s %zu+%zu;", app, counts->by_status[STATUS_UP], counts->by_status[STATUS_DOWN]);
 }
@@ -162,10 +162,10 @@ TEST(applications_are_visited_in_order_with_their_counts)
     rig_enrol_many(&node, 330, 160, NULL);
     rig_enrol(&node, (struct sample){.app = "APP", .id = "1", .down = true});
     struct buf seen = {0};
-    assert_int_equal(view_visit_applications(node.view, node.now, note_application, &seen), ERR_OK);
+    assert_int_equal(catalog_visit_applications(node.catalog, node.now, note_application, &seen), ERR_OK);
     assert_string_equal(buf_text(&seen), "APP 0+1;APP0 160+0;APP1 160+0;APP2 10+0;");
-    struct view_counts counts;
-    require(view_count(node.view, node.now, &counts) == ERR_OK);
+    struct status_counts counts;
+    require(catalog_count(node.catalog, node.now, &counts) == ERR_OK);
     assert_int_equal(counts.by_status[STATUS_UP], 330);
     buf_free(&seen);
     rig_stop(&node);
@@ -195,7 +195,8 @@ TEST(pages_show_each_instance_once_even_if_the_last_one_seen_has_left)
     struct pager pager = {0};
     for (size_t page = 1; page <= 4; page++) {
         struct pager after = pager;
-        assert_int_equal(view_visit_instances(node.view, after.app, after.id, node.now, page_of_100, &pager), ERR_OK);
+        assert_int_equal(catalog_visit_instances(node.catalog, after.app, after.id, node.now, page_of_100, &pager),
+                         ERR_OK);
         assert_int_equal(pager.seen, page < 4 ? page * 100 : 328);
         if (page == 2)
             rig_cancel(&node, LOCAL, pager.app, pager.id);

@@ -3,12 +3,12 @@
 #pragma once
 #include "muster/base/watermark.h"
 #include "muster/cluster/cluster.h"
+#include "muster/feed/feed.h"
 #include "muster/http/server.h"
 #include "muster/schedule/supervisor.h"
 #include "muster/view/view.h"
 
-/* The size that the registry's change log should have: a watcher may fall this many changes behind. */
-#define API_LOG_CAPACITY 16384
+#define API_LOG_CAPACITY FEED_LOG_CAPACITY /* OLD */
 #define API_ACTIVITY_INTERVAL SECONDS(10)
 
 struct store;
@@ -33,7 +33,9 @@ struct rate_limit_options {
 
 struct api_options {
     struct registry *registry;
+    struct catalog *catalog;
     struct view *view;
+    struct budget *budget;
     struct cluster *cluster;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */

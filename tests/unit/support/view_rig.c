@@ -11,24 +11,33 @@ static struct moment rig_now(struct clock *clock)
     return OWNER_OF(clock, struct node, clock)->now;
 }
 
-struct view *rig_new_view(struct node *node, struct setup setup, uint64_t seed)
+bool rig_open_view(struct node *node, struct setup setup, uint64_t seed)
 {
-    return view_new(&(struct view_options){
+    node->catalog = catalog_new(&(struct catalog_options){
         .registry = node->registries[LOCAL],
-        .seed = seed,
-        .own_id = "myself",
+        .budget = node->budget,
         .max_removed_bytes = setup.max_removed_bytes,
         .regions = node->regions,
         .region_count = setup.regions ? 2 : 0,
         .fallback = setup.fallback,
     });
+    const struct view_options options = {
+        .catalog = node->catalog, .budget = node->budget, .seed = seed, .own_id = "myself"};
+    node->view = node->catalog != NULL ? view_new(&options) : NULL;
+    return node->view != NULL;
+}
+
+void rig_close_view(struct node *node)
+{
+    view_free(node->view);
+    catalog_free(node->catalog);
 }
 
 void rig_start(struct node *node, struct setup setup)
 {
     static const char *const west_allows[] = {"APP0", "APP1", NULL};
     *node = (struct node){.now = {MINUTES(60), INT64_C(1800000000000)}};
-    for (int i = 0; i < SOURCES; i++) {
+    for (int i = 0; i < REGIONS; i++) {
         node->registries[i] = registry_new(&(struct registry_options){
             .node_id = 1,
             .lease_multiplier = 1,
@@ -40,19 +49,21 @@ void rig_start(struct node *node, struct setup setup)
         });
         require(node->registries[i] != NULL);
     }
-    node->regions[0] = (struct view_region){"east", node->registries[EAST], NULL};
-    node->regions[1] = (struct view_region){"west", node->registries[WEST], west_allows};
-    node->view = rig_new_view(node, setup, 7);
-    require(node->view != NULL);
+    node->regions[0] = (struct catalog_region){"east", node->registries[EAST], NULL};
+    node->regions[1] = (struct catalog_region){"west", node->registries[WEST], west_allows};
+    node->budget = budget_new(setup.budget > 0 ? setup.budget : SIZE_MAX / 2);
+    require(node->budget != NULL && rig_open_view(node, setup, 7));
     node->clock.now = rig_now;
     if (!setup.unhooked)
-        view_subscribe(node->view, &node->clock);
+        catalog_subscribe(node->catalog, &node->clock);
 }
 
 void rig_stop(struct node *node)
 {
-    view_free(node->view);
-    for (int i = 0; i < SOURCES; i++)
+    rig_close_view(node);
+    assert_int_equal(budget_stats(node->budget).used, 0);
+    budget_free(node->budget);
+    for (int i = 0; i < REGIONS; i++)
         registry_free(node->registries[i]);
 }
 
@@ -86,14 +97,14 @@ void rig_enrol(struct node *node, struct sample sample)
     };
     require(given.instance != NULL);
     struct write write = {.now = node->now};
-    assert_int_equal(registry_register(node->registries[sample.source], &given, &write, NULL), ERR_OK);
+    assert_int_equal(registry_register(node->registries[sample.region], &given, &write, NULL), ERR_OK);
     served_release(&given);
     key_unref(key);
 }
 
-void rig_cancel(struct node *node, int source, const char *app, const char *id)
+void rig_cancel(struct node *node, int region, const char *app, const char *id)
 {
-    registry_cancel(node->registries[source], app, id, &(struct write){.now = node->now});
+    registry_cancel(node->registries[region], app, id, &(struct write){.now = node->now});
 }
 
 struct label rig_label(const char *prefix, int64_t number)
@@ -275,20 +286,20 @@ void rig_client_expect_listing(json_t *copy, struct node *node, const char *regi
     json_decref(fresh);
 }
 
-void rig_churn(struct node *node, struct random *random, int sources, int changes)
+void rig_churn(struct node *node, struct random *random, int regions, int changes)
 {
     static const char *const vips[] = {NULL, "a", "b", "a,b"};
     for (int i = 0; i < changes; i++) {
-        int source = (int)random_between(random, 0, sources - 1);
+        int region = (int)random_between(random, 0, regions - 1);
         int64_t number = random_between(random, 0, 399), dice = random_between(random, 0, 9);
         struct label app = rig_label("APP", number < 250 ? 1 : number % 23), id = rig_label("i", number);
         struct label note = rig_label("", random_between(random, 0, 1000000));
         if (dice < 6)
-            rig_enrol(node, (struct sample){source, app.text, id.text, vips[dice % 4], NULL, note.text, dice == 0});
+            rig_enrol(node, (struct sample){region, app.text, id.text, vips[dice % 4], NULL, note.text, dice == 0});
         else if (dice < 9)
-            rig_cancel(node, source, app.text, id.text);
+            rig_cancel(node, region, app.text, id.text);
         else
-            registry_set_override(node->registries[source], app.text, id.text, STATUS_OUT_OF_SERVICE, DIRTY_ABSENT,
+            registry_set_override(node->registries[region], app.text, id.text, STATUS_OUT_OF_SERVICE, DIRTY_ABSENT,
                                   &(struct write){.now = node->now});
     }
 }
@@ -312,10 +323,9 @@ static void expect_same_text(struct node *node, struct node *other, struct view_
 void rig_expect_same_as_new_view(struct node *node, struct setup setup)
 {
     struct node twin = *node;
-    twin.view = rig_new_view(node, setup, 8);
-    require(twin.view != NULL);
+    require(rig_open_view(&twin, setup, 8));
     expect_same_text(node, &twin, LISTING);
     expect_same_text(node, &twin, (struct view_query){.kind = VIEW_VIP, .name = "a"});
     expect_same_text(node, &twin, (struct view_query){.kind = VIEW_VIP, .name = "b"});
-    view_free(twin.view);
+    rig_close_view(&twin);
 }

@@ -12,25 +12,28 @@
 #define LISTING ((struct view_query){.kind = VIEW_ALL})
 #define DELTA ((struct view_query){.kind = VIEW_DELTA})
 
-enum { LOCAL, EAST, WEST, SOURCES };
+enum { LOCAL, EAST, WEST, REGIONS };
 
 struct setup {
     size_t log_capacity; /* 0: ample */
     size_t max_removed_bytes;
+    size_t budget; /* 0: ample */
     bool regions, fallback;
     bool unhooked; /* only reads catch up */
 };
 
 struct node {
-    struct registry *registries[SOURCES];
-    struct view_region regions[2];
+    struct registry *registries[REGIONS];
+    struct catalog_region regions[2];
+    struct budget *budget;
+    struct catalog *catalog;
     struct view *view;
     struct moment now;
     struct clock clock;
 };
 
 struct sample {
-    int source;
+    int region;
     const char *app, *id, *vip, *secure_vip, *note;
     bool down;
 };
@@ -39,12 +42,15 @@ struct label {
     char text[48];
 };
 
-struct view *rig_new_view(struct node *node, struct setup setup, uint64_t seed);
+/* Gives the node a new catalog and view, without freeing any. False means out of memory. */
+bool rig_open_view(struct node *node, struct setup setup, uint64_t seed);
+void rig_close_view(struct node *node);
+
 void rig_start(struct node *node, struct setup setup);
 void rig_stop(struct node *node);
 void rig_wait(struct node *node, mono_ms time);
 void rig_enrol(struct node *node, struct sample sample);
-void rig_cancel(struct node *node, int source, const char *app, const char *id);
+void rig_cancel(struct node *node, int region, const char *app, const char *id);
 struct label rig_label(const char *prefix, int64_t number);
 
 /* Instance n belongs to application n / per_app, whose name is also its VIP. */
@@ -70,8 +76,8 @@ size_t rig_count_instances(struct node *node, struct view_query query);
 void rig_client_fetch(json_t *copy, struct node *node, struct view_query query);
 void rig_client_expect_listing(json_t *copy, struct node *node, const char *regions);
 
-/* Random writes to the first `sources` registries. */
-void rig_churn(struct node *node, struct random *random, int sources, int changes);
+/* Random writes to the first `regions` registries. */
+void rig_churn(struct node *node, struct random *random, int regions, int changes);
 
 /* Prints its seed, and takes it from SEED if that is set. */
 struct random rig_seeded(void);

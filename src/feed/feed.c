@@ -1,9 +1,7 @@
-#include "feed.h"
+#include "muster/feed/feed.h"
 
 #include <stdlib.h>
 
-#include "describe.h"
-#include "muster/api/api.h"
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
 #include "muster/registry/follower.h"
@@ -15,21 +13,23 @@
 #define WATERMARKS 64
 #define ANY_APP WATERMARKS /* the index of one more watermark, which every event raises */
 #define CACHE_SLOTS 1024
+#define MAX_CACHED_BYTES ((size_t)8 << 20) /* of events that no reader holds */
 
 struct rendered {
     uint64_t sequence;
     struct key *key;
-    struct blob *json; /* NULL: there is none */
+    struct blob *text; /* NULL: there is none */
 };
 
 struct feed {
-    struct registry *registry;
+    struct feed_options options;
+    struct budget_cache droppable;
     struct watermark watermarks[WATERMARKS + 1];
 
     pthread_mutex_t lock; /* guards the rest */
     struct follower follower;
     uint64_t floor;                     /* nothing is known of the changes up to this one */
-    uint16_t tags[API_LOG_CAPACITY];    /* by sequence */
+    uint16_t tags[FEED_LOG_CAPACITY];   /* by sequence */
     uint64_t lost[TAGS], lost_of_any;   /* the newest event that has left `tags` */
     struct rendered cache[CACHE_SLOTS]; /* by sequence */
     size_t cached_bytes;
@@ -42,26 +42,39 @@ static uint16_t tag_of(const char *app)
 
 static struct rendered rendered_copy(const struct rendered *rendered)
 {
-    return (struct rendered){rendered->sequence, key_ref(rendered->key), blob_ref(rendered->json)};
+    return (struct rendered){rendered->sequence, key_ref(rendered->key), blob_ref(rendered->text)};
 }
 
 static void rendered_release(struct rendered *rendered)
 {
     key_unref(rendered->key);
-    blob_unref(rendered->json);
+    blob_unref(rendered->text);
     *rendered = (struct rendered){0};
 }
 
 static void cache_drop(struct feed *feed, struct rendered *slot)
 {
-    feed->cached_bytes -= slot->json != NULL ? slot->json->len : 0;
+    feed->cached_bytes -= slot->text != NULL ? slot->text->len : 0;
     rendered_release(slot);
 }
 
-static void cache_clear(struct feed *feed)
+/* An event that a reader holds stays, or the next reader would render a second copy. Tells whether any went. */
+static bool cache_drop_unshared(struct feed *feed)
 {
-    for (size_t i = 0; i < CACHE_SLOTS; i++)
-        cache_drop(feed, &feed->cache[i]);
+    size_t before = feed->cached_bytes;
+    for (struct rendered *slot = feed->cache; slot < feed->cache + CACHE_SLOTS; slot++)
+        if (slot->text != NULL && slot->text->refs == 1)
+            cache_drop(feed, slot);
+    return feed->cached_bytes < before;
+}
+
+static bool drop_for_budget(void *ctx)
+{
+    struct feed *feed = ctx;
+    pthread_mutex_lock(&feed->lock);
+    bool dropped = cache_drop_unshared(feed);
+    pthread_mutex_unlock(&feed->lock);
+    return dropped;
 }
 
 void feed_free(struct feed *feed)
@@ -69,7 +82,9 @@ void feed_free(struct feed *feed)
     if (feed == NULL)
         return;
     follower_unsubscribe(&feed->follower);
-    cache_clear(feed);
+    budget_remove_cache(feed->options.budget, &feed->droppable);
+    for (size_t i = 0; i < CACHE_SLOTS; i++)
+        cache_drop(feed, &feed->cache[i]);
     pthread_mutex_destroy(&feed->lock);
     free(feed);
 }
@@ -77,9 +92,9 @@ void feed_free(struct feed *feed)
 static enum err note_change(void *ctx, const struct change *change)
 {
     struct feed *feed = ctx;
-    uint16_t *tag = &feed->tags[change->sequence % API_LOG_CAPACITY];
+    uint16_t *tag = &feed->tags[change->sequence % FEED_LOG_CAPACITY];
     if (*tag != NO_EVENT)
-        feed->lost[*tag] = feed->lost_of_any = change->sequence - API_LOG_CAPACITY;
+        feed->lost[*tag] = feed->lost_of_any = change->sequence - FEED_LOG_CAPACITY;
     *tag = change->type != CHANGE_UNLISTED ? tag_of(change->key->app) : NO_EVENT;
     if (*tag == NO_EVENT)
         return ERR_OK;
@@ -88,7 +103,7 @@ static enum err note_change(void *ctx, const struct change *change)
     return ERR_OK;
 }
 
-/* The log has overtaken the feed, so every watcher has to be told. */
+/* The log has overtaken the feed, so every reader has to be told. */
 static enum err start_again(void *ctx)
 {
     struct feed *feed = ctx;
@@ -99,12 +114,13 @@ static enum err start_again(void *ctx)
     return ERR_OK;
 }
 
-struct feed *feed_new(struct registry *registry)
+struct feed *feed_new(const struct feed_options *options)
 {
+    struct registry *registry = options->registry;
     struct feed *feed = calloc(1, sizeof *feed);
     if (feed == NULL)
         return NULL;
-    feed->registry = registry;
+    feed->options = *options;
     feed->floor = registry_head(registry);
     pthread_mutex_init(&feed->lock, NULL);
     for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
@@ -112,6 +128,8 @@ struct feed *feed_new(struct registry *registry)
     feed->follower = (struct follower){note_change, start_again, feed, .lock = &feed->lock};
     follower_init(&feed->follower, registry);
     follower_subscribe(&feed->follower);
+    feed->droppable = (struct budget_cache){.drop_one = drop_for_budget, .ctx = feed};
+    budget_add_cache(options->budget, &feed->droppable);
     return feed;
 }
 
@@ -123,10 +141,10 @@ static enum err skip_others(const struct feed *feed, struct feed_reader *reader)
     if (at > feed->follower.position || at < feed->floor ||
         at < (reader->app != NULL ? feed->lost[wanted] : feed->lost_of_any))
         return ERR_NOT_FOUND;
-    if (feed->follower.position - at > API_LOG_CAPACITY)
-        at = feed->follower.position - API_LOG_CAPACITY;
+    if (feed->follower.position - at > FEED_LOG_CAPACITY)
+        at = feed->follower.position - FEED_LOG_CAPACITY;
     for (; at < feed->follower.position; at++) {
-        uint16_t tag = feed->tags[(at + 1) % API_LOG_CAPACITY];
+        uint16_t tag = feed->tags[(at + 1) % FEED_LOG_CAPACITY];
         if (reader->app != NULL ? tag == wanted : tag != NO_EVENT)
             break;
     }
@@ -155,10 +173,10 @@ static void cache_store(struct feed *feed, const struct rendered *rendered)
     struct rendered *slot = &feed->cache[rendered->sequence % CACHE_SLOTS];
     pthread_mutex_lock(&feed->lock);
     cache_drop(feed, slot);
-    if (feed->cached_bytes + rendered->json->len > FEED_MAX_CACHED_BYTES)
-        cache_clear(feed);
+    if (feed->cached_bytes + rendered->text->len > MAX_CACHED_BYTES)
+        cache_drop_unshared(feed);
     *slot = rendered_copy(rendered);
-    feed->cached_bytes += rendered->json->len;
+    feed->cached_bytes += rendered->text->len;
     pthread_mutex_unlock(&feed->lock);
 }
 
@@ -166,17 +184,18 @@ static enum err render(struct feed *feed, struct rendered *rendered)
 {
     struct change change;
     size_t count;
-    enum err rc = registry_read_changes(feed->registry, rendered->sequence - 1, &change, 1, &count);
+    enum err rc = registry_read_changes(feed->options.registry, rendered->sequence - 1, &change, 1, &count);
     if (rc != ERR_OK)
         return rc;
-    struct buf json = {0};
-    describe_event(&json, &change, registry_past_lease(feed->registry, &change));
+    struct buf text = {0};
+    feed->options.render(&text, &change, registry_past_lease(feed->options.registry, &change));
     rendered->key = key_ref(change.key);
-    rendered->json = blob_from_buf(&json);
-    buf_free(&json);
+    rendered->text = blob_from_buf(&text);
+    buf_free(&text);
     change_release(&change);
-    if (rendered->json == NULL)
+    if (rendered->text == NULL)
         return ERR_NOMEM;
+    blob_charge(rendered->text, feed->options.budget);
     cache_store(feed, rendered);
     return ERR_OK;
 }
@@ -189,18 +208,26 @@ enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **
         rc = look_up_next(feed, reader, &next);
         if (next.sequence == 0)
             break;
-        if (next.json != NULL || (rc = render(feed, &next)) == ERR_OK) {
+        if (next.text != NULL || (rc = render(feed, &next)) == ERR_OK) {
             reader->position = next.sequence;
             if (reader->app == NULL || strcmp(reader->app, next.key->app) == 0)
-                *event = blob_ref(next.json);
+                *event = blob_ref(next.text);
         }
         rendered_release(&next);
     }
     return rc;
 }
 
-struct http_wait feed_wait(struct feed *feed, const struct feed_reader *reader, mono_ms deadline)
+bool feed_has_changed(struct feed *feed, struct feed_reader *reader)
 {
-    struct watermark *watermark = &feed->watermarks[reader->app != NULL ? tag_of(reader->app) % WATERMARKS : ANY_APP];
-    return (struct http_wait){.watermark = watermark, .after = reader->position, .deadline = deadline};
+    pthread_mutex_lock(&feed->lock);
+    follower_catch_up(&feed->follower);
+    bool changed = skip_others(feed, reader) != ERR_OK || reader->position < feed->follower.position;
+    pthread_mutex_unlock(&feed->lock);
+    return changed;
+}
+
+struct watermark *feed_watermark(struct feed *feed, const struct feed_reader *reader)
+{
+    return &feed->watermarks[reader->app != NULL ? tag_of(reader->app) % WATERMARKS : ANY_APP];
 }

@@ -1,0 +1,45 @@
+/* matching.h: the names that an instance is found under, which are its application and its VIPs, and quick ways to
+ * tell that none of them can match. */
+#pragma once
+#include "muster/catalog/selection.h"
+
+/* Three bits chosen by the name, whatever its letter case. An item has those of all its names, and a chunk those of all
+ * its items, so a search for a name passes over most chunks. */
+uint64_t name_bits(const char *name);
+uint64_t instance_name_bits(const struct instance *instance);
+
+/* False if nothing with these bits is in the scope. */
+bool scope_may_cover(const struct scope *scope, uint64_t bits);
+
+/* About how many bytes scope_covers compares at most. */
+size_t scope_cost(const struct scope *scope, const struct instance *instance);
+
+/* About how much memory it takes. */
+size_t scope_size(const struct scope *scope);
+
+/* `vips` is a VIP field, or NULL. */
+bool vips_contain(const char *vips, const char *name);
+
+/* ---- Waking those who wait for a scope ---- */
+
+/* Scopes share these, since an event loop looks at each watermark that it waits on in every turn. */
+#define SCOPE_WATERMARKS 64
+#define WAITER_BUCKETS 65536
+
+struct waiters {
+    struct watermark watermarks[SCOPE_WATERMARKS + 1]; /* the last is for those with no scope */
+    uint64_t wakings;                                  /* the value to raise them to */
+    /* By the hash of an awaited name, or of the text before a glob's first wildcard: a bit for each watermark to raise.
+     */
+    _Atomic uint64_t buckets[WAITER_BUCKETS];
+    _Atomic uint64_t prefix_lengths; /* a bit for each length of such a text that was ever awaited */
+};
+
+/* `waiters` starts as all zero. */
+void waiters_init(struct waiters *waiters);
+
+/* Thread-safe. */
+struct catalog_wait waiters_add(struct waiters *waiters, const struct scope *scope);
+
+/* Wakes at least those whose scope covers the instance; with NULL, everyone. One thread at a time. */
+void waiters_wake(struct waiters *waiters, const struct instance *instance);
