@@ -96,7 +96,7 @@ void http_reply_stream(struct http_request *request, const char *type, http_stre
 
 bool http_reply_was_sent(const struct http_request *request)
 {
-    return request->completed && request->method != HTTP_HEAD && request->reply.status / 100 == 2;
+    return request->completed && !http_is_head(request) && request->reply.status < MHD_HTTP_INTERNAL_SERVER_ERROR;
 }
 
 void http_reply_etag(struct http_request *request, const char *etag)

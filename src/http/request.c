@@ -8,6 +8,11 @@ const struct http_route *http_route_of(const struct http_request *request)
     return request->match.route;
 }
 
+bool http_is_head(const struct http_request *request)
+{
+    return request->method == HTTP_HEAD;
+}
+
 const char *http_param(const struct http_request *request, const char *name)
 {
     return match_param(&request->match, name);

@@ -43,7 +43,11 @@ static void count_outcome(void *request)
 static void send_counted(struct http_request *request, void *ctx)
 {
     http_set_state(request, request, count_outcome);
-    send_large(request, ctx);
+    const char *status = http_query(request, "status");
+    if (status != NULL)
+        http_reply_empty(request, (unsigned)atoi(status));
+    else
+        send_large(request, ctx);
 }
 
 static void defer_large(struct http_request *request, void *ctx)
@@ -208,10 +212,12 @@ TEST(a_handler_learns_whether_its_reply_was_sent)
     client_read_head(leaving);
     http_rig_hang_up(leaving);
     client_read_head(ask_and_stall("HEAD /counted"));
-    eventually(not_sent == 2);
+    http_rig_ask("GET /counted?status=503", "");
+    eventually(not_sent == 3);
+    http_rig_ask("GET /counted?status=404", "");
     http_rig_ask("GET /counted", "");
     http_rig_ask("GET /counted", "Connection: close\r\n");
-    eventually(sent == 2);
+    eventually(sent == 3);
 }
 
 static bool spare(void *ctx)

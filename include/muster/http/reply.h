@@ -32,7 +32,7 @@ void http_reply_error(struct http_request *request, unsigned status, const char 
     __attribute__((format(printf, 3, 4)));
 void http_reply_out_of_memory(struct http_request *request);
 
-/* For the state's release function: whether a 2xx reply went to the socket whole, with its body, so not after HEAD. */
+/* For the state's release function: whether the reply went to the socket whole. False after HEAD, and for a 5xx. */
 bool http_reply_was_sent(const struct http_request *request);
 
 /* After a 200 has been set: adds the ETag header; `etag` includes its quotes. If If-None-Match names it, the reply

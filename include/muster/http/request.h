@@ -11,6 +11,9 @@
 
 const struct http_route *http_route_of(const struct http_request *request);
 
+/* HEAD is served by the GET row. */
+bool http_is_head(const struct http_request *request);
+
 /* Decoded and never empty; NULL if the pattern has no such parameter. */
 const char *http_param(const struct http_request *request, const char *name);
 
