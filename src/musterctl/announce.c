@@ -28,7 +28,7 @@
 
 /* ---- The instance, from the options ---- */
 
-struct names {
+struct service_names {
     struct buf host, ip, id, home;
 };
 
@@ -75,7 +75,7 @@ static void replace(struct buf *text, const char *by)
     buf_add_text(text, by);
 }
 
-static void choose_names(struct names *names, const struct invocation *call)
+static void choose_names(struct service_names *names, const struct invocation *call)
 {
     const char *host = call->text[OPTION_HOST], *ip = call->text[OPTION_IP];
     int port = (int)call->number[OPTION_PORT];
@@ -89,7 +89,7 @@ static void choose_names(struct names *names, const struct invocation *call)
     buf_printf(&names->home, ":%d/", port);
 }
 
-static struct instance_fields describe(const struct invocation *call, const struct names *names)
+static struct instance_fields describe(const struct invocation *call, const struct service_names *names)
 {
     bool secure = call->text[OPTION_SECURE] != NULL;
     int32_t port = (int32_t)call->number[OPTION_PORT], interval_s = (int32_t)(call->number[OPTION_INTERVAL] / 1000);
@@ -109,7 +109,7 @@ static struct instance_fields describe(const struct invocation *call, const stru
     };
 }
 
-static enum err pack(const struct invocation *call, const struct names *names, struct instance **instance,
+static enum err pack(const struct invocation *call, const struct service_names *names, struct instance **instance,
                      struct errmsg *why)
 {
     if (names->host.failed || names->ip.failed || names->id.failed || names->home.failed)
@@ -131,7 +131,7 @@ static enum err make_instance(const struct invocation *call, struct instance **i
     enum err rc = check_options(call, why);
     if (rc != ERR_OK)
         return rc;
-    struct names names = {0};
+    struct service_names names = {0};
     choose_names(&names, call);
     rc = pack(call, &names, instance, why);
     buf_free(&names.host);

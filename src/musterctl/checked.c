@@ -101,7 +101,7 @@ static enum err look_up(struct server *server, const struct key *key, struct ser
 /* Java's clients see a change only when its cached listing does, so a look-up would be too early. */
 static enum err search_listing(struct server *server, const struct key *key, struct served *served, struct errmsg *why)
 {
-    struct listing listing = {0};
+    struct ctl_listing listing = {0};
     enum err rc = ctl_listing_fetch(&listing, &(struct servers){.items = server, .count = 1}, why);
     const struct served *each;
     for (size_t i = 0; served->instance == NULL && (each = ctl_listing_at(&listing, i)) != NULL; i++)
@@ -121,10 +121,4 @@ enum err ctl_fetch_served(struct checked_server *checked, const struct key *key,
     if (rc != ERR_OK)
         return rc;
     return (checked->is_muster ? look_up : search_listing)(&checked->server, key, served, why);
-}
-
-bool ctl_is_drained(const struct served *served)
-{
-    return served->instance == NULL || served->override == STATUS_OUT_OF_SERVICE ||
-           served->status == STATUS_OUT_OF_SERVICE;
 }

@@ -34,6 +34,3 @@ size_t ctl_checked_count(const struct checked_servers *servers, enum server_stat
 /* What the server tells clients of an instance; `served->instance` is NULL if it lists none. The caller releases it. */
 enum err ctl_fetch_served(struct checked_server *checked, const struct key *key, struct served *served,
                           struct errmsg *why);
-
-/* Java stores no override that equals the status. */
-bool ctl_is_drained(const struct served *served);

@@ -43,15 +43,15 @@ static void add_difference(struct comparison *comparison, const struct key *key,
     }
 }
 
-struct walk {
+struct field_walk {
     struct comparison *comparison;
     const struct key *key;
     struct buf field;
 };
 
-static void compare_values(struct walk *walk, json_t *first, json_t *second);
+static void compare_values(struct field_walk *walk, json_t *first, json_t *second);
 
-static void compare_member(struct walk *walk, const char *name, json_t *first, json_t *second)
+static void compare_member(struct field_walk *walk, const char *name, json_t *first, json_t *second)
 {
     size_t parent_len = walk->field.len;
     if (strcmp(name, "$") != 0 || !json_is_integer(first)) /* a port's number goes by the port's name */
@@ -61,7 +61,7 @@ static void compare_member(struct walk *walk, const char *name, json_t *first, j
 }
 
 /* Either may be NULL. The depth is that of the documents that wire_render_instance writes. */
-static void compare_values(struct walk *walk, json_t *first, json_t *second)
+static void compare_values(struct field_walk *walk, json_t *first, json_t *second)
 {
     if (!json_is_object(first) && !json_is_object(second)) {
         if (!json_equal(first, second) && !is_local(buf_text(&walk->field)))
@@ -91,7 +91,7 @@ static bool compare_both(struct comparison *comparison, const struct served *fir
     if (first->status == second->status && first->override == second->override &&
         instance_equal(first->instance, second->instance))
         return true;
-    struct walk walk = {comparison, .key = first->instance->key};
+    struct field_walk walk = {comparison, .key = first->instance->key};
     json_t *first_tree = as_tree(first), *second_tree = as_tree(second);
     compare_values(&walk, first_tree, second_tree);
     bool compared = first_tree != NULL && second_tree != NULL && !walk.field.failed;
@@ -116,7 +116,8 @@ static bool compare_instance(struct comparison *comparison, const struct served 
     return compared;
 }
 
-static enum err compare_listings(struct comparison *comparison, const struct listing listings[2], struct errmsg *why)
+static enum err compare_listings(struct comparison *comparison, const struct ctl_listing listings[2],
+                                 struct errmsg *why)
 {
     json_decref(comparison->differences);
     *comparison = (struct comparison){json_array(), .unreadable = listings[0].unreadable + listings[1].unreadable};
@@ -134,7 +135,7 @@ static enum err compare_listings(struct comparison *comparison, const struct lis
 
 static enum err compare_once(struct comparison *comparison, struct servers sides[2], struct errmsg *why)
 {
-    struct listing listings[2] = {0};
+    struct ctl_listing listings[2] = {0};
     enum err rc = ERR_OK;
     for (size_t i = 0; rc == ERR_OK && i < 2; i++)
         rc = ctl_listing_fetch(&listings[i], &sides[i], why);
@@ -178,7 +179,7 @@ static enum err print_differences(const json_t *differences, struct errmsg *why)
         {"APP", "app", .write = ctl_cell_text},     {"ID", "id", .write = ctl_cell_text},
         {"FIELD", "field", .write = ctl_cell_text}, {"FIRST", "first", .write = cell_side},
         {"SECOND", "second", .write = cell_side},   {0}};
-    struct table table = {.columns = columns};
+    struct ctl_table table = {.columns = columns};
     ctl_table_add_titles(&table);
     for (size_t i = 0; i < json_array_size(differences); i++)
         ctl_table_add(&table, json_array_get(differences, i));

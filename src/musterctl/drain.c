@@ -163,6 +163,13 @@ static enum err run_operation(struct ctl *ctl, const struct operation *operation
     return rc;
 }
 
+/* Java stores no override that equals the status. */
+static bool is_drained(const struct served *served)
+{
+    return served->instance == NULL || served->override == STATUS_OUT_OF_SERVICE ||
+           served->status == STATUS_OUT_OF_SERVICE;
+}
+
 static bool is_restored(const struct served *served)
 {
     return served->instance != NULL && served->override == STATUS_UNKNOWN;
@@ -175,7 +182,7 @@ static bool is_removed(const struct served *served)
 
 enum err ctl_drain(struct ctl *ctl, struct errmsg *why)
 {
-    static const struct operation drain = {"PUT", "/status?value=OUT_OF_SERVICE", "Drained", ctl_is_drained,
+    static const struct operation drain = {"PUT", "/status?value=OUT_OF_SERVICE", "Drained", is_drained,
                                            .undone =
                                                "the override has changed again; `musterctl history` tells by whom"};
     return run_operation(ctl, &drain, why);

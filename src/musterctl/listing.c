@@ -5,17 +5,17 @@
 #include "muster/wire/listing.h"
 #include "output.h"
 
-struct reading {
-    struct listing *listing;
+struct listing_builder {
+    struct ctl_listing *listing;
     const char *name;
 };
 
-size_t ctl_listing_count(const struct listing *listing)
+size_t ctl_listing_count(const struct ctl_listing *listing)
 {
     return listing->items.len / sizeof(struct served);
 }
 
-const struct served *ctl_listing_at(const struct listing *listing, size_t index)
+const struct served *ctl_listing_at(const struct ctl_listing *listing, size_t index)
 {
     return index < ctl_listing_count(listing) ? (const struct served *)listing->items.data + index : NULL;
 }
@@ -34,7 +34,7 @@ static int order_items(const void *a, const void *b)
 /* A saved delta reads as a listing, and holds the instances that have left as well. */
 static enum err keep_instance(void *ctx, const struct served *served, struct errmsg *why)
 {
-    struct buf *items = &((struct reading *)ctx)->listing->items;
+    struct buf *items = &((struct listing_builder *)ctx)->listing->items;
     if (served->action == ACTION_DELETED)
         return ERR_OK;
     if (!buf_reserve(items, sizeof *served))
@@ -46,14 +46,15 @@ static enum err keep_instance(void *ctx, const struct served *served, struct err
 
 static void note_skipped(void *ctx, const char *reason)
 {
-    struct reading *reading = ctx;
-    reading->listing->unreadable++;
-    ctl_note("%s: cannot read %s", reading->name, reason);
+    struct listing_builder *builder = ctx;
+    builder->listing->unreadable++;
+    ctl_note("%s: cannot read %s", builder->name, reason);
 }
 
-enum err ctl_listing_read(struct listing *listing, const struct buf *text, const char *name, struct errmsg *why)
+enum err ctl_listing_read(struct ctl_listing *listing, const struct buf *text, const char *name, struct errmsg *why)
 {
-    struct wire_listing_reader reader = {keep_instance, note_skipped, .context = &(struct reading){listing, name}};
+    struct wire_listing_reader reader = {keep_instance, note_skipped,
+                                         .context = &(struct listing_builder){listing, name}};
     struct wire_listing summary;
     enum err rc = wire_read_listing(buf_text(text), text->len, &reader, &summary, why);
     if (rc == ERR_INVALID)
@@ -63,7 +64,7 @@ enum err ctl_listing_read(struct listing *listing, const struct buf *text, const
     return rc;
 }
 
-enum err ctl_listing_fetch(struct listing *listing, struct servers *servers, struct errmsg *why)
+enum err ctl_listing_fetch(struct ctl_listing *listing, struct servers *servers, struct errmsg *why)
 {
     struct request request = ctl_listing_request();
     enum err rc = ctl_ask(servers, &request, why);
@@ -73,7 +74,7 @@ enum err ctl_listing_fetch(struct listing *listing, struct servers *servers, str
     return rc;
 }
 
-void ctl_listing_free(struct listing *listing)
+void ctl_listing_free(struct ctl_listing *listing)
 {
     for (size_t i = 0; i < ctl_listing_count(listing); i++)
         served_release((struct served *)listing->items.data + i);

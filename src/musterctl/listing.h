@@ -4,18 +4,18 @@
 #include "client.h"
 #include "muster/registry/served.h"
 
-struct listing {
+struct ctl_listing {
     struct buf items; /* struct served, by application and id */
     size_t unreadable;
 };
 
 /* `name` is what messages call the text. ERR_CONFLICT if it is no listing. Free `listing` whatever the result. */
-enum err ctl_listing_read(struct listing *listing, const struct buf *text, const char *name, struct errmsg *why);
-enum err ctl_listing_fetch(struct listing *listing, struct servers *servers, struct errmsg *why);
-void ctl_listing_free(struct listing *listing);
+enum err ctl_listing_read(struct ctl_listing *listing, const struct buf *text, const char *name, struct errmsg *why);
+enum err ctl_listing_fetch(struct ctl_listing *listing, struct servers *servers, struct errmsg *why);
+void ctl_listing_free(struct ctl_listing *listing);
 
-size_t ctl_listing_count(const struct listing *listing);
-const struct served *ctl_listing_at(const struct listing *listing, size_t index); /* NULL past the end */
+size_t ctl_listing_count(const struct ctl_listing *listing);
+const struct served *ctl_listing_at(const struct ctl_listing *listing, size_t index); /* NULL past the end */
 int ctl_listing_order(const struct served *a, const struct served *b);
 
 /* A GET of the whole listing. */

@@ -19,20 +19,14 @@ struct safety {
     mono_ms next_note_at;
 };
 
-/* `reach` is about the instance's last change on that node. That must be the drain, and not what came before it on a
- * node that is behind, or a restore. ERR_IO if another node should be asked. */
-static enum err check_still_drained(struct safety *safety, struct errmsg *why)
+/* A reach is about the instance's last change on that node, so it is "safe" for an instance that is UP too: after a
+ * restore, or on a node that has not heard of the drain. ERR_IO if another node should be asked. */
+static enum err check_not_up(const struct checked_server *checked, const json_t *reach, struct errmsg *why)
 {
-    struct checked_server *checked = &safety->servers->items[safety->current];
-    struct served served;
-    enum err rc = ctl_fetch_served(checked, safety->key, &served, why);
-    bool drained = ctl_is_drained(&served);
-    served_release(&served);
-    if (rc != ERR_OK || drained)
-        return rc;
+    if (strcmp(ctl_text_of(reach, "status"), status_name(STATUS_UP)) != 0)
+        return ERR_OK;
     if (checked->state == SERVER_SERVES)
-        return err_set(why, ERR_CONFLICT, "%s no longer serves the drain; `musterctl history` tells why",
-                       checked->server.url);
+        return err_set(why, ERR_CONFLICT, "it is UP again on %s; `musterctl history` tells why", checked->server.url);
     return err_set(why, ERR_IO, "%s does not serve the drain yet", checked->server.url);
 }
 
@@ -64,6 +58,7 @@ static enum err fetch_reach(struct safety *safety, mono_ms wait, struct errmsg *
     if (rc == ERR_OK && (rc = ctl_parse_reply(&checked->server, &request, "safe", &reach, why)) == ERR_OK) {
         json_decref(safety->reach);
         safety->reach = reach;
+        rc = check_not_up(checked, reach, why);
     }
     ctl_request_free(&request);
     return rc == ERR_NOT_FOUND ? explain_not_found(checked, why) : rc;
@@ -79,11 +74,7 @@ static enum err poll_reach(struct safety *safety, mono_ms wait, struct errmsg *w
 {
     const struct checked_servers *servers = safety->servers;
     for (size_t left = servers->count;; safety->current = (safety->current + 1) % servers->count) {
-        enum err rc = check_still_drained(safety, why);
-        if (rc == ERR_OK)
-            rc = fetch_reach(safety, wait, why);
-        if (rc == ERR_OK && is_safe(safety->reach))
-            rc = check_still_drained(safety, why);
+        enum err rc = fetch_reach(safety, wait, why);
         if (rc != ERR_IO || --left == 0)
             return rc;
     }
@@ -99,12 +90,12 @@ static void describe_reach(const json_t *reach, struct errmsg *state)
 {
     const json_t *waiting = json_object_get(reach, "waiting");
     const char *reason = ctl_text_of(reach, "reason");
-    size_t count = json_array_size(waiting);
+    size_t count = (size_t)ctl_number_of(reach, "waitingCount");
     struct buf text = {0};
     if (count > 0)
         buf_printf(&text, "waiting for %zu caller%s", count, ctl_plural(count));
     else
-        buf_add_text(&text, *reason != '\0' ? "waiting for the worst case" : "waiting for the callers' caches");
+        buf_add_text(&text, *reason != '\0' ? "waiting for the worst case" : "waiting for caches to run out");
     for (size_t i = 0; i < count && i < CALLERS_IN_A_LINE; i++) {
         buf_add_text(&text, i == 0 ? ": " : ", ");
         add_caller(&text, json_array_get(waiting, i));

@@ -4,6 +4,6 @@
 #include "checked.h"
 #include "output.h"
 
-/* ERR_OK only when a node that serves the drain says that it is safe. Shows who it waits for. */
+/* ERR_OK only when a node says that it is safe, and does not list it as UP. Shows who it waits for. */
 enum err ctl_wait_until_safe(struct checked_servers *servers, const struct key *key, const struct deadline *deadline,
                              mono_ms read_timeout, struct errmsg *why);

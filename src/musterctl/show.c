@@ -28,10 +28,10 @@ static void cell_heartbeat(struct buf *out, const json_t *lease)
 
 /* ---- Lists ---- */
 
-struct list {
+struct printed_list {
     const char *member; /* also its name in --json */
     const char *none;   /* said when it is empty */
-    struct table table;
+    struct ctl_table table;
     size_t limit;
     json_t *unreachable; /* as in struct pages */
     bool as_json;
@@ -40,7 +40,7 @@ struct list {
 
 static void list_add(void *ctx, const json_t *item)
 {
-    struct list *list = ctx;
+    struct printed_list *list = ctx;
     if (!list->as_json) {
         ctl_table_add(&list->table, item);
         return;
@@ -50,14 +50,14 @@ static void list_add(void *ctx, const json_t *item)
     ctl_add_json(&list->json, item);
 }
 
-static void list_begin(struct list *list, const struct ctl *ctl)
+static void list_begin(struct printed_list *list, const struct ctl *ctl)
 {
     list->as_json = ctl->json;
     buf_printf(&list->json, "{\"%s\":[", list->member);
     ctl_table_add_titles(&list->table);
 }
 
-static enum err list_end(struct list *list, enum err rc, size_t count, struct errmsg *why)
+static enum err list_end(struct printed_list *list, enum err rc, size_t count, struct errmsg *why)
 {
     buf_add_text(&list->json, list->unreachable != NULL ? "],\"unreachable\":" : "]");
     if (list->unreachable != NULL)
@@ -77,7 +77,7 @@ static enum err list_end(struct list *list, enum err rc, size_t count, struct er
 }
 
 /* Frees `request`. */
-static enum err print_paged(struct ctl *ctl, struct request *request, struct list *list, struct errmsg *why)
+static enum err print_paged(struct ctl *ctl, struct request *request, struct printed_list *list, struct errmsg *why)
 {
     struct pages pages = {
         .member = list->member, .limit = list->limit, .visit = list_add, .ctx = list, .unreachable = list->unreachable};
@@ -90,7 +90,7 @@ static enum err print_paged(struct ctl *ctl, struct request *request, struct lis
     return rc;
 }
 
-static enum err print_whole(struct ctl *ctl, const char *path, struct list *list, struct errmsg *why)
+static enum err print_whole(struct ctl *ctl, const char *path, struct printed_list *list, struct errmsg *why)
 {
     json_t *reply;
     enum err rc = ctl_get(&ctl->servers, path, list->member, &reply, why);
@@ -115,8 +115,8 @@ enum err ctl_apps(struct ctl *ctl, struct errmsg *why)
         {"UNKNOWN", "statuses", "UNKNOWN", .write = ctl_cell_text, .colour = COLOUR_BY_TITLE},
         {0}};
     struct request request = ctl_api_request("apps");
-    struct list list = {"apps", "nothing is registered; `musterctl announce` registers a service",
-                        .table.columns = columns};
+    struct printed_list list = {"apps", "nothing is registered; `musterctl announce` registers a service",
+                                .table.columns = columns};
     return print_paged(ctl, &request, &list, why);
 }
 
@@ -158,8 +158,8 @@ enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
     ctl_request_query(&request, "zone", call->text[OPTION_ZONE]);
     ctl_request_query(&request, "q", call->text[OPTION_SEARCH]);
     filter_by_metadata(&request, ctl_metadata(call));
-    struct list list = {"instances", "no instance matches; `musterctl apps` lists the applications",
-                        .table.columns = columns};
+    struct printed_list list = {"instances", "no instance matches; `musterctl apps` lists the applications",
+                                .table.columns = columns};
     return print_paged(ctl, &request, &list, why);
 }
 
@@ -197,8 +197,8 @@ enum err ctl_history(struct ctl *ctl, struct errmsg *why)
     struct request request = ctl_api_request("history");
     ctl_request_query(&request, "app", ctl->call->operands[0]);
     ctl_request_query(&request, "id", ctl->call->operands[1]);
-    struct list list = {"events", "the node remembers no such event", .table.columns = columns,
-                        .limit = (size_t)ctl->call->number[OPTION_LIMIT]};
+    struct printed_list list = {"events", "the node remembers no such event", .table.columns = columns,
+                                .limit = (size_t)ctl->call->number[OPTION_LIMIT]};
     return print_paged(ctl, &request, &list, why);
 }
 
@@ -220,8 +220,8 @@ enum err ctl_callers(struct ctl *ctl, struct errmsg *why)
                                             {"LAST_FETCH", "lastFetch", .write = ctl_cell_event_time},
                                             {"BEHIND", "behind", .write = ctl_cell_text},
                                             {0}};
-    struct list list = {"callers", "no such caller has fetched the registry lately", .table.columns = columns,
-                        .unreachable = json_array()};
+    struct printed_list list = {"callers", "no such caller has fetched the registry lately", .table.columns = columns,
+                                .unreachable = json_array()};
     if (list.unreachable == NULL)
         return err_nomem(why);
     struct request request = ctl_api_request("callers");
@@ -247,7 +247,8 @@ enum err ctl_peers(struct ctl *ctl, struct errmsg *why)
                                             {"LAST_SUCCESS", "lastSuccess", .write = ctl_cell_time, .spare = true},
                                             {"LAST_ERROR", "lastError", .write = ctl_cell_text},
                                             {0}};
-    return print_whole(ctl, "cluster", &(struct list){"peers", "the node has no peers", .table.columns = columns}, why);
+    return print_whole(ctl, "cluster",
+                       &(struct printed_list){"peers", "the node has no peers", .table.columns = columns}, why);
 }
 
 enum err ctl_tasks(struct ctl *ctl, struct errmsg *why)
@@ -261,7 +262,8 @@ enum err ctl_tasks(struct ctl *ctl, struct errmsg *why)
                                             {"FAILED", "failures", .write = ctl_cell_text},
                                             {"LAST_ERROR", "lastError", .write = ctl_cell_text},
                                             {0}};
-    return print_whole(ctl, "tasks", &(struct list){"tasks", "the node has no tasks", .table.columns = columns}, why);
+    return print_whole(ctl, "tasks", &(struct printed_list){"tasks", "the node has no tasks", .table.columns = columns},
+                       why);
 }
 
 /* ---- One instance ---- */
@@ -294,7 +296,7 @@ static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},
                                       {"Secure health check", "links", "secureHealth", .write = ctl_cell_text},
                                       {0}};
 
-static void add_line(struct table *table, const char *name, struct buf *value)
+static void add_line(struct ctl_table *table, const char *name, struct buf *value)
 {
     table->cells.failed |= value->failed;
     if (value->len > 0)
@@ -306,7 +308,7 @@ static enum err print_instance(const json_t *instance, struct errmsg *why)
 {
     static const struct column columns[] = {
         {"FACT", .write = ctl_cell_text}, {"VALUE", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT}, {0}};
-    struct table table = {.columns = columns};
+    struct ctl_table table = {.columns = columns};
     struct buf text = {0};
     for (const struct column *fact = facts; fact->title != NULL; fact++) {
         ctl_column_write(&text, fact, instance);

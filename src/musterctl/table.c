@@ -62,7 +62,7 @@ static size_t display_width(const char *text)
     return (size_t)u8_strwidth((const uint8_t *)text, "UTF-8");
 }
 
-static void add_cell(struct table *table, size_t index, const char *text)
+static void add_cell(struct ctl_table *table, size_t index, const char *text)
 {
     size_t start = table->cells.len;
     ctl_add_printable(&table->cells, *text != '\0' ? text : "-");
@@ -74,20 +74,20 @@ static void add_cell(struct table *table, size_t index, const char *text)
         table->widths[index] = width;
 }
 
-void ctl_table_add_titles(struct table *table)
+void ctl_table_add_titles(struct ctl_table *table)
 {
     table->title_next = true;
     for (size_t i = 0; table->columns[i].title != NULL; i++)
         add_cell(table, i, table->columns[i].title);
 }
 
-void ctl_table_add_texts(struct table *table, const char *const *texts)
+void ctl_table_add_texts(struct ctl_table *table, const char *const *texts)
 {
     for (size_t i = 0; table->columns[i].title != NULL; i++)
         add_cell(table, i, texts[i]);
 }
 
-void ctl_table_add(struct table *table, const json_t *row)
+void ctl_table_add(struct ctl_table *table, const json_t *row)
 {
     struct buf text = {0};
     for (size_t i = 0; table->columns[i].title != NULL; i++) {
@@ -124,7 +124,7 @@ static bool wants_colour(void)
            (terminal == NULL || strcmp(terminal, "dumb") != 0);
 }
 
-static void print_cell(const struct table *table, size_t index, const char *text, bool coloured)
+static void print_cell(const struct ctl_table *table, size_t index, const char *text, bool coloured)
 {
     const char *colour = table->title_next ? BOLD : colour_of_cell(&table->columns[index], text);
     if (coloured && colour != NULL)
@@ -136,7 +136,7 @@ static void print_cell(const struct table *table, size_t index, const char *text
         printf("%*s", (int)padding + GAP, "");
 }
 
-static void fit_terminal(struct table *table)
+static void fit_terminal(struct ctl_table *table)
 {
     size_t room = ctl_terminal_width(STDOUT_FILENO) + GAP, needed = 0, spare = 0;
     for (size_t i = 0; table->columns[i].title != NULL; i++) {
@@ -150,7 +150,7 @@ static void fit_terminal(struct table *table)
     }
 }
 
-static void note_hidden(const struct table *table)
+static void note_hidden(const struct ctl_table *table)
 {
     struct buf titles = {0};
     for (size_t i = 0; table->columns[i].title != NULL; i++)
@@ -161,7 +161,7 @@ static void note_hidden(const struct table *table)
     buf_free(&titles);
 }
 
-enum err ctl_table_print(struct table *table, struct errmsg *why)
+enum err ctl_table_print(struct ctl_table *table, struct errmsg *why)
 {
     if (table->cells.failed)
         return err_nomem(why);
@@ -181,7 +181,7 @@ enum err ctl_table_print(struct table *table, struct errmsg *why)
     return ERR_OK;
 }
 
-void ctl_table_free(struct table *table)
+void ctl_table_free(struct ctl_table *table)
 {
     buf_free(&table->cells);
 }

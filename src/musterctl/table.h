@@ -24,7 +24,7 @@ struct column {
 };
 
 /* Set `columns`, and leave the rest zero. */
-struct table {
+struct ctl_table {
     const struct column *columns;
     bool hidden[TABLE_MAX_COLUMNS];
     bool title_next; /* the next row to be printed holds the titles */
@@ -35,10 +35,10 @@ struct table {
 /* What `column` shows of `row`, not yet escaped. */
 void ctl_column_write(struct buf *out, const struct column *column, const json_t *row);
 
-void ctl_table_add_titles(struct table *table);
-void ctl_table_add(struct table *table, const json_t *row);
-void ctl_table_add_texts(struct table *table, const char *const *texts);
+void ctl_table_add_titles(struct ctl_table *table);
+void ctl_table_add(struct ctl_table *table, const json_t *row);
+void ctl_table_add_texts(struct ctl_table *table, const char *const *texts);
 
 /* Prints the rows so far and forgets them. The widths stay, for rows that follow. */
-enum err ctl_table_print(struct table *table, struct errmsg *why);
-void ctl_table_free(struct table *table);
+enum err ctl_table_print(struct ctl_table *table, struct errmsg *why);
+void ctl_table_free(struct ctl_table *table);

@@ -37,7 +37,7 @@ static enum err poll_changes(struct ctl *ctl, char cursor[CURSOR_SIZE], mono_ms 
 
 struct watch {
     struct ctl *ctl;
-    struct table table;
+    struct ctl_table table;
     char cursor[CURSOR_SIZE];
     bool lost; /* no node answers, and the user knows */
 };

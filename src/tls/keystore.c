@@ -120,7 +120,7 @@ static bool import_keytool_key(const struct keystore *store, const gnutls_datum_
 /* GnuTLS drops the rest of a larger bag, and does not say so. */
 #define MAX_BAG_ITEMS 32
 
-struct reading {
+struct store_reading {
     const struct keystore *store;
     bool has_key;
     struct buf refused_key; /* still encrypted */
@@ -137,7 +137,7 @@ void certificate_add_pem(struct buf *out, const gnutls_datum_t *der)
     gnutls_free(pem.data);
 }
 
-static bool wants_key(const struct reading *reading, gnutls_pkcs12_bag_t bag, unsigned index)
+static bool wants_key(const struct store_reading *reading, gnutls_pkcs12_bag_t bag, unsigned index)
 {
     const struct keystore *store = reading->store;
     char *name = NULL;
@@ -147,7 +147,7 @@ static bool wants_key(const struct reading *reading, gnutls_pkcs12_bag_t bag, un
     return text_is_empty(store->alias) || (name != NULL && strcasecmp(name, store->alias) == 0);
 }
 
-static int read_item(struct reading *reading, gnutls_pkcs12_bag_t bag, unsigned index)
+static int read_item(struct store_reading *reading, gnutls_pkcs12_bag_t bag, unsigned index)
 {
     gnutls_datum_t der;
     int type = gnutls_pkcs12_bag_get_type(bag, index), result = gnutls_pkcs12_bag_get_data(bag, index, &der);
@@ -166,7 +166,7 @@ static int read_item(struct reading *reading, gnutls_pkcs12_bag_t bag, unsigned 
     return 0;
 }
 
-static int read_bag(struct reading *reading, gnutls_pkcs12_t file, int index)
+static int read_bag(struct store_reading *reading, gnutls_pkcs12_t file, int index)
 {
     gnutls_pkcs12_bag_t bag;
     int result = gnutls_pkcs12_bag_init(&bag);
@@ -185,7 +185,7 @@ static int read_bag(struct reading *reading, gnutls_pkcs12_t file, int index)
     return result;
 }
 
-static enum err finish_key(const struct reading *reading, struct errmsg *why)
+static enum err finish_key(const struct store_reading *reading, struct errmsg *why)
 {
     const struct keystore *store = reading->store;
     gnutls_datum_t refused = {(unsigned char *)reading->refused_key.data, (unsigned)reading->refused_key.len};
@@ -208,7 +208,7 @@ static enum err read_bags(const struct keystore *store, gnutls_pkcs12_t file, st
 {
     if (gnutls_pkcs12_verify_mac(file, store->password) == GNUTLS_E_MAC_VERIFY_FAILED)
         return err_set(why, ERR_INVALID, "wrong password for %s", store->path);
-    struct reading reading = {.store = store};
+    struct store_reading reading = {.store = store};
     int result = 0;
     for (int i = 0; result >= 0; i++)
         result = read_bag(&reading, file, i);
