@@ -1,0 +1,384 @@
+/* Whether every caller has had an instance's last change, and its cache has run out. Each node judges its own callers;
+ * the node that was asked puts the answers together. docs/peer-protocol.md gives the messages.
+ *
+ * A caller that a node has not seen since before the change is *missing* there. One that first came after it is an
+ * *arrival*. A large fleet always has arrivals, since cookies get lost, and waiting for each would never end. So an
+ * arrival is taken to have polled on time elsewhere, unless it turns out to be a caller that was missing. */
+#include "describe.h"
+
+#include "muster/base/text.h"
+
+/* In each list of an answer. With more callers missing, the change is far from safe anyway. */
+#define MAX_LISTED 4000
+
+/* A Java server answers from a cache of this age, and gets a change within a second. */
+#define JAVA_DELAY SECONDS(31)
+
+#define WORST_CASE ", so the wait is the longest that a caller can take"
+
+static json_int_t number_at(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+static const char *text_at(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+/* Two nodes that give the same text serve the instance alike. NULL means out of memory. */
+static json_t *state_of(const struct last_change *change)
+{
+    const char *status = change->served.instance != NULL ? status_name(change->served.status) : "unlisted";
+    return json_sprintf("%s %016llx", status, (unsigned long long)change->digest);
+}
+
+/* ---- One node's answer. Its times count from now ---- */
+
+struct assessment {
+    struct callers *callers;
+    struct last_change change;
+    bool names;
+    mono_ms now;
+    mono_ms known_since; /* the later of the change and the time that this node began to serve */
+
+    mono_ms safe_at;
+    mono_ms late_safe_at; /* if arrivals may be callers that were missing where nobody could be asked */
+    size_t waiting;       /* without those in `missing` */
+    bool crowded, truncated, failed;
+    json_t *missing, *arrivals, *named;
+};
+
+/* Of an instance that has gone, the VIPs are no longer known. */
+static bool has_in_scope(const struct assessment *assessment, const struct caller *caller)
+{
+    const struct instance *instance = assessment->change.served.instance;
+    return instance == NULL || scope_covers(caller->scope, instance);
+}
+
+static bool has_change(const struct assessment *assessment, struct delivery delivery)
+{
+    return delivery.applied_at != 0 && delivery.sequence >= assessment->change.sequence;
+}
+
+static bool add_to(struct assessment *assessment, json_t *list, const struct caller *caller, mono_ms time, bool flag)
+{
+    if (json_array_size(list) == MAX_LISTED)
+        return false;
+    json_t *item = json_pack("[ooIIb]", id_to_json(caller->id), id_to_json(caller->identity), (json_int_t)caller->count,
+                             (json_int_t)(time - assessment->now), flag);
+    assessment->failed |= json_array_append_new(list, item) != 0;
+    return true;
+}
+
+static void name_waiting(struct assessment *assessment, const struct caller *caller)
+{
+    if (assessment->names && json_array_size(assessment->named) < REACH_MAX_NAMED)
+        assessment->failed |=
+            json_array_append_new(assessment->named, describe_caller(assessment->callers, caller)) != 0;
+}
+
+static void assess_missing(struct assessment *assessment, const struct caller *caller, mono_ms allowance)
+{
+    const struct callers *callers = assessment->callers;
+    bool awaited = assessment->now < caller_forgotten_at(callers, caller);
+    mono_ms due = caller->active > 0 ? assessment->now : caller->silent_since + caller_interval(callers, caller);
+    mono_ms expected = MAX(due, assessment->now) + APPLY_TIME + allowance;
+    if (!add_to(assessment, assessment->missing, caller, expected, awaited)) {
+        assessment->crowded |= awaited;
+        assessment->truncated |= !awaited;
+        assessment->waiting += awaited;
+    }
+    if (awaited)
+        name_waiting(assessment, caller);
+}
+
+static void assess_caller(void *ctx, struct caller *caller)
+{
+    struct assessment *assessment = ctx;
+    if (!has_in_scope(assessment, caller))
+        return;
+    const struct callers_options *options = &assessment->callers->options;
+    mono_ms changed_at = assessment->change.time, allowance = caller->live ? 0 : options->cache_allowance;
+    bool arrived = caller->first_seen >= changed_at && has_change(assessment, caller->first);
+    if (arrived || caller->moved) {
+        mono_ms safe_at = arrived ? caller->first.applied_at + allowance : changed_at;
+        bool recent = caller->first_seen + silence_limit(options->interval) >= changed_at &&
+                      caller->first_seen <= assessment->known_since + 2 * silence_limit(options->interval);
+        if (recent)
+            assessment->truncated |= !add_to(assessment, assessment->arrivals, caller, safe_at, arrived);
+        if (arrived && caller->first_seen <= assessment->known_since + silence_limit(options->interval))
+            assessment->late_safe_at = MAX(assessment->late_safe_at, safe_at);
+    }
+    mono_ms on_time = changed_at + caller_interval(assessment->callers, caller) + APPLY_TIME;
+    bool sent = has_change(assessment, caller->last);
+    /* One that has never had a reply here, such as a probe that hangs up, is like an arrival. */
+    if (!sent && caller->first.applied_at != 0) {
+        assess_missing(assessment, caller, allowance);
+        return;
+    }
+
+    /* Behind a caller without a cookie there may be other processes, which have not polled yet. */
+    mono_ms had_at = on_time;
+    if (sent && caller->has_cookie && has_change(assessment, caller->previous))
+        had_at = MIN(on_time, arrived ? caller->first.applied_at : caller->previous.applied_at);
+    else if (sent && caller->has_cookie)
+        had_at = arrived ? MIN(on_time, caller->last.applied_at) : caller->last.applied_at;
+    assessment->safe_at = MAX(assessment->safe_at, had_at + allowance);
+    if (had_at + allowance > assessment->now) {
+        assessment->waiting++;
+        name_waiting(assessment, caller);
+    }
+}
+
+/* Why this node may have callers that it does not know of; or NULL. */
+static const char *own_doubt(const struct assessment *assessment, const struct neighbours *neighbours, mono_ms ready_at)
+{
+    struct callers *callers = assessment->callers;
+    mono_ms unknown_for = silence_limit(callers->options.interval);
+    pthread_mutex_lock(&callers->lock);
+    mono_ms full_at = callers->full_at;
+    pthread_mutex_unlock(&callers->lock);
+
+    if (neighbours->java)
+        return "the callers of a Java peer are unknown" WORST_CASE;
+    if (assessment->change.time < ready_at + unknown_for)
+        return "a node has started too recently to know all its callers" WORST_CASE;
+    if (assessment->change.time < full_at + unknown_for || (assessment->truncated && !assessment->crowded))
+        return "a node has more callers than it can follow (muster.limits.callers)" WORST_CASE;
+    return neighbours->unidentified ? "a peer has never answered, or is a load balancer" WORST_CASE : NULL;
+}
+
+static json_t *write_answer(struct assessment *assessment, const struct neighbours *neighbours, mono_ms ready_at,
+                            bool differs)
+{
+    const struct callers_options *options = &assessment->callers->options;
+    mono_ms now = assessment->now, served_since = assessment->known_since;
+    if (neighbours->java)
+        served_since = MAX(served_since, now - MIN(neighbours->java_up_for, now - served_since)) + JAVA_DELAY;
+    mono_ms worst =
+        MAX(assessment->late_safe_at, served_since + options->interval + APPLY_TIME + options->cache_allowance);
+
+    json_t *nodes = json_array();
+    for (size_t i = 0; i < numbers_count(&neighbours->nodes); i++)
+        assessment->failed |= json_array_append_new(nodes, id_to_json(numbers_at(&neighbours->nodes, i))) != 0;
+    assessment->failed |= neighbours->nodes.bytes.failed || !name_callers(assessment->callers, assessment->named);
+    json_t *answer =
+        json_pack("{so so sb sb ss* sI sI sI sO sO sO}", "node", id_to_json(options->node_id), "nodes", nodes,
+                  "differs", differs, "crowded", assessment->crowded, "doubt",
+                  own_doubt(assessment, neighbours, ready_at), "safeIn", (json_int_t)(assessment->safe_at - now),
+                  "worstIn", (json_int_t)(worst - now), "waiting", (json_int_t)assessment->waiting, "missing",
+                  assessment->missing, "arrivals", assessment->arrivals, "named", assessment->named);
+    if (!assessment->failed)
+        return answer;
+    json_decref(answer);
+    return NULL;
+}
+
+enum err callers_answer_reach(struct callers *callers, json_t *question, json_t **answer, struct errmsg *why)
+{
+    const char *app = text_at(question, "app"), *id = text_at(question, "id");
+    if (app == NULL || id == NULL)
+        return err_set(why, ERR_INVALID, "app and id must name an instance");
+    struct assessment assessment = {.callers = callers, .names = json_is_true(json_object_get(question, "names"))};
+    if (registry_last_change(callers->options.registry, app, id, &assessment.change) != ERR_OK) {
+        *answer = json_pack("{sb}", "unknown", true);
+        return *answer != NULL ? ERR_OK : err_nomem(why);
+    }
+
+    assessment.now = callers_now(callers).mono;
+    mono_ms ready_at = assessment.now - cluster_ready_for(callers->options.cluster);
+    assessment.safe_at = assessment.late_safe_at = assessment.change.time;
+    assessment.known_since = MAX(assessment.change.time, ready_at);
+    assessment.missing = json_array();
+    assessment.arrivals = json_array();
+    assessment.named = json_array();
+    callers_walk(callers, 0, assess_caller, NULL, &assessment);
+
+    struct neighbours neighbours = {0};
+    cluster_neighbours(callers->options.cluster, &neighbours);
+    json_t *state = state_of(&assessment.change);
+    *answer = write_answer(&assessment, &neighbours, ready_at, !json_equal(state, json_object_get(question, "state")));
+    json_decref(state);
+    numbers_free(&neighbours.nodes);
+    json_decref(assessment.missing);
+    json_decref(assessment.arrivals);
+    json_decref(assessment.named);
+    served_release(&assessment.change.served);
+    return *answer != NULL ? ERR_OK : err_nomem(why);
+}
+
+enum err callers_ask_reach(struct callers *callers, const char *app, const char *id, bool names, struct survey *survey)
+{
+    struct last_change change;
+    if (registry_last_change(callers->options.registry, app, id, &change) != ERR_OK)
+        return ERR_NOT_FOUND;
+    const char *status = change.served.instance != NULL ? status_name(change.served.status) : NULL;
+    json_t *question = json_pack("{ss ss so ss* sb}", "app", app, "id", id, "state", state_of(&change), "status",
+                                 status, "names", names);
+    served_release(&change.served);
+    return survey_open(survey, callers, PEER_PATH_REACH, question);
+}
+
+/* ---- The conclusion from all answers ---- */
+
+struct node_answer {
+    json_t *tree;
+    mono_ms at; /* its times count from no later than this */
+};
+
+struct conclusion {
+    struct reach *reach;
+    struct node_answer answers[CLUSTER_MAX_PEERS + 1];
+    size_t count;
+    bool blocked, doubtful, failed;
+    json_t *counts;  /* by caller id: the highest that an arrival has */
+    json_t *safe_at; /* by identity: the earliest of its arrivals' */
+};
+
+/* Of an item in `missing` or `arrivals`. */
+enum { ITEM_ID, ITEM_IDENTITY, ITEM_COUNT, ITEM_TIME, ITEM_FLAG };
+
+/* Peers' numbers are bounded, so that sums cannot overflow. */
+static mono_ms time_of(const struct node_answer *answer, const json_t *value)
+{
+    return answer->at + MAX(MIN(json_integer_value(value), INT32_MAX), -(INT64_C(1) << 40));
+}
+
+static void keep_best(struct conclusion *conclusion, json_t *map, const json_t *key, json_int_t value, int sign)
+{
+    const json_t *known = json_object_get(map, json_string_value(key));
+    if (json_is_string(key) &&
+        (known == NULL || (sign > 0 ? value > json_integer_value(known) : value < json_integer_value(known))))
+        conclusion->failed |= json_object_set_new(map, json_string_value(key), json_integer(value)) != 0;
+}
+
+static void index_arrivals(struct conclusion *conclusion, const struct node_answer *answer)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach(json_object_get(answer->tree, "arrivals"), index, item) {
+        keep_best(conclusion, conclusion->counts, json_array_get(item, ITEM_ID),
+                  json_integer_value(json_array_get(item, ITEM_COUNT)), 1);
+        if (json_is_true(json_array_get(item, ITEM_FLAG)))
+            keep_best(conclusion, conclusion->safe_at, json_array_get(item, ITEM_IDENTITY),
+                      time_of(answer, json_array_get(item, ITEM_TIME)), -1);
+    }
+}
+
+static bool has_moved_on(const struct conclusion *conclusion, const json_t *id, const json_t *count)
+{
+    return json_integer_value(json_object_get(conclusion->counts, json_string_value(id))) > json_integer_value(count);
+}
+
+static void wait_until(struct conclusion *conclusion, mono_ms time)
+{
+    conclusion->reach->safe_at = MAX(conclusion->reach->safe_at, time);
+}
+
+static void doubt(struct conclusion *conclusion, const char *subject, const char *reason)
+{
+    if (*conclusion->reach->reason.text == '\0')
+        err_write(&conclusion->reach->reason, "%s%s", subject, reason);
+    conclusion->doubtful = true;
+}
+
+static bool has_answered(const struct conclusion *conclusion, const json_t *node)
+{
+    for (size_t i = 0; i < conclusion->count; i++)
+        if (json_equal(json_object_get(conclusion->answers[i].tree, "node"), node))
+            return true;
+    return false;
+}
+
+static void weigh(struct conclusion *conclusion, const struct node_answer *answer)
+{
+    struct reach *reach = conclusion->reach;
+    wait_until(conclusion, time_of(answer, json_object_get(answer->tree, "safeIn")));
+    reach->waiting_count += (size_t)MAX(0, MIN(number_at(answer->tree, "waiting"), INT32_MAX));
+    conclusion->blocked |= json_is_true(json_object_get(answer->tree, "crowded"));
+    if (text_at(answer->tree, "doubt") != NULL)
+        doubt(conclusion, "", text_at(answer->tree, "doubt"));
+
+    size_t index;
+    json_t *item;
+    json_array_foreach(json_object_get(answer->tree, "nodes"), index, item)
+        if (!has_answered(conclusion, item))
+            doubt(conclusion, "", "a node of the cluster is not among this node's peers" WORST_CASE);
+    json_array_foreach(json_object_get(answer->tree, "missing"), index, item) {
+        const json_t *successor =
+            json_object_get(conclusion->safe_at, json_string_value(json_array_get(item, ITEM_IDENTITY)));
+        if (successor != NULL)
+            wait_until(conclusion, json_integer_value(successor));
+        if (json_is_true(json_array_get(item, ITEM_FLAG)) &&
+            !has_moved_on(conclusion, json_array_get(item, ITEM_ID), json_array_get(item, ITEM_COUNT))) {
+            wait_until(conclusion, time_of(answer, json_array_get(item, ITEM_TIME)));
+            conclusion->blocked = true;
+            reach->waiting_count++;
+        }
+    }
+    json_array_foreach(json_object_get(answer->tree, "named"), index, item) {
+        if (has_moved_on(conclusion, json_object_get(item, "id"), json_object_get(item, "count")))
+            continue;
+        json_object_del(item, "count");
+        conclusion->failed |= json_array_append(reach->waiting, item) != 0;
+    }
+}
+
+/* Takes over `tree`, which is NULL for a node that gave no answer. */
+static void add_answer(struct conclusion *conclusion, const char *url, json_t *tree, mono_ms at)
+{
+    if (json_is_true(json_object_get(tree, "differs"))) {
+        err_write(&conclusion->reach->reason, "the instance has just changed, or %s does not have its last change yet",
+                  url);
+        conclusion->blocked = true;
+    }
+    if (json_is_integer(json_object_get(tree, "safeIn"))) {
+        conclusion->answers[conclusion->count++] = (struct node_answer){tree, at};
+        return;
+    }
+    doubt(conclusion, url,
+          tree != NULL ? " does not know the instance" WORST_CASE : " cannot be asked for its callers" WORST_CASE);
+    json_decref(tree);
+}
+
+enum err callers_conclude_reach(struct callers *callers, struct survey *survey, struct reach *reach)
+{
+    size_t count;
+    const struct query_answer *answers = query_answers(survey->query, &count);
+    json_t *own;
+    enum err rc = callers_answer_reach(callers, survey->question, &own, NULL);
+    if (rc != ERR_OK)
+        return rc;
+    if (json_object_get(own, "unknown") != NULL) {
+        json_decref(own);
+        return ERR_NOT_FOUND;
+    }
+
+    mono_ms now = callers_now(callers).mono;
+    *reach = (struct reach){.safe_at = LONG_BEFORE, .waiting = json_array()};
+    reach->listed = text_at(survey->question, "status") != NULL &&
+                    status_parse(text_at(survey->question, "status"), &reach->status);
+    struct conclusion conclusion = {.reach = reach, .counts = json_object(), .safe_at = json_object()};
+    add_answer(&conclusion, "this node", own, now);
+    for (size_t i = 0; i < count; i++)
+        add_answer(&conclusion, answers[i].url, survey_parse(&answers[i]), answers[i].answered_at);
+    for (size_t i = 0; i < conclusion.count; i++)
+        index_arrivals(&conclusion, &conclusion.answers[i]);
+    for (size_t i = 0; i < conclusion.count; i++)
+        weigh(&conclusion, &conclusion.answers[i]);
+    for (size_t i = 0; i < conclusion.count; i++) {
+        if (conclusion.doubtful)
+            wait_until(&conclusion,
+                       time_of(&conclusion.answers[i], json_object_get(conclusion.answers[i].tree, "worstIn")));
+        json_decref(conclusion.answers[i].tree);
+    }
+    json_decref(conclusion.counts);
+    json_decref(conclusion.safe_at);
+
+    reach->safe = !conclusion.blocked && reach->safe_at <= now;
+    if (!conclusion.failed && reach->waiting != NULL)
+        return ERR_OK;
+    json_decref(reach->waiting);
+    return ERR_NOMEM;
+}

@@ -1,0 +1,420 @@
+/* Follows each fetch: finds its caller, reads and writes its cookie, and chooses its delta. */
+#include "table.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "muster/base/text.h"
+
+#define AGENT_SIZE 128
+#define NAME_SIZE 256
+
+/* A live caller asks again within this time, unless it shows otherwise. */
+#define LIVE_INTERVAL SECONDS(2)
+/* A longer silence is an outage, and says nothing of the caller's interval. */
+#define LONGEST_INTERVAL MINUTES(3)
+/* How long a long silence is remembered at least. */
+#define PERIOD MINUTES(10)
+/* How much a gap may differ from the one before, beyond half of it. */
+#define GAP_SLACK SECONDS(2)
+/* A caller that gave up a held request is answered at once for this long. */
+#define NO_HOLD_TIME MINUTES(1)
+/* What a caller takes in each millisecond, of a large compressed reply. */
+#define APPLY_BYTES_PER_MS 2000
+
+/* ---- The table ---- */
+
+struct callers *callers_new(const struct callers_options *options)
+{
+    struct callers *callers = malloc(sizeof *callers);
+    if (callers == NULL)
+        return NULL;
+    *callers = (struct callers){
+        .options = *options, .lock = PTHREAD_MUTEX_INITIALIZER, .random = {options->seed}, .full_at = LONG_BEFORE};
+    callers->started = callers_now(callers).mono;
+    return callers;
+}
+
+static void set_forgotten(struct callers *callers, struct caller *caller, bool forgotten)
+{
+    size_t step = (size_t)caller->forgotten - (size_t)forgotten;
+    *(caller->has_cookie ? &callers->stats.with_cookie : &callers->stats.without_cookie) += step;
+    callers->stats.live += caller->live ? step : 0;
+    caller->forgotten = forgotten;
+}
+
+static struct caller *find(struct callers *callers, uint64_t id)
+{
+    struct caller *caller;
+    HASH_FIND(hh, callers->shards[id >> 56], &id, sizeof id, caller);
+    return caller;
+}
+
+static void drop(void *ctx, struct caller *caller)
+{
+    struct callers *callers = ctx;
+    set_forgotten(callers, caller, true);
+    callers->count--;
+    callers->bytes -= caller->size;
+    HASH_DELETE(hh, callers->shards[caller->id >> 56], caller);
+    scope_unref(caller->scope);
+    free(caller);
+}
+
+void callers_walk(struct callers *callers, unsigned first_shard, void (*visit)(void *ctx, struct caller *caller),
+                  bool (*between)(void *ctx), void *ctx)
+{
+    for (unsigned shard = first_shard; shard < SHARDS && (between == NULL || between(ctx)); shard++) {
+        pthread_mutex_lock(&callers->lock);
+        for (struct caller *caller = callers->shards[shard], *next; caller != NULL; caller = next) {
+            next = caller->hh.next;
+            visit(ctx, caller);
+        }
+        pthread_mutex_unlock(&callers->lock);
+    }
+}
+
+void callers_free(struct callers *callers)
+{
+    if (callers != NULL)
+        callers_walk(callers, 0, drop, NULL, callers);
+    free(callers);
+}
+
+mono_ms caller_interval(const struct callers *callers, const struct caller *caller)
+{
+    mono_ms assumed = callers->options.interval, longest = MAX(caller->longest[0], caller->longest[1]);
+    bool quick = caller->live && caller->has_cookie && caller->gap >= 0;
+    return MAX(longest, quick ? MIN(assumed, LIVE_INTERVAL) : assumed);
+}
+
+mono_ms caller_forgotten_at(const struct callers *callers, const struct caller *caller)
+{
+    return caller->active > 0 ? MONO_NEVER : caller->silent_since + silence_limit(caller_interval(callers, caller));
+}
+
+/* A caller that has fallen silent may still be using its cache, so its entry is kept for that long too. */
+static void age(void *ctx, struct caller *caller)
+{
+    struct callers *callers = ctx;
+    mono_ms now = callers_now(callers).mono, forgotten_at = caller_forgotten_at(callers, caller);
+    if (now - callers->options.cache_allowance - APPLY_TIME > forgotten_at)
+        drop(callers, caller);
+    else
+        set_forgotten(callers, caller, now >= forgotten_at);
+}
+
+void callers_maintain(struct callers *callers)
+{
+    callers_walk(callers, 0, age, NULL, callers);
+}
+
+struct callers_stats callers_stats(struct callers *callers)
+{
+    pthread_mutex_lock(&callers->lock);
+    struct callers_stats stats = callers->stats;
+    pthread_mutex_unlock(&callers->lock);
+    return stats;
+}
+
+static uint64_t mix(uint64_t digest, uint64_t number)
+{
+    return hash_stable((uint64_t[]){digest, number}, 2 * sizeof number);
+}
+
+static uint64_t mix_text(uint64_t digest, const char *text)
+{
+    return mix(digest, text_is_empty(text) ? 0 : hash_stable(text, strlen(text)));
+}
+
+static uint64_t identity_of(const struct fetch_request *request)
+{
+    const char *texts[] = {request->address, request->user,  request->agent,
+                           request->name,    request->named, scope_text(request->scope)};
+    uint64_t digest = request->live;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        digest = mix_text(digest, texts[i]);
+    return digest;
+}
+
+/* A name that makes no scope is taken to cover everything, which can only make a wait longer. */
+static struct scope *scope_of(const struct fetch_request *request)
+{
+    struct scope *scope = NULL;
+    if (request->kind != FETCH_NAMED)
+        return scope_ref(request->scope);
+    return scope_parse(request->named, request->named, &scope, NULL) == ERR_OK ? scope : NULL;
+}
+
+static struct caller *caller_new(const struct fetch_request *request)
+{
+    const char *given[] = {request->address, request->user, request->agent, request->name};
+    const size_t room[] = {NAME_SIZE, NAME_SIZE, AGENT_SIZE, NAME_SIZE};
+    size_t sizes[COUNT_OF(given)], size = sizeof(struct caller);
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        size += sizes[i] = given[i] != NULL ? strnlen(given[i], room[i] - 1) + 1 : 1;
+    struct caller *caller = calloc(1, size);
+    if (caller == NULL)
+        return NULL;
+
+    const char **texts[] = {&caller->address, &caller->user, &caller->agent, &caller->name};
+    char *at = caller->texts;
+    for (size_t i = 0; i < COUNT_OF(given); at += sizes[i++]) {
+        text_copy(at, sizes[i], given[i]);
+        *texts[i] = at;
+    }
+    caller->scope = scope_of(request);
+    caller->size = (uint32_t)(size + 2 * strlen(scope_text(caller->scope)));
+    caller->live = request->live;
+    caller->forgotten = true;
+    return caller;
+}
+
+/* NULL if there is no room. */
+static struct caller *add(struct callers *callers, const struct fetch_request *request, uint64_t id, mono_ms now)
+{
+    size_t most = callers->options.max_callers;
+    struct caller *caller = callers->count < most && callers->bytes < most * CALLER_BYTES ? caller_new(request) : NULL;
+    if (caller != NULL) {
+        caller->id = id;
+        HASH_ADD(hh, callers->shards[id >> 56], id, sizeof id, caller);
+        if (HASH_ADDED(hh, caller)) {
+            callers->count++;
+            callers->bytes += caller->size;
+            return caller;
+        }
+        scope_unref(caller->scope);
+        free(caller);
+    }
+    callers->full_at = now;
+    callers->stats.untracked++;
+    return NULL;
+}
+
+/* ---- Cookies ---- */
+
+/* Positions mean something only to this run of this node, and for the same scope and regions. */
+static uint64_t check_of(const struct fetch *fetch, const struct cookie *cookie)
+{
+    return mix(fetch->context, hash_stable(cookie, sizeof *cookie));
+}
+
+enum cookie_origin { COOKIE_NONE, COOKIE_FOREIGN, COOKIE_OWN };
+
+static enum cookie_origin read_cookie(const char *text, struct fetch *fetch)
+{
+    uint64_t words[7];
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        size_t digits = text != NULL ? strspn(text, "0123456789abcdef") : 0;
+        if (digits == 0 || digits > 16 || text[digits] != (i + 1 < COUNT_OF(words) ? '.' : '\0'))
+            return COOKIE_NONE;
+        words[i] = strtoull(text, NULL, 16);
+        text += digits + 1;
+    }
+    struct cookie cookie = {words[0], words[1], words[2], words[3], words[4], words[5]};
+    bool own = check_of(fetch, &cookie) == words[6];
+    if (cookie.token == 0 || cookie.count > UINT32_MAX)
+        return COOKIE_NONE;
+    fetch->cookie = own ? cookie : (struct cookie){.token = cookie.token, .count = cookie.count};
+    return own ? COOKIE_OWN : COOKIE_FOREIGN;
+}
+
+static void write_cookie(const struct fetch *fetch, char text[CALLER_COOKIE_SIZE])
+{
+    const struct cookie *cookie = &fetch->cookie;
+    snprintf(text, CALLER_COOKIE_SIZE,
+             "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64, cookie->token,
+             cookie->count, cookie->older, cookie->newer, cookie->sequence, cookie->age, check_of(fetch, cookie));
+}
+
+/* ---- A fetch ---- */
+
+static void start_afresh(struct caller *caller, mono_ms now)
+{
+    caller->first_seen = caller->silent_since = now;
+    caller->gap = -1;
+    caller->longest[0] = caller->longest[1] = 0;
+    caller->first = caller->previous = caller->last = (struct delivery){0};
+    caller->unreturned = 0;
+}
+
+static void note_cycle(const struct callers *callers, struct caller *caller, mono_ms cycle, mono_ms now)
+{
+    mono_ms period = now / MAX(PERIOD, 2 * callers->options.cache_allowance);
+    if (period != caller->period) {
+        caller->longest[1] = caller->longest[0];
+        caller->longest[0] = 0;
+        caller->period = period;
+    }
+    caller->longest[0] = MAX(caller->longest[0], MIN(cycle, LONGEST_INTERVAL));
+}
+
+/* Tells whether the silence that has just ended was about as long as the one before. A much shorter one is a retry, and
+ * in a much longer one the caller may have been to another node. */
+static bool end_silence(const struct callers *callers, struct caller *caller, mono_ms now)
+{
+    mono_ms gap = now - caller->silent_since, usual = caller->gap;
+    bool was_gone = now >= caller_forgotten_at(callers, caller);
+    caller->gap = gap;
+    note_cycle(callers, caller, gap, now);
+    return !was_gone && (usual < 0 || llabs(gap - usual) <= usual / 2 + GAP_SLACK);
+}
+
+static uint64_t id_without_cookie(const struct callers *callers, uint64_t identity)
+{
+    return mix(identity, callers->options.node_id);
+}
+
+/* Then everyone behind a caller without a cookie has turned out to return cookies, and is followed by itself. */
+static void drop_if_all_returned(struct callers *callers, struct caller *caller)
+{
+    if (!caller->has_cookie && caller->unreturned == 0 && caller->active == 0)
+        drop(callers, caller);
+}
+
+/* A first cookie has come back. The reply that set it was counted among the callers without one. */
+static void adopt(struct callers *callers, struct caller *caller, const struct cookie *cookie)
+{
+    mono_ms set_at = callers->started + (mono_ms)cookie->age;
+    start_afresh(caller, set_at);
+    caller->count = cookie->count;
+    caller->first = caller->last = (struct delivery){cookie->sequence, set_at + APPLY_TIME};
+
+    struct caller *shared = find(callers, id_without_cookie(callers, caller->identity));
+    if (shared != NULL && cookie->count == 1 && shared->first_seen <= set_at && shared->unreturned > 0) {
+        shared->unreturned--;
+        drop_if_all_returned(callers, shared);
+    }
+}
+
+/* A returned cookie does not prove that its reply was taken in, so a delta starts at the reply before. If anything
+ * looks odd, the positions are dropped, and the next two deltas are the usual one. */
+static void follow_cookie(struct callers *callers, struct caller *caller, struct fetch *fetch, mono_ms now)
+{
+    bool latest = fetch->cookie.count == caller->count, alone = caller->active == 0;
+    if (!latest && alone && !caller->broken)
+        caller->last = caller->previous; /* it left, but never arrived */
+    else if (alone)
+        caller->last.applied_at = MIN(caller->last.applied_at, now);
+
+    bool steady = alone && end_silence(callers, caller, now);
+    if (!latest || !steady || caller->broken)
+        fetch->cookie.older = fetch->cookie.newer = 0;
+    fetch->cookie.count = MAX(fetch->cookie.count, caller->count);
+    if (caller->live && now >= caller->no_hold_until)
+        fetch->hold_from = fetch->cookie.newer;
+}
+
+static void recognise(struct callers *callers, struct caller *caller, bool known, enum cookie_origin origin,
+                      struct fetch *fetch, mono_ms now)
+{
+    if (origin == COOKIE_OWN) {
+        if (!known)
+            adopt(callers, caller, &fetch->cookie);
+        follow_cookie(callers, caller, fetch, now);
+    } else if (!known || origin == COOKIE_FOREIGN || now >= caller_forgotten_at(callers, caller)) {
+        start_afresh(caller, now);
+        caller->moved = origin == COOKIE_FOREIGN;
+    } else if (caller->active == 0) {
+        end_silence(callers, caller, now);
+    }
+    caller->unreturned += origin == COOKIE_NONE;
+}
+
+void callers_begin(struct callers *callers, const struct fetch_request *request, struct fetch *fetch)
+{
+    struct moment now = callers_now(callers);
+    uint64_t identity = identity_of(request);
+    bool cookies = callers->options.cookies && request->kind != FETCH_NAMED;
+    *fetch =
+        (struct fetch){.context = mix_text(mix(identity, callers->options.seed), request->regions), .began = now.mono};
+    enum cookie_origin origin = cookies ? read_cookie(request->cookie, fetch) : COOKIE_NONE;
+    fetch->id = origin != COOKIE_NONE ? mix(identity, fetch->cookie.token) : id_without_cookie(callers, identity);
+
+    pthread_mutex_lock(&callers->lock);
+    if (cookies && origin == COOKIE_NONE)
+        fetch->cookie.token = mix(random_next(&callers->random), fetch->context) | 1;
+    struct caller *known = find(callers, fetch->id);
+    struct caller *caller = known != NULL ? known : add(callers, request, fetch->id, now.mono);
+    if ((fetch->counted = caller != NULL)) {
+        caller->identity = identity;
+        caller->has_cookie = origin != COOKIE_NONE;
+        recognise(callers, caller, known != NULL, origin, fetch, now.mono);
+        set_forgotten(callers, caller, false);
+        caller->active++;
+        caller->last_fetch = now.wall;
+    } else {
+        fetch->cookie.older = fetch->cookie.newer = 0;
+    }
+    bool delta = request->kind == FETCH_DELTA;
+    fetch->since = delta ? fetch->cookie.older : 0;
+    fetch->hold_from = delta ? fetch->hold_from : 0;
+    *(fetch->since != 0 ? &callers->stats.own_deltas : &callers->stats.usual_deltas) += delta;
+    pthread_mutex_unlock(&callers->lock);
+}
+
+void callers_hold(struct callers *callers, struct fetch *fetch)
+{
+    if (fetch->held)
+        return;
+    fetch->held = true;
+    pthread_mutex_lock(&callers->lock);
+    find(callers, fetch->id)->held++;
+    callers->stats.held++;
+    pthread_mutex_unlock(&callers->lock);
+}
+
+void callers_read(struct callers *callers, struct fetch *fetch)
+{
+    fetch->cookie.sequence = registry_head(callers->options.registry);
+    fetch->read_at = callers_now(callers).mono;
+}
+
+void callers_reply(struct callers *callers, struct fetch *fetch, uint64_t position, size_t bytes,
+                   char cookie[CALLER_COOKIE_SIZE])
+{
+    fetch->replied = true;
+    fetch->bytes = bytes;
+    fetch->cookie = (struct cookie){fetch->cookie.token,    fetch->cookie.count + 1,
+                                    fetch->cookie.newer,    position,
+                                    fetch->cookie.sequence, (uint64_t)(callers_now(callers).mono - callers->started)};
+    *cookie = '\0';
+    if (fetch->cookie.token != 0)
+        write_cookie(fetch, cookie);
+}
+
+static void note_delivery(const struct callers *callers, struct caller *caller, const struct fetch *fetch, mono_ms now)
+{
+    struct delivery delivery = {fetch->cookie.sequence,
+                                now + APPLY_TIME + (mono_ms)(fetch->bytes / APPLY_BYTES_PER_MS)};
+    if (caller->first.applied_at == 0)
+        caller->first = delivery;
+    if (delivery.sequence >= caller->last.sequence) {
+        caller->previous = caller->last;
+        caller->last = delivery;
+    }
+    mono_ms took = delivery.applied_at - APPLY_TIME - (fetch->held ? fetch->read_at : fetch->began);
+    note_cycle(callers, caller, MAX(caller->gap, 0) + took, now);
+}
+
+void callers_end(struct callers *callers, const struct fetch *fetch, bool sent)
+{
+    if (!fetch->counted)
+        return;
+    mono_ms now = callers_now(callers).mono;
+    pthread_mutex_lock(&callers->lock);
+    struct caller *caller = find(callers, fetch->id);
+    caller->active--;
+    caller->held -= fetch->held;
+    callers->stats.held -= fetch->held;
+    caller->silent_since = now;
+    caller->broken = fetch->replied && !sent;
+    caller->count = MAX(caller->count, fetch->cookie.count);
+    if (fetch->replied && sent)
+        note_delivery(callers, caller, fetch, now);
+    else if (fetch->held)
+        caller->no_hold_until = now + NO_HOLD_TIME;
+    drop_if_all_returned(callers, caller);
+    pthread_mutex_unlock(&callers->lock);
+}
