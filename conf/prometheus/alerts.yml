@@ -71,3 +71,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} keeps dropping cached listings or stalled readers at its reply-memory limit"
+
+      - alert: MusterRegistryFull
+        expr: muster_instances_refused > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no room for {{ $value }} instances of the cluster"

@@ -121,3 +121,15 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: a keeps dropping cached listings or stalled readers at its reply-memory limit}
+
+  - name: a node that has no room for its peers' instances alerts until it has
+    interval: 30s
+    input_series:
+      - {series: 'muster_instances_refused{instance="a"}', values: 0x3 7x5 0x5}
+    alert_rule_test:
+      - alertname: MusterRegistryFull
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations: {summary: a has no room for 7 instances of the cluster}
+      - {alertname: MusterRegistryFull, eval_time: 6m}

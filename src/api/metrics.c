@@ -24,18 +24,18 @@ struct census {
     struct exposition *out;
     size_t named;
     bool any_other;
-    struct view_counts others;
+    struct status_counts others;
 };
 
 /* UP is there even at 0, which is what people alert on. */
-static void add_counts(struct exposition *out, const char *app, const struct view_counts *counts)
+static void add_counts(struct exposition *out, const char *app, const struct status_counts *counts)
 {
     for (enum status status = 0; status < STATUS_COUNT; status++)
         if (counts->by_status[status] > 0 || status == STATUS_UP)
             exposition_add(out, LABELS("app", app, "status", status_name(status)), (double)counts->by_status[status]);
 }
 
-static void count_application(void *ctx, const char *app, const struct view_counts *counts)
+static void count_application(void *ctx, const char *app, const struct status_counts *counts)
 {
     struct census *census = ctx;
     if (census->named < MAX_NAMED_APPS && strlen(app) <= MAX_APP_BYTES) {
@@ -48,11 +48,11 @@ static void count_application(void *ctx, const char *app, const struct view_coun
         census->others.by_status[i] += counts->by_status[i];
 }
 
-static void add_instances(struct exposition *out, struct view *view)
+static void add_instances(struct exposition *out, struct catalog *catalog)
 {
     struct census census = {.out = out};
     exposition_open(out, "muster_instances", "Listed instances.");
-    enum err rc = view_visit_applications(view, clock_now(), count_application, &census);
+    enum err rc = catalog_visit_applications(catalog, clock_now(), count_application, &census);
     out->text.failed |= rc != ERR_OK;
     if (census.any_other)
         add_counts(out, OTHER_APPS, &census.others);
@@ -61,6 +61,8 @@ static void add_instances(struct exposition *out, struct view *view)
 static void add_registry(struct exposition *out, struct registry_stats stats)
 {
     exposition_single(out, "muster_registry_bytes", "Size of the registry's records.", (double)stats.bytes);
+    exposition_single(out, "muster_instances_refused",
+                      "Instances that peers or the disk have, and the limits keep out.", (double)stats.refused);
     exposition_single(out, "muster_renewals_total", "Heartbeats from this node's own clients.", (double)stats.renewals);
     exposition_single(out, "muster_evictions_total", "Instances whose lease ended.", (double)stats.evictions);
     exposition_single(out, "muster_leases", "Leases that the guard judges.", (double)stats.guard.leases);
@@ -243,7 +245,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     exposition_open(&out, "muster_build_info", "Always 1; the label tells the version.");
     exposition_add(&out, LABELS("version", MUSTER_VERSION), 1);
     exposition_single(&out, "muster_ready", "1 once the node serves listings.", cluster_is_ready(options->cluster));
-    add_instances(&out, options->view);
+    add_instances(&out, options->catalog);
     add_registry(&out, registry_stats(options->registry));
     add_store(&out, store_status(options->store));
     add_peers(&out, options->cluster);

@@ -110,17 +110,6 @@ void http_reply_etag(struct http_request *request, const char *etag)
         request->reply.status = MHD_HTTP_NOT_MODIFIED;
 }
 
-bool http_reply_if_unchanged(struct http_request *request, const char *etag)
-{
-    http_reply_header(request, "ETag", etag);
-    /* The quotes make a search exact, and it takes W/"x" for "x", as this header's comparison should. */
-    const char *known = http_header(request, "If-None-Match"), *quoted = strchrnul(etag, '"');
-    if (known == NULL || (strcmp(known, "*") != 0 && strstr(known, quoted) == NULL))
-        return false;
-    http_reply_empty(request, MHD_HTTP_NOT_MODIFIED);
-    return true;
-}
-
 static void log_refusal(struct http_request *request, unsigned status, const char *message)
 {
     /* Two limits, so that a flood of clients' mistakes cannot hide our own trouble. */

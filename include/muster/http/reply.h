@@ -38,6 +38,3 @@ bool http_reply_was_sent(const struct http_request *request);
 /* After a 200 has been set: adds the ETag header; `etag` includes its quotes. If If-None-Match names it, the reply
  * becomes a 304, which states the body's length and leaves the body out. */
 void http_reply_etag(struct http_request *request, const char *etag);
-
-/* Adds the ETag header; `etag` includes its quotes. If If-None-Match names it, replies 304 and returns true. */
-bool http_reply_if_unchanged(struct http_request *request, const char *etag);
