@@ -14,10 +14,11 @@ void rate_limiter_destroy(struct rate_limiter *limiter)
     pthread_mutex_destroy(&limiter->lock);
 }
 
+/* Spring's clients send no name, and are as standard as Netflix's own. */
 static bool is_exempt(const struct rate_limit_options *options, const char *client)
 {
     if (client == NULL || options->throttle_standard)
-        return false;
+        return !options->throttle_standard;
     for (size_t i = 0; i < options->privileged_count; i++)
         if (strcmp(client, options->privileged[i]) == 0)
             return true;

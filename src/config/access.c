@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "bind.h"
@@ -9,6 +10,8 @@
 #include "mask.h"
 #include "muster/base/text.h"
 #include "placeholders.h"
+
+#define HASH_LENGTH_MIN 32
 
 static const char *password_from_file(struct load *load, const struct property *at, const char *path)
 {
@@ -26,18 +29,25 @@ static const char *password_from_file(struct load *load, const struct property *
     return password;
 }
 
-/* Spring's {id} names a hash, which must never serve as the password itself. */
+/* A hash must never serve as the password itself. One without an {id} is a hash to a server with an encoder in its
+ * Java code. */
 static const char *password_check(struct load *load, const struct property *at, const char *password)
 {
-    static const char *const hashes[] = {"{pbkdf2", "{scrypt", "{argon2", "{sha256}", "{SHA-",
-                                         "{MD4}",   "{MD5}",   "{ldap}",  "{cipher}"};
+    static const char *const hashes[] = {"{pbkdf2", "{scrypt",  "{argon2",  "{sha256}", "{SHA-",   "{MD4}",
+                                         "{MD5}",   "{ldap}",   "{cipher}", "$argon2",  "$pbkdf2", "$apr1$",
+                                         "$e0801$", "$100801$", "$s0$",     "$5$",      "$6$",     "$y$"};
     password = password != NULL ? password : "";
     for (size_t i = 0; i < COUNT_OF(hashes); i++)
-        if (text_starts_with(password, hashes[i]))
-            load_problem(load, at, "the password is encoded in a way that Muster cannot check; use {bcrypt}");
+        if (text_starts_with(password, hashes[i]) && (*password == '{' || strlen(password) >= HASH_LENGTH_MIN))
+            load_problem(load, at,
+                         "the password is encoded in a way that Muster cannot check; use {bcrypt}, "
+                         "or put {noop} before plain text");
     if (*password == '\0' || strcmp(password, "{noop}") == 0)
         load_problem(load, at, "the user has no password");
-    return password;
+    if (fnmatch("$2[abxy]$[0-9][0-9]$*", password, 0) != 0 && fnmatch("$2$[0-9][0-9]$*", password, 0) != 0)
+        return password;
+    load_warning(load, at, "is checked as a bcrypt hash; put {bcrypt} before it, or {noop} if it is the password");
+    return arena_printf(load->arena, "{bcrypt}%s", password);
 }
 
 static bool is_network(struct arena *arena, const char *text)
@@ -113,7 +123,7 @@ static void named_user_add(struct load *load, const struct setting_pair *role)
     user_add(load, at, user);
 }
 
-/* Given a name alone, Spring makes up a password; so it does not mean an open node. */
+/* A name alone is refused: Spring makes up a password for it, and so is not open. */
 static void admin_add(struct load *load)
 {
     const struct settings *settings = load->settings;
@@ -148,10 +158,30 @@ static void users_derive(struct load *load)
     refuse_without_role(load, ROW_user_password_files, &settings->user_password_files);
     refuse_without_role(load, ROW_user_apps, &settings->user_apps);
     refuse_without_role(load, ROW_user_networks, &settings->user_networks);
+}
 
-    const struct property *basic = sources_find(load, "security.basic.enabled");
-    if (settings->user_count == 0 && basic != NULL && !sources_switch_off(load, "security.basic.enabled"))
-        load_problem(load, basic, "asks for logins, so it needs %s", rows[ROW_admin_password].name);
+/* A login in the URLs shows that the nodes ask for one. */
+static void url_logins_review(struct load *load, enum row_id id)
+{
+    for (const struct binding *each = load->settings->store->bindings[id]; each != NULL; each = each->next)
+        if (strchr(each->shown, '@') != NULL)
+            load_warning(load, each->property,
+                         "has a login, but no user is set, so this node is open to all; if the Java server had its "
+                         "users in code, set spring.security.user.name and .password");
+}
+
+/* Signs that the Java server asked for a login. */
+static void open_node_review(struct load *load)
+{
+    static const char *const keys[] = {"security.basic.enabled", "spring.security.user.roles", "security.user.role"};
+    for (size_t i = 0; i < COUNT_OF(keys) && !sources_switch_off(load, keys[0]); i++) {
+        struct property *property = sources_find_list(load, keys[i]);
+        if (property != NULL && *property_resolve(load, property).text != '\0')
+            load_problem(load, property, "asks for logins, so it needs %s", rows[ROW_admin_password].name);
+    }
+    url_logins_review(load, ROW_service_urls);
+    url_logins_review(load, ROW_my_url);
+    url_logins_review(load, ROW_dns_url);
 }
 
 static void require_readable(struct load *load, enum row_id id, const char *path)
@@ -190,6 +220,11 @@ static void listener_tls_check(struct load *load)
     require_readable(load, ROW_ssl_trust_certificate, settings->ssl_trust_certificate);
     require_readable(load, ROW_ssl_key_store, settings->ssl_key_store);
     require_readable(load, ROW_ssl_trust_store, settings->ssl_trust_store);
+
+    struct property *versions = settings->serves_tls ? sources_find_list(load, "server.ssl.enabled-protocols") : NULL;
+    struct text_list allowed = property_list(load, versions);
+    if (allowed.count > 0 && !list_has(allowed, "TLSv1.2"))
+        load_problem(load, versions, "Muster speaks TLS 1.2 and later, and cannot be kept from 1.2");
 }
 
 static void tls_derive(struct load *load)
@@ -208,5 +243,7 @@ static void tls_derive(struct load *load)
 void access_derive(struct load *load)
 {
     users_derive(load);
+    if (load->settings->user_count == 0)
+        open_node_review(load);
     tls_derive(load);
 }

@@ -9,6 +9,24 @@
 #include "placeholders.h"
 #include "values.h"
 
+/* A bad value. Whether it stops the start is known only when all rows are bound. */
+struct rejection {
+    const struct property *property;
+    const char *key; /* in a map */
+    const char *complaint;
+    struct rejection *next;
+};
+
+struct binder {
+    struct load *load;
+    struct rejection *rejections;
+};
+
+static bool takes_list(const struct row *row)
+{
+    return row->type == TYPE_LIST || row->type == TYPE_URLS;
+}
+
 /* There is no class path, so `classpath:` means beside the file that says so. */
 static const char *file_locate(struct load *load, const struct property *property, const char *text)
 {
@@ -21,30 +39,53 @@ static const char *file_locate(struct load *load, const struct property *propert
     return arena_printf(load->arena, "%.*s%s", (int)(basename(file) - file), file, text + strspn(text, "/"));
 }
 
-/* False if the text must not be used. */
-static bool text_is_usable(struct load *load, const struct row *row, const struct property *property,
-                           const struct resolved *value)
+/* A placeholder in a secret may be part of a password that only looks like one. */
+static const char *missing_name(const struct row *row, const struct resolved *value)
 {
-    bool free_text = (row->type == TYPE_TEXT || row->type == TYPE_FILE) && !row->login, usable = false;
-    const char *missing = value->missing;
-    if (missing != NULL && (row->secret ? *value->text != '$' : strstr(value->shown, missing) == NULL))
-        missing = "..."; /* it may be part of a password that only looks like a placeholder */
+    return (row->secret ? *value->text != '$' : strstr(value->shown, value->missing) == NULL) ? "..." : value->missing;
+}
+
+/* Why the text must not be used, or NULL. */
+static const char *text_complaint(struct arena *arena, const struct row *row, const struct resolved *value)
+{
+    bool free_text = (row->type == TYPE_TEXT || row->type == TYPE_FILE) && !row->login;
+    if (value->failure != NULL)
+        return value->failure;
     if (value->missing != NULL && !free_text)
-        load_problem(load, property, "${%s} has no value", missing);
-    else if (text_starts_with(value->text, "{cipher}") || text_starts_with(value->text, "ENC("))
-        load_problem(load, property, CANNOT_DECRYPT);
-    else if (row->type == TYPE_FILE && strstr(value->text, "-----BEGIN") != NULL)
-        load_problem(load, property, "must name a file, not hold its content");
-    else
-        usable = true;
-    if (usable && value->missing != NULL)
-        load_warning(load, property, "${%s} has no value, so it stays as text", missing);
-    return usable;
+        return arena_printf(arena, "${%s} has no value", missing_name(row, value));
+    if (row->type == TYPE_FILE && (strstr(value->text, "-----BEGIN") || text_starts_with(value->text, "base64:")))
+        return "must name a file, not hold its content";
+    return NULL;
+}
+
+/* Such as @project.version@. An '@' after a letter or digit is that of an address. */
+static bool has_maven_token(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '@')) != NULL; at++) {
+        const char *end = at + 1;
+        while (isalnum((unsigned char)*end) || (*end != '\0' && strchr("._-", *end) != NULL))
+            end++;
+        if (end > at + 1 && *end == '@' && (at == text || !isalnum((unsigned char)at[-1])))
+            return true;
+    }
+    return false;
+}
+
+static void text_review(struct load *load, const struct property *property, const struct resolved *value)
+{
+    if (value->missing != NULL)
+        load_warning(load, property, "${%s} has no value, so it stays as text", missing_name(property->row, value));
+    if (property->row->secret && property->respelt)
+        load_warning(load, property, "YAML reads this as a number or keyword and changes it; quotes keep it as typed");
+    if (has_maven_token(value->text))
+        load_warning(load, property,
+                     "is used as it stands, but has a token between two @ for Maven to fill in; "
+                     "take the file from the built jar");
 }
 
 static const char *standard_text(struct arena *arena, const struct row *row, const struct value *value)
 {
-    if (row->type == TYPE_LIST || row->type == TYPE_URLS)
+    if (takes_list(row))
         return list_join(arena, value->as.list);
     return value->standard != NULL ? value->standard : value->as.text != NULL ? value->as.text : "";
 }
@@ -59,27 +100,62 @@ static struct binding *binding_add(struct load *load, const struct row *row, str
     return added;
 }
 
-/* False if there is a problem, or the value is empty where that means unset. */
-static bool property_bind(struct load *load, const struct row *row, struct property *property, struct binding *binding,
-                          struct value *value)
+/* From the host on. A password may hold any character, so the login ends at the last '@'. */
+static const char *url_after_login(const char *url)
 {
+    const char *login_end = strrchr(url, '@'), *scheme_end = strstr(url, "://");
+    return login_end != NULL ? login_end + 1 : scheme_end != NULL ? scheme_end + strlen("://") : url;
+}
+
+static bool url_is_own(struct load *load, const char *urls)
+{
+    const struct settings *settings = load->settings;
+    const char *scheme_end = strstr(urls, "://"), *host = url_after_login(urls);
+    const char *own =
+        arena_printf(load->arena, "%s:%d", settings->instance_hostname ? settings->instance_hostname : "localhost",
+                     (int)settings->port);
+    return scheme_end != NULL && strstr(scheme_end + 1, "://") == NULL &&
+           list_split(load->arena, host, ",").count == 1 && strcspn(host, "/, ") == strlen(own) &&
+           strncasecmp(host, own, strlen(own)) == 0;
+}
+
+/* The node never calls its own URL, so a login in it that cannot be read is left out. */
+static const char *own_url_parse(struct load *load, const struct row *row, const struct resolved *given,
+                                 const char *complaint, struct value *value)
+{
+    const char *text = arena_trim(load->arena, given->text, strlen(given->text)), *host = url_after_login(text);
+    bool own = row == &rows[ROW_my_url] || (row == &rows[ROW_service_urls] && load->settings->names_only_itself);
+    if (!own || strchr(text, '@') == NULL)
+        return complaint;
+    text = arena_printf(load->arena, "%.*s://%s", (int)strcspn(text, ":"), text, host);
+    return value_parse(load->arena, row, text, value) == NULL ? NULL : complaint;
+}
+
+/* False if the value is rejected, or is empty where that means unset. `key` is NULL outside a map. */
+static bool property_bind(struct binder *binder, const struct row *row, struct property *property, const char *key,
+                          struct binding *binding, struct value *value)
+{
+    struct load *load = binder->load;
     property->row = row;
     struct resolved given = property_resolve(load, property);
-    if (given.failed || !text_is_usable(load, row, property, &given))
-        return false;
+    const char *complaint = text_complaint(load->arena, row, &given);
     bool optional = row->fallback == NULL || row->type == TYPE_CHOICE;
-    if (*given.text == '\0' && optional && !row->is_map && !row->login)
+    if (complaint == NULL && *given.text == '\0' && optional && !row->is_map && !row->login)
         return false;
-    if (row->secret && property->respelt)
-        load_warning(load, property, "YAML reads this as a number or keyword and changes it; quotes keep it as typed");
     bool secret = row->secret || (row->type == TYPE_TEXT && mask_covers_name(load->arena, binding->name));
     const char *shown = secret ? MASK : given.shown;
     const char *text = row->type == TYPE_FILE ? file_locate(load, property, given.text) : given.text;
-    const char *complaint = value_parse(load->arena, row, text, value);
-    if (complaint != NULL) {
-        load_problem(load, property, "\"%.200s\" %s", shown, complaint);
+    if (complaint == NULL && (complaint = value_parse(load->arena, row, text, value)) != NULL)
+        complaint = arena_printf(load->arena, "\"%.200s\" %s", shown, complaint);
+    if (complaint != NULL && (complaint = own_url_parse(load, row, &given, complaint, value)) != NULL) {
+        struct rejection *rejection = arena_alloc(load->arena, sizeof *rejection);
+        if (rejection != NULL) {
+            *rejection = (struct rejection){property, key, complaint, NULL};
+            LL_APPEND(binder->rejections, rejection);
+        }
         return false;
     }
+    text_review(load, property, &given);
     binding->property = property;
     binding->exact = standard_text(load->arena, row, value);
     bool as_given = row->type == TYPE_URL || row->type == TYPE_URLS || strcmp(shown, given.text) != 0;
@@ -87,9 +163,10 @@ static bool property_bind(struct load *load, const struct row *row, struct prope
     return true;
 }
 
-static void single_bind(struct load *load, const struct row *row)
+static void single_bind(struct binder *binder, const struct row *row)
 {
-    struct property *property = sources_find(load, row->name);
+    struct load *load = binder->load;
+    struct property *property = (takes_list(row) ? sources_find_list : sources_find)(load, row->name);
     struct property *older = row->alias != NULL ? sources_find(load, row->alias) : NULL;
     if (property == NULL)
         property = older;
@@ -98,7 +175,7 @@ static void single_bind(struct load *load, const struct row *row)
 
     struct binding binding = {.name = row->name};
     struct value value;
-    if (property == NULL || !property_bind(load, row, property, &binding, &value)) {
+    if (property == NULL || !property_bind(binder, row, property, NULL, &binding, &value)) {
         if (row->fallback == NULL || value_parse(load->arena, row, row->fallback, &value) != NULL)
             return;
         binding.exact = binding.shown = standard_text(load->arena, row, &value);
@@ -109,6 +186,7 @@ static void single_bind(struct load *load, const struct row *row)
 
 /* A map's name, split round its <part>, and the pairs found so far. */
 struct map_search {
+    const struct row *row;
     const char *prefix, *suffix;
     size_t count;
     struct map_candidate {
@@ -118,7 +196,7 @@ struct map_search {
     } found[LIST_MAX];
 };
 
-/* A variable's case and dashes are lost. Its '_' is a dot, as in Spring, except within a user's name. */
+/* A variable has no case or dashes. Its '_' stands for a dot, as in Spring, but for a dash in a user's name. */
 static const char *variable_key(struct arena *arena, const char *rest, size_t len, char joint)
 {
     struct buf key = {0};
@@ -144,11 +222,21 @@ static const char *map_key_of(struct arena *arena, const struct map_search *sear
     return arena_copy(arena, rest, len);
 }
 
-/* Sources come strongest first. The first gives the value; the last that can spell gives the key. */
+/* The variable ZONES_US_EAST_1 names a region, and ZONES_EU_0 starts a list. */
+static bool map_takes_as_list(const struct map_search *search, const struct property *list)
+{
+    if (list == NULL || list->indices.count == 0)
+        return false;
+    return !list->implied ||
+           (takes_list(search->row) && (*search->suffix != '\0' || strcmp(list->indices.items[0], "0") == 0));
+}
+
+/* Sources come strongest first. The strongest gives the value, and the weakest that is no variable spells the key. */
 static void map_consider(struct load *load, struct map_search *search, struct property *property)
 {
     const char *key = map_key_of(load->arena, search, property);
-    if (key == NULL)
+    if (key == NULL || map_takes_as_list(search, property->list) ||
+        (property->implied && !map_takes_as_list(search, property)))
         return;
     property->used = true;
     struct map_candidate *same = search->found, *end = search->found + search->count;
@@ -165,40 +253,129 @@ static void map_consider(struct load *load, struct map_search *search, struct pr
         search->found[search->count++] = (struct map_candidate){key, property, property};
 }
 
-static void pair_bind(struct load *load, const struct row *row, const struct map_search *search,
-                      const struct map_candidate *candidate)
+static void pair_bind(struct binder *binder, const struct map_search *search, const struct map_candidate *candidate)
 {
+    struct load *load = binder->load;
+    const struct row *row = search->row;
     struct setting_map *map = (void *)((char *)load->settings + row->offset);
     const char *key = name_equals(candidate->key, DEFAULT_ZONE) ? DEFAULT_ZONE : candidate->key;
     struct binding binding = {.name = arena_printf(load->arena, "%s%s%s", search->prefix, key, search->suffix),
                               .spelling = candidate->spelling};
     struct value value;
-    if (!property_bind(load, row, candidate->value, &binding, &value) || binding_add(load, row, binding) == NULL)
+    if (!property_bind(binder, row, candidate->value, key, &binding, &value) || binding_add(load, row, binding) == NULL)
         return;
     struct setting_pair *pair = &map->pairs[map->count++];
     *pair = (struct setting_pair){.key = key, .text = binding.exact};
-    if (row->type == TYPE_LIST || row->type == TYPE_URLS)
+    if (takes_list(row))
         pair->list = value.as.list;
 }
 
-static void map_bind(struct load *load, const struct row *row)
+static void map_bind(struct binder *binder, const struct row *row)
 {
-    struct map_search search = {.prefix = arena_copy(load->arena, row->name, strcspn(row->name, "<")),
+    struct load *load = binder->load;
+    struct map_search search = {.row = row,
+                                .prefix = arena_copy(load->arena, row->name, strcspn(row->name, "<")),
                                 .suffix = row->name + strcspn(row->name, ">") + 1};
     for (const struct source *source = load->strongest; source != NULL; source = source->weaker)
         for (struct property *property = source->properties; property != NULL; property = property->hh.next)
             map_consider(load, &search, property);
+    if (row == &rows[ROW_service_urls] && search.count == 1)
+        load->settings->names_only_itself = url_is_own(load, property_resolve(load, search.found[0].value).text);
 
     struct setting_map *map = (void *)((char *)load->settings + row->offset);
     map->pairs = arena_alloc(load->arena, search.count * sizeof *map->pairs);
     for (size_t i = 0; map->pairs != NULL && i < search.count; i++)
-        pair_bind(load, row, &search, &search.found[i]);
+        pair_bind(binder, &search, &search.found[i]);
 }
 
+struct text_list region_zones(const struct settings *settings)
+{
+    static const char *default_zone[] = {DEFAULT_ZONE};
+    const struct setting_pair *zones =
+        settings->region != NULL ? map_find(&settings->availability_zones, settings->region) : NULL;
+    return zones != NULL && zones->list.count > 0 ? zones->list : (struct text_list){1, default_zone};
+}
+
+/* As in Spring, a zone without URLs takes those of defaultZone. */
+bool zone_is_in_use(const struct settings *settings, const char *zone)
+{
+    struct text_list zones = region_zones(settings);
+    for (size_t i = 0; i < zones.count && !settings->use_dns; i++) {
+        if (name_equals(zones.items[i], zone))
+            return true;
+        if (strcmp(zone, DEFAULT_ZONE) != 0)
+            continue;
+        const struct setting_pair *urls = map_find(&settings->service_urls, zones.items[i]);
+        if (urls == NULL || urls->list.count == 0)
+            return true;
+    }
+    return false;
+}
+
+bool key_is_in_use(const struct settings *settings, const char *name, bool variable)
+{
+    bool has_peers = (settings->service_urls.count > 0 && !settings->names_only_itself) || settings->use_dns ||
+                     settings->dns_url != NULL;
+    bool has_management_port = row_property(settings, ROW_management_port) != NULL;
+    const struct {
+        const char *prefix;
+        bool in_use;
+    } features[] = {
+        /* The first match counts, and a feature's own switch is always in use. */
+        {"eureka.client.tls.enabled", true},
+        {"eureka.server.rate-limiter-enabled", true},
+        {"eureka.server.remote-region-urls-with-name.", true},
+        {"management.server.port", true},
+        {"eureka.instance.", settings->application_name != NULL && settings->register_with_eureka},
+        {"server.ssl.", settings->ssl_enabled},
+        {"eureka.client.tls.", settings->client_tls_enabled},
+        {"eureka.client.eureka-server-", settings->use_dns},
+        {"eureka.dashboard.path", settings->dashboard_enabled},
+        {"eureka.server.rate-limiter-", settings->rate_limiter_enabled},
+        {"eureka.server.remote-region-", settings->remote_regions.count > 0},
+        {"eureka.server.renewal-percent-threshold", settings->self_preservation},
+        {"eureka.server.retention-time-in-m-s-in-delta-queue", !settings->disable_delta},
+        {"eureka.server.peer-", has_peers},
+        {"eureka.server.max-", has_peers},
+        {"eureka.server.my-url", has_peers},
+        {"management.server.address", has_management_port && settings->management_port >= 0},
+        {"management.server.base-path", has_management_port && settings->management_port >= 0},
+        {"management.", !has_management_port || settings->management_port >= 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        if ((variable ? variable_after : name_after)(name, features[i].prefix) != NULL)
+            return features[i].in_use;
+    return true;
+}
+
+static bool is_in_use(const struct settings *settings, const struct rejection *rejection)
+{
+    const struct row *row = rejection->property->row;
+    if (row == &rows[ROW_service_urls])
+        return zone_is_in_use(settings, rejection->key) && !settings->names_only_itself;
+    if (row == &rows[ROW_availability_zones])
+        return settings->region != NULL && name_equals(rejection->key, settings->region);
+    return !row->ignored && key_is_in_use(settings, row->name, false);
+}
+
+/* Maps come last, since the service URLs are read in the light of the port and the host name. */
 void rows_bind(struct load *load)
 {
+    struct binder binder = {load, NULL};
     for (const struct row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
-        (row->is_map ? map_bind : single_bind)(load, row);
+        if (!row->is_map)
+            single_bind(&binder, row);
+    for (const struct row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
+        if (row->is_map)
+            map_bind(&binder, row);
+    for (const struct rejection *each = binder.rejections; each != NULL; each = each->next) {
+        if (!is_in_use(load->settings, each))
+            load_warning(load, each->property, "%s; the value is not used, so that does no harm", each->complaint);
+        else if (each->property->row->lenient)
+            load_warning(load, each->property, "%s, so it is ignored", each->complaint);
+        else
+            load_problem(load, each->property, "%s", each->complaint);
+    }
 }
 
 void bound_settings_free(struct settings *settings)

@@ -18,7 +18,17 @@ struct settings_store {
     struct text_list peer_urls;
 };
 
+/* A bad value is a problem only if it would be used. Otherwise it draws a warning, and the default takes its place. */
 void rows_bind(struct load *load);
+
+/* False for a key of a feature that is switched off. With `variable`, `name` is spelt as in the environment. */
+bool key_is_in_use(const struct settings *settings, const char *name, bool variable);
+
+/* The zones of this node's region. */
+struct text_list region_zones(const struct settings *settings);
+/* Whether the service URLs given for `zone` name peers. */
+bool zone_is_in_use(const struct settings *settings, const char *zone);
+
 void bound_settings_free(struct settings *settings); /* accepts NULL */
 
 /* What gave a row that is no map its value, or NULL. */

@@ -110,6 +110,8 @@ static void directory_read(struct walk *walk, const char *directory, const char 
 void tree_read(struct load *load, const char *directory)
 {
     struct walk walk = {load, source_new(load, SOURCE_FILE, directory), 0};
-    if (walk.source != NULL)
-        directory_read(&walk, directory, "", 0);
+    if (walk.source == NULL)
+        return;
+    walk.source->verbatim = true;
+    directory_read(&walk, directory, "", 0);
 }

@@ -4,7 +4,8 @@
 
 #include "access.h"
 #include "bind.h"
-#include "locations.h"
+#include "imports.h"
+#include "listeners.h"
 #include "muster/config/flags.h"
 #include "overrides.h"
 #include "peers.h"
@@ -18,13 +19,14 @@ static void run_steps(struct load *load)
     load->settings->detected_ip = arena_take(load->arena, &address);
     overrides_read(load);
     if (!load_failed(load))
-        locations_load(load);
+        imports_load(load);
     if (load_failed(load))
         return;
     rows_bind(load);
     if (!load_failed(load)) {
         access_derive(load);
         peers_derive(load);
+        listeners_derive(load);
     }
     verdicts_give(load);
 }
@@ -48,6 +50,6 @@ enum err load_run(struct load *load, const struct settings_input *input)
 
 void load_free(struct load *load)
 {
-    sources_drop_after(load, NULL);
+    sources_free(load);
     bound_settings_free(load->settings);
 }

@@ -5,6 +5,7 @@
 #include "mask.h"
 #include "muster/base/version.h"
 #include "overrides.h"
+#include "summary.h"
 
 enum run_mode mode_from_arguments(int argc, char *const *argv)
 {
@@ -39,6 +40,8 @@ static void values_describe(const struct row *row, struct buf *out)
 static void meaning_describe(const struct row *row, struct buf *out)
 {
     buf_printf(out, "%s%s", row->ignored ? "Ignored: " : "", row->help);
+    if (row->lenient)
+        buf_add_text(out, ". A bad value only draws a warning");
     if (row->alias != NULL)
         buf_printf(out, ". Older name: %s", row->alias);
 }
@@ -123,6 +126,8 @@ static void report_print(struct load *load, struct buf *out)
     lines_print(out, "", load->verdicts);
     lines_print(out, "warning: ", settings->warnings);
     lines_print(out, "error: ", load->problems);
+    if (!load_failed(load))
+        summary_print(load->arena, settings, out);
     buf_printf(out, "The configuration is %s.\n", load->problems.count > 0 ? "not valid" : "valid");
 }
 

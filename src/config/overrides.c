@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <jansson.h>
 
-#include "muster/base/json_memory.h"
 #include "muster/base/text.h"
 #include "yaml_file.h"
 
@@ -92,11 +91,14 @@ static const char *option_take(struct arena *arena, const char **text)
 
 static void java_options_read(struct load *load, struct source *source)
 {
-    const struct property *variable = sources_find(load, "JAVA_TOOL_OPTIONS");
-    for (const char *text = variable != NULL ? list_join(load->arena, variable->parts) : ""; *text != '\0';) {
+    for (const char *text = variable_value(load, source->label); text != NULL && *text != '\0';) {
         const char *option = option_take(load->arena, &text);
         if (text_starts_with(option, "-D"))
             assignment_read(load, source, option + 2, false);
+        else if (*option == '@' || text_starts_with(option, "-XX:VMOptionsFile="))
+            load_problem(load, AT_LINE(source, 0),
+                         "Muster does not read %s, which could set a login or a profile; give its -D options here",
+                         option);
     }
 }
 
@@ -108,10 +110,11 @@ static const char *json_leaf_text(struct arena *arena, const json_t *json)
         return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(json));
     if (json_is_real(json))
         return scalar_from_real(arena, json_real_value(json));
-    return json_is_true(json) ? "true" : "false";
+    if (json_is_boolean(json))
+        return json_is_true(json) ? "true" : "false";
+    return ""; /* null, {} or [] */
 }
 
-/* As in Spring, a null leaves the value of a weaker source. */
 static void json_flatten(struct load *load, struct source *source, json_t *json, const char *name, unsigned depth)
 {
     const char *key;
@@ -119,34 +122,68 @@ static void json_flatten(struct load *load, struct source *source, json_t *json,
     json_t *child;
     if (depth > NESTING_MAX) {
         load_problem(load, AT_LINE(source, 0), "nested too deeply");
-    } else if (json_is_object(json)) {
+    } else if (json_object_size(json) > 0) {
         json_object_foreach(json, key, child)
-            json_flatten(load, source, child, arena_printf(load->arena, "%s%s%s", name, depth ? "." : "", key),
+            json_flatten(load, source, child, arena_printf(load->arena, "%s%s%s", name, *name ? "." : "", key),
                          depth + 1);
-    } else if (json_is_array(json)) {
+    } else if (json_array_size(json) > 0) {
         json_array_foreach(json, index, child)
             json_flatten(load, source, child, arena_printf(load->arena, "%s[%zu]", name, index), depth + 1);
-    } else if (!json_is_null(json)) {
+    } else if (depth > 0) {
         source_set(load, source, name, json_leaf_text(load->arena, json), 0);
     }
 }
 
-static void json_read(struct load *load, struct source *source)
+typedef void json_visitor(struct load *load, struct source *source, json_t *object);
+
+static void settings_visit(struct load *load, struct source *source, json_t *object)
 {
-    const struct property *property = sources_find(load, "spring.application.json");
+    json_flatten(load, source, object, "", 0);
+}
+
+static void vcap_application_visit(struct load *load, struct source *source, json_t *object)
+{
+    json_flatten(load, source, object, "vcap.application", 0);
+}
+
+/* Cloud Foundry lists the bound services by kind, and Spring gives each under its own name. */
+static void vcap_services_visit(struct load *load, struct source *source, json_t *object)
+{
+    const char *kind;
+    size_t index;
+    json_t *services, *service;
+    json_object_foreach(object, kind, services) {
+        json_array_foreach(services, index, service) {
+            const char *name = json_string_value(json_object_get(service, "name"));
+            json_flatten(load, source, service,
+                         arena_printf(load->arena, "vcap.services.%s", name != NULL ? name : kind), 0);
+        }
+    }
+}
+
+/* As in Spring, bad JSON stops the start only if it was meant to hold settings. */
+static void json_read(struct load *load, struct source *source, const char *name, json_visitor *visit)
+{
+    const struct property *property = sources_find(load, name);
     const char *text = property != NULL ? list_join(load->arena, property->parts) : "";
     if (*text == '\0')
         return;
     json_error_t error; /* its text quotes the input, which may be a secret */
-    json_t *json;
-    json_scratch_begin();
-    if (json_scratch_load(text, strlen(text), 0, &json, &error) == ERR_NOMEM)
+    json_t *json = json_loads(text, 0, &error);
+    if (json == NULL && json_error_code(&error) == json_error_out_of_memory)
         load->arena->failure = ERR_NOMEM;
     else if (json_is_object(json))
-        json_flatten(load, source, json, "", 0);
+        visit(load, source, json);
     else
-        load_problem(load, property, "is not a JSON object (stopped at character %d)", error.position);
-    json_scratch_end();
+        load_note(load, visit == settings_visit ? &load->problems : &load->settings->warnings, property,
+                  "is not a JSON object (stopped at character %d)", error.position);
+    json_decref(json);
+}
+
+static bool may_be_cloud_foundry(struct load *load)
+{
+    const struct property *forced = sources_find(load, "spring.main.cloud-platform");
+    return forced == NULL || strcasecmp(list_join(load->arena, forced->parts), "cloud_foundry") == 0;
 }
 
 static struct source *source_stack(struct load *load, enum source_kind kind, const char *label)
@@ -159,17 +196,28 @@ static struct source *source_stack(struct load *load, enum source_kind kind, con
     return source;
 }
 
+/* The JVM reads three of the variables of options itself. JAVA_OPTS is what start scripts put on its command line. */
 void overrides_read(struct load *load)
 {
+    static const char *const java_options[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "_JAVA_OPTIONS"};
     load->environment = source_stack(load, SOURCE_ENVIRONMENT, "environment");
-    struct source *java_options = source_stack(load, SOURCE_JAVA_OPTIONS, "JAVA_TOOL_OPTIONS");
+    for (char *const *variable = load->input->env; variable != NULL && *variable != NULL; variable++)
+        if (!load_failed(load))
+            assignment_read(load, load->environment, *variable, false);
+    for (size_t i = 0; i < COUNT_OF(java_options); i++) {
+        struct source *options = source_stack(load, SOURCE_AMBIENT, java_options[i]);
+        if (!load_failed(load))
+            java_options_read(load, options);
+    }
     struct source *json = source_stack(load, SOURCE_DIRECT, "SPRING_APPLICATION_JSON");
+    struct source *vcap = source_stack(load, SOURCE_AMBIENT, "Cloud Foundry");
     struct source *arguments = source_stack(load, SOURCE_DIRECT, "command line");
     if (load_failed(load))
         return;
-    for (char *const *variable = load->input->env; variable != NULL && *variable != NULL; variable++)
-        assignment_read(load, load->environment, *variable, false);
-    java_options_read(load, java_options);
     arguments_read(load, arguments);
-    json_read(load, json);
+    if (may_be_cloud_foundry(load)) {
+        json_read(load, vcap, "VCAP_APPLICATION", vcap_application_visit);
+        json_read(load, vcap, "VCAP_SERVICES", vcap_services_visit);
+    }
+    json_read(load, json, "spring.application.json", settings_visit);
 }

@@ -1,4 +1,5 @@
-/* overrides.h: the sources that beat every file. Part of a load. */
+/* overrides.h: the sources that beat every file: the environment, Java options, JSON in variables, the arguments.
+ * Part of a load. */
 #pragma once
 #include "sources.h"
 

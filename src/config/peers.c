@@ -1,6 +1,7 @@
 #include "peers.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 
 #include "bind.h"
 #include "muster/base/text.h"
@@ -8,14 +9,7 @@
 
 #define DNS_PORT 53
 #define REGION_NAME_MAX 64
-
-static struct text_list region_zones(const struct settings *settings)
-{
-    static const char *default_zone[] = {DEFAULT_ZONE};
-    const struct setting_pair *zones =
-        settings->region != NULL ? map_find(&settings->availability_zones, settings->region) : NULL;
-    return zones != NULL && zones->list.count > 0 ? zones->list : (struct text_list){1, default_zone};
-}
+#define RECORD_OVERHEAD INT64_C(65536)
 
 static void urls_add(struct load *load, struct text_list urls)
 {
@@ -28,17 +22,17 @@ static void urls_add(struct load *load, struct text_list urls)
     }
 }
 
-/* Forms that Spring ignores count here, which can wake a peer list that was never in use. */
-static void zone_review(struct load *load, const struct setting_pair *zone, bool in_use)
+/* Muster takes spellings that Spring ignores, so it may call peers that the Java server never did. */
+static void zone_review(struct load *load, const struct setting_pair *zone)
 {
     const struct binding *binding = pair_binding(load->settings, ROW_service_urls, zone);
     bool misspelt = strcmp(zone->key, DEFAULT_ZONE) == 0 && strstr(binding->spelling->name, DEFAULT_ZONE) == NULL;
     if (load->settings->use_dns)
         load_warning(load, binding->property, "names no peers, since %s is set", rows[ROW_use_dns].name);
-    else if (!in_use && zone->list.count > 0)
+    else if (!zone_is_in_use(load->settings, zone->key) && zone->list.count > 0)
         load_warning(load, binding->property, "names no peers: the zone %s is not among those in use (%s)", zone->key,
                      list_join(load->arena, region_zones(load->settings)));
-    else if (binding->property->is_list || misspelt)
+    else if (binding->property->indices.count > 0 || misspelt)
         load_warning(load, binding->property, "Muster takes its peers from this, though Spring would ignore %s",
                      misspelt ? "any spelling but " DEFAULT_ZONE : "a list that is not one line with commas");
 }
@@ -49,18 +43,18 @@ static void zones_derive(struct load *load)
     const struct settings *settings = load->settings;
     const struct setting_map *urls = &settings->service_urls;
     struct text_list zones = region_zones(settings);
-    bool in_use[LIST_MAX] = {false};
+    bool added[LIST_MAX] = {false};
     for (size_t i = 0; i < zones.count; i++) {
         const struct setting_pair *zone = map_find(urls, zones.items[i]);
         if (zone == NULL || zone->list.count == 0)
             zone = map_find(urls, DEFAULT_ZONE);
-        if (zone != NULL && !in_use[zone - urls->pairs]) {
-            in_use[zone - urls->pairs] = true;
+        if (zone != NULL && !added[zone - urls->pairs]) {
+            added[zone - urls->pairs] = true;
             urls_add(load, zone->list);
         }
     }
     for (size_t i = 0; i < urls->count; i++)
-        zone_review(load, &urls->pairs[i], in_use[i]);
+        zone_review(load, &urls->pairs[i]);
 }
 
 /* `text` is ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT. Gives the address; the port is 0 if it is no number. */
@@ -139,8 +133,29 @@ static void allow_lists_review(struct load *load)
     }
 }
 
+/* A record travels as JSON, which can be twice the size of the XML that was registered, and with its stamps. */
+static void batch_limit_derive(struct load *load)
+{
+    struct settings *settings = load->settings;
+    const struct property *given = row_property(settings, ROW_limit_peer_batch);
+    int64_t enough = 2 * settings->limit_registration + RECORD_OVERHEAD;
+    if (settings->limit_peer_batch >= enough)
+        return;
+    if (given == NULL || settings->limit_peer_batch <= settings->limit_registration) {
+        settings->limit_peer_batch = enough;
+        load_warning(load, given != NULL ? given : row_property(settings, ROW_limit_registration),
+                     "%s is raised to %" PRId64 " bytes, so that the largest registration can replicate; "
+                     "the peers need the same limits",
+                     rows[ROW_limit_peer_batch].name, enough);
+    } else if (settings->limit_peer_batch < 2 * settings->limit_registration) {
+        load_warning(load, given, "is less than twice %s, so the largest registrations may not replicate",
+                     rows[ROW_limit_registration].name);
+    }
+}
+
 void peers_derive(struct load *load)
 {
+    batch_limit_derive(load);
     zones_derive(load);
     dns_derive(load);
     if (load->settings->remote_regions.count > 0)

@@ -11,6 +11,8 @@
 
 #define VALUE_MAX_KIB 64
 #define PLACEHOLDERS_MAX 10000 /* looked up in one load */
+#define CANNOT_DECRYPT                                                                                                 \
+    "is encrypted, and Muster cannot decrypt it; give the plain value, from the environment or a file"
 
 struct expansion {
     struct buf text, shown;
@@ -18,16 +20,20 @@ struct expansion {
 
 struct resolver {
     struct load *load;
-    struct property *root, *current;
+    struct property *current;
     struct resolved result;
     unsigned depth;
 };
 
 static void refuse(struct resolver *resolver, const char *cause)
 {
-    if (!resolver->result.failed)
-        load_problem(resolver->load, resolver->root, "%s", cause);
-    resolver->result.failed = true;
+    if (resolver->result.failure == NULL)
+        resolver->result.failure = cause;
+}
+
+bool text_is_encrypted(const char *text)
+{
+    return text_starts_with(text, "{cipher}") || text_starts_with(text, "ENC(");
 }
 
 static void expansion_add(struct expansion *out, const char *text, size_t len)
@@ -49,7 +55,7 @@ static const char *random_number(struct arena *arena, uint64_t bits, const char 
     return arena_printf(arena, "%" PRId64, (int64_t)((uint64_t)low + bits % ((uint64_t)high - (uint64_t)low)));
 }
 
-/* A hash of the seed and the place, so that a reload gives the same, and one value does not give another away. */
+/* A hash of the seed and the place: a reload gives the same value, and no value reveals another. */
 static const char *random_value(struct resolver *resolver, const char *kind, size_t position)
 {
     struct arena *arena = resolver->load->arena;
@@ -80,8 +86,7 @@ static const char *built_in(struct resolver *resolver, const char *name, size_t 
         return load->settings->detected_hostname;
     if (strcmp(name, "user.dir") == 0 && getcwd(directory, sizeof directory) != NULL)
         return arena_copy(load->arena, directory, strlen(directory));
-    const struct property *home = strcmp(name, "user.home") == 0 ? source_find(load, load->environment, "HOME") : NULL;
-    return home != NULL ? list_join(load->arena, home->parts) : NULL;
+    return strcmp(name, "user.home") == 0 ? variable_value(load, "HOME") : NULL;
 }
 
 /* The first `wanted` outside any braces, or `end`. */
@@ -135,8 +140,9 @@ static void expand_placeholder(struct resolver *resolver, const char *open, cons
     const char *colon = find_unnested(open + 2, close, ':'), *value;
     const char *name = expand_name(resolver, open + 2, colon);
     struct property *property = sources_find_placeholder(resolver->load, name);
-    size_t shown_before = out->shown.len;
+    size_t text_before = out->text.len, shown_before = out->shown.len;
     if (property != NULL) {
+        property->in_placeholder = true;
         expand_property(resolver, property, out);
     } else if ((value = built_in(resolver, name, out->text.len)) != NULL) {
         expansion_add(out, value, strlen(value));
@@ -148,6 +154,8 @@ static void expand_placeholder(struct resolver *resolver, const char *open, cons
             resolver->result.missing = name;
         return;
     }
+    if (!out->text.failed && text_is_encrypted(buf_text(&out->text) + text_before))
+        refuse(resolver, CANNOT_DECRYPT);
     if (mask_covers_name(resolver->load->arena, name))
         shown_hide_from(out, shown_before);
 }
@@ -179,7 +187,7 @@ static void expand(struct resolver *resolver, const char *text, const char *end,
 {
     if (++resolver->depth > NESTING_MAX)
         refuse(resolver, "its placeholders nest too deeply");
-    while (text < end && !resolver->result.failed) {
+    while (text < end && resolver->result.failure == NULL) {
         text = expand_step(resolver, text, end, out);
         if (out->text.len > VALUE_MAX_KIB * 1024)
             refuse(resolver, arena_printf(resolver->load->arena, "is longer than %d KiB", VALUE_MAX_KIB));
@@ -189,11 +197,17 @@ static void expand(struct resolver *resolver, const char *text, const char *end,
 
 struct resolved property_resolve(struct load *load, struct property *property)
 {
-    struct resolver resolver = {.load = load, .root = property};
+    struct resolver resolver = {.load = load};
     struct expansion out = {0};
-    expand_property(&resolver, property, &out);
+    const char *raw = property->source->verbatim ? list_join(load->arena, property->parts) : NULL;
+    if (raw != NULL)
+        expansion_add(&out, raw, strlen(raw));
+    else
+        expand_property(&resolver, property, &out);
     if (!text_is_utf8(buf_text(&out.text), out.text.len))
         refuse(&resolver, "is not valid UTF-8");
+    if (text_is_encrypted(buf_text(&out.text)))
+        refuse(&resolver, CANNOT_DECRYPT);
     resolver.result.text = arena_take(load->arena, &out.text);
     resolver.result.shown = mask_urls(load->arena, arena_take(load->arena, &out.shown));
     return resolver.result;
@@ -204,9 +218,13 @@ struct text_list property_list(struct load *load, struct property *property)
     if (property == NULL)
         return (struct text_list){0};
     struct resolved value = property_resolve(load, property);
-    if (value.missing != NULL)
+    if (value.failure != NULL)
+        load_problem(load, property, "%s", value.failure);
+    else if (value.missing != NULL)
         load_problem(load, property, "${%s} has no value", value.missing);
-    return list_split(load->arena, value.failed || value.missing != NULL ? "" : value.text, ",");
+    else
+        return list_split(load->arena, value.text, ",");
+    return (struct text_list){0};
 }
 
 bool sources_switch_off(struct load *load, const char *name)

@@ -6,12 +6,15 @@ struct resolved {
     const char *text;
     const char *shown;   /* with URLs' passwords masked, and whatever came from a secret */
     const char *missing; /* the first placeholder that has no value, and so stayed as text; or NULL */
-    bool failed;         /* and the problem is noted */
+    const char *failure; /* why the text must not be used, or NULL */
 };
+
+/* Whether `text` is a value of Spring Cloud's or Jasypt's that only their key could read. */
+bool text_is_encrypted(const char *text);
 
 struct resolved property_resolve(struct load *load, struct property *property);
 
-/* Its comma list, empty for NULL. Here a placeholder without a value is a problem. */
+/* Its comma list, empty for NULL. Notes a failure, or a placeholder without a value, as a problem. */
 struct text_list property_list(struct load *load, struct property *property);
 
 /* Whether some source sets `name` to false. */

@@ -2,31 +2,106 @@
 
 #include <ctype.h>
 
+#include "muster/base/text.h"
+#include "names.h"
 #include "placeholders.h"
 
 #define PROFILES_MAX 64
+#define PLATFORMS "none,cloud_foundry,heroku,sap,nomad,kubernetes,azure_app_service,aws_ecs"
 
-/* A profile's name becomes part of a file's. */
-static bool is_profile_name(const char *name)
+static bool has_variable(const struct load *load, const char *name)
 {
-    while (isalnum((unsigned char)*name) || (unsigned char)*name > 127 || (*name != '\0' && strchr("-_.+@", *name)))
-        name++;
-    return *name == '\0';
+    return variable_value(load, name) != NULL;
+}
+
+/* Kubernetes gives each service a variable for its host and one for its port. */
+static bool has_service_variables(struct load *load)
+{
+    for (const struct property *each = load->environment->properties; each != NULL; each = each->hh.next) {
+        int stem = (int)strlen(each->name) - (int)strlen("_SERVICE_HOST");
+        if (stem >= 0 && strcmp(each->name + stem, "_SERVICE_HOST") == 0 &&
+            has_variable(load, arena_printf(load->arena, "%.*s_SERVICE_PORT", stem, each->name)))
+            return true;
+    }
+    return false;
+}
+
+static const char *platform_detect(struct load *load)
+{
+    static const char *const signs[][2] = {{"VCAP_APPLICATION", "cloud_foundry"},
+                                           {"VCAP_SERVICES", "cloud_foundry"},
+                                           {"DYNO", "heroku"},
+                                           {"HC_LANDSCAPE", "sap"},
+                                           {"NOMAD_ALLOC_ID", "nomad"}};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (has_variable(load, signs[i][0]))
+            return signs[i][1];
+    if (has_service_variables(load))
+        return "kubernetes";
+    if (has_variable(load, "WEBSITE_SITE_NAME") && has_variable(load, "WEBSITE_INSTANCE_ID") &&
+        has_variable(load, "WEBSITE_RESOURCE_GROUP") && has_variable(load, "WEBSITE_SKU"))
+        return "azure_app_service";
+    const char *aws = variable_value(load, "AWS_EXECUTION_ENV");
+    return aws != NULL && text_starts_with(aws, "AWS_ECS") ? "aws_ecs" : "none";
+}
+
+static const char *platform_named(struct load *load, const char *name)
+{
+    struct text_list platforms = list_split(load->arena, PLATFORMS, ",");
+    for (size_t i = 0; i < platforms.count; i++)
+        if (name_equals(platforms.items[i], name))
+            return platforms.items[i];
+    return NULL;
+}
+
+/* Spring wants the exact name here. Any other switches detection off, unless it comes from a file. */
+void profiles_choose_platform(struct load *load)
+{
+    struct property *forced = sources_find(load, "spring.main.cloud-platform");
+    const char *name = forced != NULL ? property_resolve(load, forced).text : "";
+    load->platform = platform_named(load, name);
+    if (load->platform != NULL && strcasecmp(load->platform, name) == 0)
+        return;
+    if (forced != NULL)
+        load_warning(load, forced, "forces no platform, here as in Spring, since it is none of " PLATFORMS);
+    load->platform = forced == NULL || forced->source->kind == SOURCE_FILE ? platform_detect(load) : "none";
+}
+
+static bool is_letter_or_digit(char c)
+{
+    return isalnum((unsigned char)c) || (unsigned char)c > 127;
+}
+
+/* NULL if there is nothing wrong. The name becomes part of a file's, so it never holds a slash. */
+static const char *name_complaint(struct load *load, const char *name)
+{
+    char last = name[strlen(name) - 1];
+    bool plain = is_letter_or_digit(*name) && is_letter_or_digit(last);
+    for (const char *at = name; *at != '\0'; at++)
+        plain &= is_letter_or_digit(*at) || strchr("-_.+@", *at) != NULL;
+    if (*name == '@' && last == '@')
+        return "a profile's name is a @token@ that Maven has not filled in; name the profile";
+    if (strchr(name, '/') != NULL || (!plain && !sources_switch_off(load, "spring.profiles.validate")))
+        return "a profile's name takes letters and digits, and - _ . + @ between them; see spring.profiles.validate";
+    return NULL;
 }
 
 /* Each profile is followed by the members of its group. */
 static void profiles_add(struct load *load, struct property *property)
 {
     struct text_list names = property_list(load, property), *active = &load->settings->profiles;
+    if (names.count > 0 && property->source->skipped)
+        load_warning(load, property, "counts whether or not its document is in force, as in Spring Boot 4");
     for (size_t i = 0; i < names.count && !load_failed(load); i++) {
-        if (!is_profile_name(names.items[i])) {
-            load_problem(load, property, "a profile's name takes only letters, digits and - _ . + @");
+        const char *complaint = name_complaint(load, names.items[i]);
+        if (complaint != NULL) {
+            load_problem(load, property, "%s", complaint);
         } else if (active->count == PROFILES_MAX) {
             load_problem(load, property, "more than %d profiles are active", PROFILES_MAX);
         } else if (!list_has(*active, names.items[i])) {
             list_add(load->arena, active, names.items[i]);
             const char *group = arena_printf(load->arena, "spring.profiles.group.%s", names.items[i]);
-            profiles_add(load, sources_find(load, group));
+            profiles_add(load, sources_find_list(load, group));
         }
     }
 }
@@ -35,18 +110,19 @@ static void profiles_add(struct load *load, struct property *property)
 static void visit_choices(struct load *load, void (*visit)(struct load *load, struct property *choice))
 {
     for (const struct source *source = load->strongest; source != NULL; source = source->weaker)
-        visit(load, source_find(load, source, "spring.profiles.include"));
-    visit(load, sources_find(load, "spring.profiles.active"));
+        if (!source->skipped)
+            visit(load, source_find(load, source, "spring.profiles.include"));
+    visit(load, sources_find_list(load, "spring.profiles.active"));
 }
 
 void profiles_activate(struct load *load)
 {
     visit_choices(load, profiles_add);
     if (load->settings->profiles.count == 0)
-        profiles_add(load, sources_find(load, "spring.profiles.default"));
+        profiles_add(load, sources_find_list(load, "spring.profiles.default"));
     if (load->settings->profiles.count == 0) {
         list_add(load->arena, &load->settings->profiles, "default");
-        profiles_add(load, sources_find(load, "spring.profiles.group.default"));
+        profiles_add(load, sources_find_list(load, "spring.profiles.group.default"));
     }
     load->profiles_known = true;
 }
@@ -113,15 +189,18 @@ static bool condition_holds(struct load *load, struct property *condition)
 
 static bool platform_holds(struct load *load, struct property *condition)
 {
-    struct text_list platform = property_list(load, condition);
-    bool in_kubernetes = source_find(load, load->environment, "KUBERNETES_SERVICE_HOST") != NULL;
-    return platform.count == 0 || strcasecmp(platform.items[0], in_kubernetes ? "kubernetes" : "none") == 0;
+    if (condition == NULL || load->platform == NULL)
+        return condition == NULL;
+    const char *name = list_join(load->arena, property_list(load, condition));
+    if (*name != '\0' && platform_named(load, name) == NULL)
+        load_problem(load, condition, "is none of " PLATFORMS);
+    return *name == '\0' || name_equals(name, load->platform);
 }
 
-/* A document that a profile brought in comes too late to choose profiles; what it asks for must not be lost quietly. */
+/* The profiles are fixed before such a document is read, so its choice would be lost. */
 static void refuse_late_choice(struct load *load, struct property *choice)
 {
-    struct text_list names = property_list(load, choice);
+    struct text_list names = property_list(load, choice != NULL && choice->source->late ? choice : NULL);
     for (size_t i = 0; i < names.count; i++)
         if (!list_has(load->settings->profiles, names.items[i]))
             load_problem(load, choice, "a profile's own document cannot activate %s; use spring.profiles.group",
@@ -137,6 +216,14 @@ bool profiles_admit(struct load *load, const struct source *document)
     if (conditional && (!load->profiles_known || !condition_holds(load, condition)))
         return false;
     return platform_holds(load, source_find(load, document, "spring.config.activate.on-cloud-platform"));
+}
+
+bool profiles_may_choose(struct load *load, const struct source *skipped)
+{
+    bool chooses = false;
+    for (const struct property *each = skipped->properties; each != NULL; each = each->hh.next)
+        chooses |= name_after(each->name, "spring.profiles.") != NULL;
+    return chooses && source_find(load, skipped, "spring.profiles") == NULL;
 }
 
 void profiles_verify(struct load *load)

@@ -1,12 +1,16 @@
-/* profiles.h: which profiles are active, and which documents they bring into force. Part of a load. */
+/* profiles.h: the cloud platform and the active profiles, and which documents they bring into force. Part of a load. */
 #pragma once
 #include "sources.h"
 
-/* Sets the active profiles from the sources in force. */
+/* Each decides from the sources in force. The platform comes first. */
+void profiles_choose_platform(struct load *load);
 void profiles_activate(struct load *load);
 
-/* Whether a document is in force. One that depends on a profile is not until the profiles are known. */
+/* Whether a document is in force. One that depends on the platform or on a profile is not, until that is known. */
 bool profiles_admit(struct load *load, const struct source *document);
+
+/* Spring Boot 4 takes `spring.profiles.active`, `.default` and `.group` from a document that is not in force. */
+bool profiles_may_choose(struct load *load, const struct source *skipped);
 
 /* Refuses a choice of profiles in a document that a profile brought in. */
 void profiles_verify(struct load *load);

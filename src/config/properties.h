@@ -2,5 +2,5 @@
 #pragma once
 #include "sources.h"
 
-/* Makes one source for each document in `text`. */
-void properties_read(struct load *load, const char *path, const struct buf *text);
+/* Makes one source for each document in `bytes`. Without an `encoding` they are Latin-1, as in Spring. */
+void properties_read(struct load *load, const char *path, const struct buf *bytes, const char *encoding);

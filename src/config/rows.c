@@ -15,6 +15,7 @@
 #define SHAPE_TEXT_MAP .type = TYPE_TEXT, .is_map = true
 #define SHAPE_CHOICE_MAP .type = TYPE_CHOICE, .is_map = true
 #define SHAPE_FILE_MAP .type = TYPE_FILE, .is_map = true
+#define SHAPE_PATH_MAP .type = TYPE_PATH, .is_map = true
 #define SHAPE_URL_MAP .type = TYPE_URL, .is_map = true
 #define SHAPE_LIST_MAP .type = TYPE_LIST, .is_map = true
 #define SHAPE_URLS_MAP .type = TYPE_URLS, .is_map = true
@@ -27,6 +28,7 @@
 #define SECRET .secret = true
 #define LOGIN SECRET, .login = true
 #define IGNORED .ignored = true
+#define LENIENT .lenient = true
 
 const struct row rows[ROW_COUNT] = {
 #define SECTION(title)

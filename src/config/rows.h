@@ -2,6 +2,8 @@
 #pragma once
 #include "muster/config/types.h"
 
+#define LIST_MAX 1000 /* items of a list, and pairs of a map */
+
 enum value_type {
     TYPE_BOOL,
     TYPE_INT,
@@ -22,7 +24,7 @@ struct row {
     const char *low, *high, *choices, *unit;
     size_t offset, size;  /* of its field */
     enum value_type type; /* of a map's values */
-    bool is_map, reloadable, secret, login, ignored;
+    bool is_map, reloadable, secret, login, ignored, lenient;
 };
 
 enum row_id {

@@ -9,34 +9,40 @@
 #define NESTING_MAX 32            /* of YAML, JSON, directories, profile expressions and placeholders */
 #define NO_BREAK_SPACE "\xC2\xA0" /* comes with text pasted from a web page */
 #define DEFAULT_ZONE "defaultZone"
-#define CANNOT_DECRYPT                                                                                                 \
-    "is encrypted, and Muster cannot decrypt it; give the plain value, from the environment or a file"
+#define DIGITS "0123456789"
 
 enum source_kind {
     SOURCE_FILE,
     SOURCE_ENVIRONMENT,
-    SOURCE_JAVA_OPTIONS,
-    SOURCE_DIRECT, /* arguments and SPRING_APPLICATION_JSON */
+    SOURCE_AMBIENT, /* Java options and Cloud Foundry's variables, of which most is meant for others */
+    SOURCE_DIRECT,  /* arguments and SPRING_APPLICATION_JSON */
 };
 
 /* One document of a file, or another origin of properties. */
 struct source {
     enum source_kind kind;
     const char *label;           /* a file's path */
+    const char *pattern;         /* that the file was found by, which may have a star */
     struct property *properties; /* by canonical name, in the order read */
     struct source *weaker;       /* among those in force */
     struct source *next;         /* among all of the load, in the order made */
-    bool skipped;                /* its profile is not active */
+    bool verbatim;               /* its values have no placeholders, unless another value names them */
+    bool late;                   /* it came into force after the profiles were chosen */
+    bool skipped;                /* it is for another profile or platform */
 };
 
+/* Each item of a list is a property of its own, named `list.0`, and also a part of the property `list`. */
 struct property {
-    const char *name;       /* as spelt */
-    struct text_list parts; /* several in a list or a repeated flag */
+    const char *name;         /* as spelt */
+    struct text_list parts;   /* several in a list or a repeated flag */
+    struct text_list indices; /* of a list's parts, in rising order */
+    struct property *list;    /* that it may be an item of */
     const struct source *source;
     unsigned line; /* or 0 */
-    bool is_list;
-    bool respelt; /* YAML's rules changed its text */
+    bool implied;  /* a list made of names such as `a.0` or `A_0`, which may as well be plain names */
+    bool respelt;  /* YAML's rules changed its text */
     bool used, overridden;
+    bool in_placeholder; /* some value names it */
     bool resolving;
     const struct row *row; /* that it is bound to */
     UT_hash_handle hh;
@@ -49,9 +55,11 @@ struct load {
     struct source *sources, *newest; /* all that were made */
     struct source *strongest;        /* of those in force */
     struct source *environment;      /* the weakest that is no file */
-    size_t source_count, placeholder_count;
+    size_t source_count, placeholder_count, path_count;
     const char *config_flag;
-    bool profiles_known;
+    const char *platform; /* the cloud platform; NULL until it is known */
+    bool profiles_known, files_known;
+    bool ignores_missing; /* spring.config.on-not-found */
     struct text_list problems;
     struct text_list verdicts; /* on each key, for --check-config */
 };
@@ -70,10 +78,9 @@ void load_note(struct load *load, struct text_list *notes, const struct property
 /* NULL once the load has failed for lack of memory or too many sources. */
 struct source *source_new(struct load *load, enum source_kind kind, const char *label);
 
-/* Forgets the sources made after `last`; with NULL, all. */
-void sources_drop_after(struct load *load, struct source *last);
+void sources_free(struct load *load);
 
-/* Sets a property; `name[0]` adds to the list `name`. `value` must live in the arena. NULL if nothing was set. */
+/* `value` must live in the arena. NULL if nothing was set. */
 struct property *source_set(struct load *load, struct source *source, const char *name, const char *value,
                             unsigned line);
 
@@ -82,9 +89,14 @@ struct property *source_find(struct load *load, const struct source *source, con
 
 /* In the strongest source that has it. Marks it as used, and weaker ones as overridden. */
 struct property *sources_find(struct load *load, const char *name);
-
-/* The same, but a name that is not in kebab case finds only that spelling in a file. */
+/* The same, and an implied list counts. */
+struct property *sources_find_list(struct load *load, const char *name);
+/* Like sources_find, but as in Spring a file must have just this spelling, unless the name is in kebab case and all
+ * files are known. */
 struct property *sources_find_placeholder(struct load *load, const char *name);
+
+/* Of the environment variable with just this name, or NULL. */
+const char *variable_value(const struct load *load, const char *name);
 
 const char *property_origin(struct arena *arena, const struct property *property); /* "FILE:LINE" */
 const char *property_place(struct arena *arena, const struct property *property);  /* with ": KEY" if it has one */

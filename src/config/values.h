@@ -3,8 +3,6 @@
 #include "arena.h"
 #include "rows.h"
 
-#define LIST_MAX 1000 /* items of a list, and pairs of a map */
-
 struct value {
     union { /* laid out as the row's field */
         bool flag;

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include "bind.h"
 #include "foreign.h"
 #include "muster/base/text.h"
 #include "names.h"
 #include "placeholders.h"
-#include "values.h"
 
 #define UNKNOWN_MAX 200 /* keys for which the nearest name is searched */
 #define LETTERS_MAX 96  /* of a name that is compared; above that of any setting */
@@ -80,7 +80,7 @@ static const char *name_nearest(const char *name, bool misplaced)
 /* Most of these are meant for other programs. */
 static bool is_ambient(const struct property *property)
 {
-    return property->source->kind == SOURCE_ENVIRONMENT || property->source->kind == SOURCE_JAVA_OPTIONS;
+    return property->source->kind == SOURCE_ENVIRONMENT || property->source->kind == SOURCE_AMBIENT;
 }
 
 /* Of musterctl's variables, these two look like a misspelt muster.users. */
@@ -92,7 +92,7 @@ static bool is_for_musterctl(const struct property *property)
 static bool is_in_force(struct load *load, const struct property *property)
 {
     return property->source->kind == SOURCE_ENVIRONMENT ? !property->overridden
-                                                        : sources_find(load, property->name) == property;
+                                                        : sources_find_list(load, property->name) == property;
 }
 
 static bool is_group(const char *name)
@@ -125,51 +125,84 @@ static void unknown_judge(struct load *load, const struct property *property)
         load_warning(load, property, "unknown key, ignored");
 }
 
-static void protection_judge(struct load *load, struct property *property, const struct foreign_keys *keys)
+/* Whether the key asks for nothing, or for what Muster does anyway. */
+static bool is_void(struct load *load, struct property *property, const struct foreign_keys *keys)
 {
     const char *text = property_resolve(load, property).text;
-    if (*text == '\0' || value_is_false(load->arena, text) || !is_in_force(load, property) ||
-        (keys->off_switch != NULL && sources_switch_off(load, keys->off_switch)))
-        verdict(load, property, "not needed: it is switched off");
-    else
+    if (!is_in_force(load, property) || (keys->off_switch != NULL && sources_switch_off(load, keys->off_switch)) ||
+        !key_is_in_use(load->settings, property->name, property->source->kind == SOURCE_ENVIRONMENT))
+        return true;
+    struct text_list items = list_split(load->arena, text, ",");
+    const char *fine = keys->kind == FOREIGN_REFUSED ? "false no off 0"
+                       : keys->as_muster != NULL     ? keys->as_muster
+                                                     : "";
+    for (size_t i = 0; i < items.count; i++)
+        if (strcasestr(arena_printf(load->arena, " %s ", fine), arena_printf(load->arena, " %s ", items.items[i])) ==
+            NULL)
+            return false;
+    return true;
+}
+
+/* False if there is nothing to warn of or to refuse. */
+static bool difference_report(struct load *load, struct property *property, const struct foreign_keys *keys)
+{
+    if (keys == NULL || keys->kind == FOREIGN_LOADER || keys->kind == FOREIGN_HARMLESS)
+        return false;
+    /* A variable of the operator's own, as in `management.server.port: ${MANAGEMENT_PORT}`. */
+    if (keys->kind == FOREIGN_WARNED && property->in_placeholder && property->source->kind == SOURCE_ENVIRONMENT)
+        return false;
+    if (keys->kind == FOREIGN_STARTER && property->source->kind != SOURCE_FILE)
+        return false;
+    if (is_void(load, property, keys))
+        verdict(load, property, "not needed: %s",
+                keys->kind == FOREIGN_REFUSED ? "it is switched off" : "Muster acts the same without it");
+    else if (keys->kind == FOREIGN_REFUSED)
         load_problem(load, property, "%s", keys->reason);
+    else
+        load_warning(load, property, "not applied: %s", keys->reason);
+    return true;
+}
+
+static const struct foreign_keys *foreign_keys_of(const struct property *property)
+{
+    return property->row == NULL ? foreign_find(property->name, property->source->kind == SOURCE_ENVIRONMENT) : NULL;
+}
+
+/* Either a list gets a verdict, or each of its items does. */
+static bool stands_for_its_items(const struct property *list)
+{
+    return list != NULL && list->indices.count > 0 && (!list->implied || list->used || foreign_keys_of(list) != NULL);
 }
 
 static void key_judge(struct load *load, struct property *property)
 {
-    bool variable = property->source->kind == SOURCE_ENVIRONMENT;
-    const struct foreign_keys *keys = property->row == NULL ? foreign_find(property->name, variable) : NULL;
-    if (text_starts_with(list_join(load->arena, property->parts), "{cipher}") && is_in_force(load, property))
-        load_problem(load, property, CANNOT_DECRYPT);
-    else if (keys != NULL && keys->kind == FOREIGN_PROTECTION)
-        protection_judge(load, property, keys);
-    else if (property->row != NULL && property->row->ignored)
+    const struct foreign_keys *keys = foreign_keys_of(property);
+    bool used = property->used; /* the lookups below would mark it */
+    if (stands_for_its_items(property->list) || (property->implied && !stands_for_its_items(property)) ||
+        difference_report(load, property, keys))
+        return;
+    if (property->row != NULL && property->row->ignored)
         verdict(load, property, "not needed: %s", property->row->help);
     else if (property->overridden)
         verdict(load, property, "overridden by a stronger source");
-    else if (property->used || (keys != NULL && keys->kind == FOREIGN_LOADER))
+    else if (used || (keys != NULL && keys->kind != FOREIGN_HARMLESS))
         verdict(load, property, "used");
     else if (keys != NULL)
         verdict(load, property, "not needed: %s", keys->reason);
     else
         unknown_judge(load, property);
-}
-
-/* The list may shut out older versions than ours, but not TLS 1.2. */
-static void protocols_judge(struct load *load)
-{
-    struct property *property = load->settings->serves_tls ? sources_find(load, "server.ssl.enabled-protocols") : NULL;
-    struct text_list protocols = property_list(load, property);
-    if (protocols.count > 0 && !list_has(protocols, "TLSv1.2"))
-        load_problem(load, property, "Muster speaks TLS 1.2 and later, and cannot be kept from 1.2");
+    if (!used && !is_ambient(property) && text_is_encrypted(list_join(load->arena, property->parts)))
+        load_warning(load, property, "is encrypted, and Muster cannot decrypt it; the value is not used");
+    if (used && strcmp(property->source->label, "JAVA_OPTS") == 0)
+        load_warning(load, property, "is applied, as by a start script that hands JAVA_OPTS to Java");
 }
 
 void verdicts_give(struct load *load)
 {
-    protocols_judge(load);
     for (const struct source *source = load->sources; source != NULL; source = source->next) {
         if (source->skipped && source->properties != NULL)
-            verdict(load, AT_LINE(source, source->properties->line), "skipped: this document is for another profile");
+            verdict(load, AT_LINE(source, source->properties->line),
+                    "skipped: this document is for another profile or platform");
         for (struct property *each = source->skipped ? NULL : source->properties; each != NULL; each = each->hh.next)
             key_judge(load, each);
     }

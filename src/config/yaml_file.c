@@ -24,7 +24,7 @@ static bool scalar_rules_init(struct scalar_rules *rules)
     static const char integer[] =
         "^[-+]?(0b_*[01][01_]*|0_*[0-7][0-7_]*|0|0x_*[0-9a-fA-F][0-9a-fA-F_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)$";
     static const char real[] = "^[-+]?(([0-9][0-9_]*\\.[0-9_]*|\\._*[0-9][0-9_]*)([eE][-+]?[0-9]+)?|"
-                               "[0-9][0-9_]*[eE][-+]?[0-9]+)$";
+                               "[0-9][0-9_]*[eE][-+]?[0-9]+|[0-9][0-9_]*(:[0-5]?[0-9])+\\.[0-9_]*|\\.(inf|Inf|INF))$";
     if (regcomp(&rules->integer, integer, REG_EXTENDED | REG_NOSUB) != 0)
         return false;
     if (regcomp(&rules->real, real, REG_EXTENDED | REG_NOSUB) == 0)
@@ -89,6 +89,17 @@ const char *scalar_from_real(struct arena *arena, double value)
     return arena_printf(arena, "%.*f", decimals > 1 ? decimals : 1, value);
 }
 
+/* Colons separate digits of base 60, as in a time. */
+static double real_value(const char *text)
+{
+    bool negative = *text == '-';
+    text += *text == '-' || *text == '+';
+    double value = strcasecmp(text, ".inf") == 0 ? INFINITY : strtod(text, NULL);
+    while ((text = strchr(text, ':')) != NULL)
+        value = value * 60 + strtod(++text, NULL);
+    return negative ? -value : value;
+}
+
 /* Lower case, upper case or capitalised. */
 static bool is_keyword(const char *text, const char *word)
 {
@@ -116,7 +127,7 @@ static const char *scalar_resolve(const struct scalar_rules *rules, struct arena
     if (regexec(&rules->integer, text, 0, NULL, 0) == 0)
         return integer_text(arena, digits);
     if (regexec(&rules->real, text, 0, NULL, 0) == 0)
-        return scalar_from_real(arena, strtod(digits, NULL));
+        return scalar_from_real(arena, real_value(digits));
     return text;
 }
 
@@ -349,7 +360,7 @@ static bool flatten(struct reader *reader, const struct element *element, const 
                     unsigned depth)
 {
     bool ok = visit(reader, element, depth);
-    if (element->type == YAML_MAPPING_START_EVENT) {
+    if (element->type == YAML_MAPPING_START_EVENT && (element->children != NULL || depth == 0)) {
         struct scope scope = {.prefix = name};
         ok = ok && flatten_pairs(reader, element, &scope, false, depth);
         HASH_CLEAR(hh, scope.seen);

@@ -70,28 +70,21 @@ static struct instance_fields describe(const struct self *self, int32_t listenin
 
 enum { URL_HOME, URL_STATUS, URL_HEALTH, URLS };
 
-/* 0: the actuator has no fixed port of its own. */
-static int32_t management_port(const struct settings *settings)
+static void add_origin(struct buf *url, const struct settings *settings, bool tls, int32_t port)
 {
-    bool apart = settings->management_port > 0 && settings->management_port != settings->port;
-    return apart ? (int32_t)settings->management_port : 0;
-}
-
-static void add_origin(struct buf *url, const struct settings *settings, int32_t port)
-{
-    buf_add_text(url, settings->serves_tls ? "https://" : "http://");
+    buf_add_text(url, tls ? "https://" : "http://");
     buf_add_host(url, own_host(settings));
     buf_printf(url, ":%d", port);
 }
 
 static void write_urls(struct buf urls[URLS], const struct settings *settings, int32_t listening, int32_t management)
 {
-    add_origin(&urls[URL_HOME], settings, listening);
+    const struct actuator_settings *actuator = &settings->actuator;
+    add_origin(&urls[URL_HOME], settings, settings->serves_tls, listening);
     buf_printf(&urls[URL_HOME], "%s/", settings->context_path);
     for (size_t i = URL_STATUS; i <= URL_HEALTH; i++) {
-        add_origin(&urls[i], settings, management != 0 ? management : listening);
-        buf_printf(&urls[i], "%s%s/%s", management != 0 ? "" : settings->context_path, settings->management_base_path,
-                   i == URL_STATUS ? "info" : "health");
+        add_origin(&urls[i], settings, actuator->serves_tls, management);
+        buf_printf(&urls[i], "%s%s", actuator->path, i == URL_STATUS ? actuator->info : actuator->health);
     }
 }
 
@@ -114,9 +107,9 @@ static struct instance *make_document(const struct self *self)
 {
     const struct settings *settings = self->settings;
     int32_t listening = self->port;
-    int32_t management = management_port(settings);
+    int32_t management = settings->management_port > 0 ? (int32_t)settings->management_port : listening;
     char actuator_port[16];
-    snprintf(actuator_port, sizeof actuator_port, "%d", management != 0 ? management : listening);
+    snprintf(actuator_port, sizeof actuator_port, "%d", management);
     struct buf urls[URLS] = {0}, metadata = {0};
     write_urls(urls, settings, listening, management);
     struct instance_fields fields = describe(self, listening);

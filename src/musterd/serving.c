@@ -4,18 +4,16 @@
 #include "muster/base/text.h"
 #include "muster/base/version.h"
 #include "muster/dashboard/dashboard.h"
-#include "peers.h"
-
-#define LOOPBACK "127.0.0.1"
 
 static struct api_paths paths_from(const struct settings *settings)
 {
-    bool given = settings_given(settings, &settings->management_port);
-    int64_t port = settings->management_port;
+    const struct actuator_settings *actuator = &settings->actuator;
     return (struct api_paths){
         .context = settings->context_path,
-        .actuator = given && port < 0 ? NULL : settings->management_base_path,
-        .actuator_apart = given && (port == 0 || (port > 0 && port != settings->port)),
+        .actuator = !actuator->enabled ? NULL
+                    : actuator->apart  ? actuator->path
+                                       : settings->management_base_path,
+        .actuator_apart = actuator->apart,
         .dashboard = settings->dashboard_enabled ? settings->dashboard_path : NULL,
         .probes = settings->probe_paths,
     };
@@ -69,24 +67,20 @@ static bool is_loopback(const char *address)
            (text_starts_with(address, "127.") || strcmp(address, "::1") == 0 || strcmp(address, "localhost") == 0);
 }
 
-/* NULL is every interface. A node that nobody has configured is someone's first try, and stays private. */
-static const char *choose_address(const struct settings *settings)
+static struct http_tls *tls_of(const struct serving *serving, enum http_listener_id id, const struct security *security)
 {
-    if (settings->address != NULL || settings->files.count > 0 || peers_are_configured(settings))
-        return settings->address;
-    log_info("listening on loopback only, as there is no configuration file and no peer; server.address changes that");
-    return LOOPBACK;
+    return id == HTTP_MAIN || serving->settings->actuator.serves_tls ? security->tls : NULL;
 }
 
 static struct http_options http_options_from(const struct serving *serving, const struct security *security)
 {
     const struct settings *settings = serving->settings;
-    const char *address = choose_address(settings);
-    const char *management = settings->management_address != NULL ? settings->management_address : address;
     return (struct http_options){
-        .listeners[HTTP_MAIN] = {address, (uint16_t)settings->port, api_table(serving->api, HTTP_MAIN), security->tls},
-        .listeners[HTTP_MANAGEMENT] = {management, (uint16_t)settings->management_port,
-                                       api_table(serving->api, HTTP_MANAGEMENT), security->tls},
+        .listeners[HTTP_MAIN] = {settings->listen_address, (uint16_t)settings->port, api_table(serving->api, HTTP_MAIN),
+                                 security->tls},
+        .listeners[HTTP_MANAGEMENT] = {settings->actuator.address, (uint16_t)settings->management_port,
+                                       api_table(serving->api, HTTP_MANAGEMENT),
+                                       tls_of(serving, HTTP_MANAGEMENT, security)},
         .loops = (unsigned)settings->http_threads,
         .limits = {.request_head = (size_t)settings->limit_request_head,
                    .registration = (size_t)settings->limit_registration,
@@ -102,6 +96,10 @@ static struct http_options http_options_from(const struct serving *serving, cons
 static void announce(const struct serving *serving, const struct http_options *options)
 {
     static const char *const what[HTTP_LISTENERS] = {"Muster " MUSTER_VERSION, "the actuator"};
+    const struct settings *settings = serving->settings;
+    if (settings->address == NULL && settings->listen_address != NULL)
+        log_info("listening on loopback only, as there is no configuration file and no peer; "
+                 "server.address changes that");
     for (enum http_listener_id id = HTTP_MAIN; id < HTTP_LISTENERS; id++) {
         const struct http_listener_options *listener = &options->listeners[id];
         if (listener->table != NULL)
@@ -109,7 +107,6 @@ static void announce(const struct serving *serving, const struct http_options *o
                      listener->address != NULL ? listener->address : "every interface",
                      http_server_port(serving->server, id));
     }
-    const struct settings *settings = serving->settings;
     bool mutual_tls = settings->serves_tls && strcmp(settings->ssl_client_auth, "need") == 0;
     if (!is_loopback(options->listeners[HTTP_MAIN].address) && !serving->has_users && !mutual_tls)
         log_warn("no credentials are set, so anyone who reaches this port can take over any service; "
@@ -148,7 +145,7 @@ void serving_free(struct serving *serving)
 void serving_secure(struct serving *serving, const struct security *security)
 {
     http_server_set_policy(serving->server, security->policy);
-    for (enum http_listener_id id = HTTP_MAIN; security->tls != NULL && id < HTTP_LISTENERS; id++)
-        if (api_table(serving->api, id) != NULL)
+    for (enum http_listener_id id = HTTP_MAIN; id < HTTP_LISTENERS; id++)
+        if (api_table(serving->api, id) != NULL && tls_of(serving, id, security) != NULL)
             http_server_set_tls(serving->server, id, security->tls);
 }

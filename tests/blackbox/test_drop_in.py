@@ -41,7 +41,7 @@ def test_the_same_host_name_on_another_port_is_a_peer(lab):
 
 def test_an_old_name_of_the_actuators_port_leads_to_the_present_one(lab):
     checked = lab.run("musterd", "--check-config", "--management.port=9761")
-    assert re.search(r"management\.port: not needed: .*management\.server\.port", checked.stdout)
+    assert re.search(r"warning: .*management\.port: not applied: .*management\.server\.port", checked.stdout)
 
 
 def test_the_variables_of_musterctl_draw_no_warning_from_the_daemon(lab):

@@ -12,7 +12,7 @@ def statuses(client, path="/eureka/apps", name=None):
 
 
 def test_nothing_is_limited_unless_that_is_switched_on(lab):
-    assert statuses(lab.node(*TIGHT).client) == {200}
+    assert statuses(lab.node(*TIGHT).client, name="script") == {200}
 
 
 def test_only_fetches_by_unknown_clients_are_refused(lab):
@@ -22,19 +22,21 @@ def test_only_fetches_by_unknown_clients_are_refused(lab):
     for path in ("/eureka/apps", "/eureka/apps/delta", "/eureka/v2/apps/ORDERS"):
         assert 503 in statuses(client, path, "script")
     for path in ("/eureka/apps/ORDERS/one", "/eureka/vips/orders", "/actuator/health/readiness"):
-        assert statuses(client, path) == {200}
-    for name in ("DefaultClient", "DefaultServer", "audit"):
+        assert statuses(client, path, "script") == {200}
+    for name in (None, "DefaultClient", "DefaultServer", "audit"):  # Spring's clients send no name
         assert statuses(client, name=name) == {200}
     client.heartbeat(orders).expect(200)
 
-    refusal = eventually(lambda: client.get("/eureka/apps").expect(503), interval=0)
+    named = {"DiscoveryIdentity-Name": "script"}
+    refusal = eventually(lambda: client.get("/eureka/apps", headers=named).expect(503), interval=0)
     assert refusal.headers["Retry-After"] == "1"
     assert "rate-limiter" in refusal.text
-    eventually(lambda: client.lists(orders))
+    eventually(lambda: client.get("/eureka/apps", headers=named).expect(200))
 
 
 def test_full_fetches_have_their_own_rate_and_standard_clients_can_be_limited(lab):
     flags = [f"{PREFIX}registry-fetch-average-rate=0", f"{PREFIX}throttle-standard-clients=true"]
     client = lab.node(*TIGHT, ENABLED, *flags).client
     assert 503 in statuses(client, name="DefaultClient")
+    assert 503 in statuses(client)
     assert statuses(client, "/eureka/apps/delta", "DefaultClient") == {200}

@@ -32,10 +32,13 @@ TEST(every_default_is_valid_and_every_setting_is_in_the_help)
 
 TEST(samples_load_without_a_warning_and_stay_on_loopback)
 {
-    assert_int_equal(chdir(config.root), 0);
-    char *samples[] = {"conf/" YML, "conf/" PROPERTIES, "conf/cluster.yml"};
+    const char *samples[] = {PROPERTIES, YML, "cluster.yml"};
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
-        config_set_arguments(WORDS("--config", samples[i], "--spring.profiles.active=b"));
+        char original[sizeof config.root + 64], link[64];
+        snprintf(original, sizeof original, "%s/conf/%s", config.root, samples[i]);
+        snprintf(link, sizeof link, "%zu-%s", i, samples[i]);
+        assert_int_equal(symlink(original, link), 0);
+        config_set_arguments(WORDS("--config", link, "--spring.profiles.active=b"));
         assert_prints("server.address", "127.0.0.1");
         assert_int_equal(config.settings->warnings.count, 0);
     }

@@ -23,7 +23,7 @@ static int admitted(bool full, mono_ms now)
 {
     int count = 0;
     for (int i = 0; i < 100; i++)
-        count += rate_limiter_admit(&limiter, NULL, full, now);
+        count += rate_limiter_admit(&limiter, "script", full, now);
     return count;
 }
 

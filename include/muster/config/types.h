@@ -23,12 +23,8 @@ struct setting_pair {
 
 struct setting_map {
     size_t count;
-    union {
-        struct setting_pair *pairs;
-        struct setting_pair *entries; /* the former name */
-    };
+    struct setting_pair *pairs;
 };
-#define setting_entry setting_pair
 
 /* The field that each type of row makes. With no value and no default, a field is zero. */
 typedef bool setting_BOOL;
@@ -42,8 +38,8 @@ typedef const char *setting_FILE;      /* a plain path, without `file:`; NULL if
 typedef const char *setting_PATH;      /* of a route: "" for the root, else "/a/b" */
 typedef const char *setting_URL;       /* http or https, with a final slash; NULL if empty. May hold a password */
 typedef struct text_list setting_LIST; /* trimmed, with no empty item */
-typedef struct setting_map setting_TEXT_MAP, setting_CHOICE_MAP, setting_FILE_MAP, setting_URL_MAP, setting_LIST_MAP,
-    setting_URLS_MAP;
+typedef struct setting_map setting_TEXT_MAP, setting_CHOICE_MAP, setting_FILE_MAP, setting_PATH_MAP, setting_URL_MAP,
+    setting_LIST_MAP, setting_URLS_MAP;
 
 struct user_settings {
     const char *name;
@@ -51,6 +47,16 @@ struct user_settings {
     const char *role;     /* a choice of muster.users.<NAME>.role */
     struct text_list apps, networks;
     const char *origin; /* "FILE:LINE: KEY" of the password */
+};
+
+/* Paths are "" or of the form "/a/b". */
+struct actuator_settings {
+    bool enabled;
+    bool apart;                             /* on the management port */
+    bool serves_tls;                        /* on whichever port it is */
+    const char *address;                    /* of the management port; NULL is every interface */
+    const char *path;                       /* from the root of its port */
+    const char *health, *info, *prometheus; /* below `path` */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the rows */
@@ -64,7 +70,10 @@ struct settings {
     /* What follows from the rows. */
     struct user_settings *users; /* those of muster.users, and spring.security.user as an admin */
     size_t user_count;
-    bool serves_tls;                            /* server.ssl is enabled and names a certificate or a key store */
+    bool serves_tls;            /* server.ssl is enabled and names a certificate or a key store */
+    const char *listen_address; /* NULL is every interface */
+    struct actuator_settings actuator;
+    bool names_only_itself; /* the one service URL has this node's host and port, as a lone Java server's has */
     struct sockaddr_storage dns_server_address; /* AF_UNSPEC if dns_server is not set */
 
     /* What the load found. */

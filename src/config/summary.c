@@ -1,0 +1,123 @@
+#include "summary.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "bind.h"
+#include "mask.h"
+
+struct summary {
+    struct arena *arena;
+    const struct settings *settings;
+    struct buf *out;
+    const char *heading; /* to print before the next line, or "" */
+};
+
+__attribute__((format(printf, 2, 3))) static void line_print(struct summary *summary, const char *format, ...)
+{
+    struct errmsg line;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line.text, sizeof line.text, format, args);
+    va_end(args);
+    buf_printf(summary->out, "  %-13s%s\n", summary->heading, mask_controls(summary->arena, line.text));
+    summary->heading = "";
+}
+
+static const char *limit_text(struct arena *arena, const char *words, struct text_list list)
+{
+    return list.count > 0 ? arena_printf(arena, ", %s %s", words, list_join(arena, list)) : "";
+}
+
+static void access_print(struct summary *summary)
+{
+    const struct settings *settings = summary->settings;
+    summary->heading = "Access:";
+    if (settings->serves_tls && strcmp(settings->ssl_client_auth, "need") == 0)
+        line_print(summary, "only with a client certificate from the trusted authorities");
+    if (settings->user_count == 0) {
+        line_print(summary, "no login: anyone who can connect may read and change everything");
+        return;
+    }
+    for (const struct user_settings *user = settings->users; user < settings->users + settings->user_count; user++)
+        line_print(summary, "HTTP Basic login as %s, with the role %s%s%s", user->name, user->role,
+                   limit_text(summary->arena, "for the applications", user->apps),
+                   limit_text(summary->arena, "changing only from", user->networks));
+    if (strcmp(settings->anonymous_role, "none") == 0)
+        line_print(summary, "without a login: only the health probes");
+    else
+        line_print(summary, "without a login: the role %s", settings->anonymous_role);
+}
+
+static void peers_print(struct summary *summary)
+{
+    const struct settings *settings = summary->settings;
+    struct text_list urls = settings->use_dns ? (struct text_list){0} : settings->store->peer_urls;
+    summary->heading = "Peers:";
+    for (size_t i = 0; i < urls.count && !settings->names_only_itself; i++)
+        line_print(summary, "%s", mask_urls(summary->arena, urls.items[i]));
+    if (settings->use_dns)
+        line_print(summary, "those in the TXT records of txt.%s.%s", settings->region, settings->dns_name);
+    if (settings->dns_url != NULL)
+        line_print(summary, "each address of %s", mask_urls(summary->arena, settings->dns_url));
+    if (*summary->heading != '\0')
+        line_print(summary, "none%s", urls.count > 0 ? "; the one service URL is this node's own" : "");
+    for (size_t i = 0; i < settings->remote_regions.count; i++)
+        line_print(summary, "a read-only copy of the region %s, from %s", settings->remote_regions.pairs[i].key,
+                   mask_urls(summary->arena, settings->remote_regions.pairs[i].text));
+}
+
+static const char *listener_text(struct arena *arena, bool tls, const char *address, int64_t port)
+{
+    return arena_printf(arena, "%s on %s, %s", tls ? "HTTPS" : "HTTP", address != NULL ? address : "every interface",
+                        port == 0 ? "a free port" : arena_printf(arena, "port %d", (int)port));
+}
+
+static void ports_print(struct summary *summary)
+{
+    const struct settings *settings = summary->settings;
+    const struct actuator_settings *actuator = &settings->actuator;
+    summary->heading = "Ports:";
+    line_print(summary, "%s: clients call %s/eureka/",
+               listener_text(summary->arena, settings->serves_tls, settings->listen_address, settings->port),
+               settings->context_path);
+    if (actuator->apart)
+        line_print(summary, "%s: the actuator",
+                   listener_text(summary->arena, actuator->serves_tls, actuator->address, settings->management_port));
+
+    summary->heading = "Probes:";
+    const char *health = arena_printf(summary->arena, "%s%s", actuator->path, actuator->health);
+    if (actuator->enabled)
+        line_print(summary, "%s, %s/liveness and %s/readiness, on the %s port", *health != '\0' ? health : "/", health,
+                   health, actuator->apart ? "actuator's" : "main");
+    if (settings->probe_paths)
+        line_print(summary, "%s/livez and %s/readyz, on the main port", settings->context_path, settings->context_path);
+    if (*summary->heading != '\0')
+        line_print(summary, "none, since the actuator is switched off");
+}
+
+static void differences_print(struct summary *summary)
+{
+    const struct settings *settings = summary->settings;
+    summary->heading = "Unlike Java:";
+    if (settings->warnings.count > 0)
+        line_print(summary, "see each warning above (%zu)", settings->warnings.count);
+    if (row_property(settings, ROW_port) == NULL)
+        line_print(summary, "server.port is not set, and Spring's default is 8080");
+    if (settings->lease_multiplier < 2)
+        line_print(summary, "a dead instance leaves sooner; muster.lease.multiplier=2 gives Java's timing");
+    if (settings->rate_limiter_enabled)
+        line_print(summary, "the rate limiter takes effect, for %s",
+                   settings->rate_limiter_throttle_standard ? "every client" : "clients that send a name of their own");
+    line_print(summary, "users, filters and settings in the server's Java code or inside its jar are not seen");
+}
+
+void summary_print(struct arena *arena, const struct settings *settings, struct buf *out)
+{
+    struct summary summary = {arena, settings, out, ""};
+    buf_add_text(out, "\nSummary\n");
+    access_print(&summary);
+    peers_print(&summary);
+    ports_print(&summary);
+    differences_print(&summary);
+}
