@@ -1,19 +1,26 @@
 /* /actuator/info: the `info.*` settings as nested objects, and the version. */
 #include "handlers.h"
 
+#include <stdlib.h>
+
 #include "json_reply.h"
 #include "muster/base/version.h"
 
+static json_t *child_object(json_t *object, const char *name)
+{
+    if (!json_is_object(json_object_get(object, name)))
+        json_object_set_new(object, name, json_object());
+    return json_object_get(object, name);
+}
+
 static bool set_dotted(json_t *object, const char *name, const char *value)
 {
-    for (const char *dot; (dot = strchr(name, '.')) != NULL; name = dot + 1) {
-        size_t len = (size_t)(dot - name);
-        if (!json_is_object(json_object_getn(object, name, len)) &&
-            json_object_setn_new(object, name, len, json_object()) != 0)
-            return false;
-        object = json_object_getn(object, name, len);
-    }
-    return json_object_set_new(object, name, json_string(value)) == 0;
+    char *parts = strdup(name), *rest = parts, *part = strsep(&rest, ".");
+    for (; rest != NULL; part = strsep(&rest, "."))
+        object = child_object(object, part);
+    bool set = json_object_set_new(object, part, json_string(value)) == 0;
+    free(parts);
+    return set;
 }
 
 void api_info(struct http_request *request, void *ctx)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "muster/base/log.h"
+#include "muster/base/memory.h"
 #include "muster/base/random.h"
 #include "muster/config/modes.h"
 #include "reload.h"
@@ -117,6 +118,11 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a full disk, not a reason to die */
 
+    memory_tune();
+    if (!log_start_writer()) {
+        log_error("cannot start a thread");
+        return EXIT_FAILURE;
+    }
     json_object_seed(0);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
         log_error("libcurl cannot start");
