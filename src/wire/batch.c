@@ -138,7 +138,7 @@ static void read_register(struct object fields, const char *app, struct wire_bat
 static enum err read_request_item(const json_t *tree, struct wire_batch_item *item, struct served *served,
                                   struct errmsg *why)
 {
-    struct decoder decoder = {.why = why};
+    struct tree_decoder decoder = {.why = why};
     struct object fields = decode_root(&decoder, tree, "an item");
     read_operation(fields, item);
     const char *app = decoder_upper(&decoder, required_text(fields, "appName")), *id = required_text(fields, "id");
@@ -180,7 +180,7 @@ enum err wire_read_batch(const char *body, size_t len, const struct wire_limits 
 static enum err read_reply_item(const json_t *tree, struct wire_reply_item *item, struct served *entity,
                                 struct errmsg *why)
 {
-    struct decoder decoder = {.why = why};
+    struct tree_decoder decoder = {.why = why};
     struct object fields = decode_root(&decoder, tree, "an item");
     const json_t *given = json_object_get(tree, "responseEntity");
     if (!decode_int32(fields, "statusCode", &item->status_code))

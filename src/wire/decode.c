@@ -19,7 +19,7 @@ struct decoder_block {
     alignas(max_align_t) char bytes[];
 };
 
-enum err decoder_finish(struct decoder *decoder)
+enum err decoder_finish(struct tree_decoder *decoder)
 {
     while (decoder->blocks != NULL) {
         struct decoder_block *block = decoder->blocks;
@@ -29,7 +29,7 @@ enum err decoder_finish(struct decoder *decoder)
     return decoder->rc;
 }
 
-void decoder_fail(struct decoder *decoder, enum err rc, const char *format, ...)
+void decoder_fail(struct tree_decoder *decoder, enum err rc, const char *format, ...)
 {
     if (decoder->rc != ERR_OK)
         return;
@@ -40,7 +40,7 @@ void decoder_fail(struct decoder *decoder, enum err rc, const char *format, ...)
     va_end(args);
 }
 
-void *decoder_allocate(struct decoder *decoder, size_t size)
+void *decoder_allocate(struct tree_decoder *decoder, size_t size)
 {
     struct decoder_block *block = malloc(sizeof *block + size);
     if (block == NULL) {
@@ -52,14 +52,14 @@ void *decoder_allocate(struct decoder *decoder, size_t size)
     return block->bytes;
 }
 
-static const char *keep_copy(struct decoder *decoder, const char *text)
+static const char *keep_copy(struct tree_decoder *decoder, const char *text)
 {
     size_t size = strlen(text) + 1;
     char *copy = decoder_allocate(decoder, size);
     return copy != NULL ? memcpy(copy, text, size) : NULL;
 }
 
-const char *decoder_upper(struct decoder *decoder, const char *text)
+const char *decoder_upper(struct tree_decoder *decoder, const char *text)
 {
     if (text == NULL)
         return NULL;
@@ -122,7 +122,7 @@ void decode_refuse(struct object object, const char *name, const char *what)
                  *object.path != '\0' ? "." : "", name, what, quote, text, quote);
 }
 
-struct object decode_root(struct decoder *decoder, const json_t *json, const char *what)
+struct object decode_root(struct tree_decoder *decoder, const json_t *json, const char *what)
 {
     if (!json_is_object(json))
         decoder_fail(decoder, ERR_INVALID, "%s must be an object", what);

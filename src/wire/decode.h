@@ -7,7 +7,7 @@
 #include "muster/base/err.h"
 #include "muster/registry/served.h"
 
-struct decoder {
+struct tree_decoder {
     enum err rc;
     struct errmsg *why;
     struct decoder_block *blocks; /* freed by decoder_finish */
@@ -15,24 +15,25 @@ struct decoder {
 
 /* An object and its place, for messages. With `json` NULL it is absent, and so are its members. */
 struct object {
-    struct decoder *decoder;
+    struct tree_decoder *decoder;
     const json_t *json;
     const char *path; /* "" at the top */
 };
 
 /* Frees the decoder's memory, and returns its first error. */
-enum err decoder_finish(struct decoder *decoder);
+enum err decoder_finish(struct tree_decoder *decoder);
 
 /* Memory that lasts until decoder_finish. NULL, with the error recorded, if there is none. */
-void *decoder_allocate(struct decoder *decoder, size_t size);
+void *decoder_allocate(struct tree_decoder *decoder, size_t size);
 /* `text` in upper case, in such memory. NULL for NULL. */
-const char *decoder_upper(struct decoder *decoder, const char *text);
+const char *decoder_upper(struct tree_decoder *decoder, const char *text);
 
-void decoder_fail(struct decoder *decoder, enum err rc, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void decoder_fail(struct tree_decoder *decoder, enum err rc, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 /* Records that the member must be `what`, and says what it is instead. */
 void decode_refuse(struct object object, const char *name, const char *what);
 
-struct object decode_root(struct decoder *decoder, const json_t *json, const char *what);
+struct object decode_root(struct tree_decoder *decoder, const json_t *json, const char *what);
 /* PHP writes an empty object as [], and an empty XML element is blank text: both count as objects. The last part of
  * `path` is the member's name. */
 struct object decode_child(struct object parent, const char *path);

@@ -161,7 +161,7 @@ static bool has_text(const char *text)
 }
 
 /* The id of Spring Cloud's first clients, which had no field for it. NULL if there is none. */
-static const char *id_from_metadata(struct decoder *decoder, const struct instance_fields *fields)
+static const char *id_from_metadata(struct tree_decoder *decoder, const struct instance_fields *fields)
 {
     const char *id = pairs_find(fields->metadata, "instanceId"), *host = fields->text[INSTANCE_HOST_NAME];
     if (id == NULL || !has_text(id))
@@ -176,7 +176,7 @@ static const char *id_from_metadata(struct decoder *decoder, const struct instan
 }
 
 /* An XML client renews under its host name whatever its metadata says, since Java derives an id only from JSON. */
-static void choose_id(struct decoder *decoder, struct parsed_instance *parsed, enum wire_format format)
+static void choose_id(struct tree_decoder *decoder, struct parsed_instance *parsed, enum wire_format format)
 {
     struct instance_fields *fields = &parsed->fields;
     if (fields->text[INSTANCE_ID] == NULL && format == WIRE_JSON)
@@ -279,7 +279,7 @@ static enum err pack_instance(struct parsed_instance *parsed, struct served *ser
 static enum err read_instance(const json_t *json, const struct wire_registration *request, struct served *served,
                               bool *undecodable, struct errmsg *why)
 {
-    struct decoder decoder = {.why = why};
+    struct tree_decoder decoder = {.why = why};
     struct parsed_instance parsed = {0};
     *served = (struct served){0};
     read_members(decode_root(&decoder, json, "instance"), &parsed);
