@@ -1,3 +1,7 @@
+#include "json_reply.h"
+
+#include <stdlib.h>
+
 #include "handlers.h"
 
 /* About half a millisecond of parsing. */
@@ -58,4 +62,97 @@ void api_run_by_size(struct http_request *request, struct api *api, http_handler
         step(request, api);
     else
         http_defer(request, HTTP_POOL_WRITE, step);
+}
+
+/* ---- Which instance a request's path means ---- */
+
+static bool is_listed(const struct api *api, const char *app, const char *id)
+{
+    struct served served = {0};
+    bool listed = registry_get(api->options.registry, app, id, clock_now(), &served, NULL) == ERR_OK;
+    served_release(&served);
+    return listed;
+}
+
+static bool try_spelling(struct instance_path *path, const struct api *api, const char *ending, bool plus_is_space)
+{
+    struct buf spelling = {0};
+    buf_printf(&spelling, "%s%s", path->id, ending);
+    for (size_t i = 0; plus_is_space && i < spelling.len; i++)
+        spelling.data[i] = (char)(spelling.data[i] == '+' ? ' ' : spelling.data[i]);
+    if (spelling.failed || !is_listed(api, path->app, spelling.data)) {
+        buf_free(&spelling);
+        return false;
+    }
+    buf_free(&path->respelt);
+    path->respelt = spelling;
+    path->id = spelling.data;
+    return true;
+}
+
+/* Some clients leave an id's slashes raw, and Steeltoe writes its spaces as plus signs. */
+bool instance_path_open(struct instance_path *path, struct http_request *request, const struct api *api)
+{
+    *path = (struct instance_path){.app = text_upper(http_param(request, "app")), .id = http_param(request, "id")};
+    if (path->app == NULL) {
+        http_reply_out_of_memory(request);
+        return false;
+    }
+    if (http_has_trailing_slash(request))
+        try_spelling(path, api, "/", false);
+    if (strchr(path->id, '+') != NULL && !is_listed(api, path->app, path->id))
+        try_spelling(path, api, "", true);
+    return true;
+}
+
+void instance_path_close(struct instance_path *path)
+{
+    free(path->app);
+    buf_free(&path->respelt);
+}
+
+bool instance_path_absorb(struct instance_path *path, const struct api *api, const char *ending)
+{
+    return !is_listed(api, path->app, path->id) && try_spelling(path, api, ending, false);
+}
+
+/* ---- The answers of Muster's own routes ---- */
+
+static int add_bytes(const char *bytes, size_t len, void *out)
+{
+    buf_add(out, bytes, len);
+    return 0;
+}
+
+void json_reply_text(struct http_request *request, unsigned status, struct buf *body)
+{
+    http_reply_header(request, "Cache-Control", "no-store");
+    http_reply_buf(request, status, HTTP_JSON, body);
+}
+
+void json_reply(struct http_request *request, unsigned status, json_t *document)
+{
+    struct buf body = {0};
+    if (document == NULL || json_dump_callback(document, add_bytes, &body, JSON_COMPACT) != 0)
+        body.failed = true;
+    json_decref(document);
+    json_reply_text(request, status, &body);
+}
+
+void json_list_add(json_t **list, json_t *item)
+{
+    if (json_array_append_new(*list, item) != 0) {
+        json_decref(*list);
+        *list = NULL;
+    }
+}
+
+json_t *json_time_or_null(int64_t time)
+{
+    return time != 0 ? json_integer(time) : json_null();
+}
+
+json_t *json_text_or_null(const char *text)
+{
+    return text_is_empty(text) ? json_null() : json_string(text);
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "muster/base/buf.h"
 #include "muster/base/clock.h"
+#include "muster/base/err.h"
 #include "muster/http/route.h"
 
 /* Refuses a parameter that is unknown or repeated, since a misspelt filter would match everything. `known` ends with
@@ -18,3 +19,9 @@ bool query_upper(struct http_request *request, const char *name, char **text);
 /* These two leave the value alone if the parameter is absent. */
 bool query_limit(struct http_request *request, size_t max, size_t *limit);
 bool query_duration(struct http_request *request, const char *name, mono_ms max, mono_ms *duration);
+
+/* A cursor is a sequence of this process's change log, with the node's id. */
+void cursor_add(struct buf *out, uint64_t node, uint64_t sequence);
+
+/* ERR_INVALID if the text is no cursor; ERR_NOT_FOUND if it is from another node or run. */
+enum err cursor_parse(const char *text, uint64_t node, uint64_t *sequence);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "cursor.h"
-#include "json_reply.h"
 #include "query.h"
 
 #define EVENT_STREAM "text/event-stream"
