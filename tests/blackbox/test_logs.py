@@ -3,14 +3,20 @@
 import fcntl
 import json
 import os
+import pty
+import select
+import signal
 import socket
 import time
+import tty
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
 
 from harness import eventually, instance
 from harness.churn import churn
+from harness.ports import is_listening
 
 JSON_LOG = "--muster.log.format=json"
 CHANGES_IN_TEN_SECONDS = 1000
@@ -103,21 +109,76 @@ def small_socket():
     return reader.detach(), writer.detach()
 
 
-@pytest.mark.parametrize("channel", [small_pipe, small_socket])
-def test_a_log_that_nobody_reads_stops_nothing_and_owns_up_to_what_it_lost(lab, channel):
-    reader, writer = channel()
-    os.set_blocking(reader, False)
-    lab.callback(os.close, reader)
-    node = lab.node(JSON_LOG, start=False)
-    node.launch(stderr=writer)
-    os.close(writer)
-    node.wait_ready()
-    for _ in range(100):
-        node.client.register(instance()).expect(204)
+def terminal():
+    reader, writer = pty.openpty()
+    tty.setraw(writer)
+    return reader, writer
 
-    logged = records(os.read(reader, 1 << 20).decode())
-    written = sum("app" in record for record in logged)
-    node.client.register(instance("ORDERS", "heard")).expect(204)
-    notice, change = records(eventually(lambda: os.read(reader, 1 << 20)).decode())
-    assert notice["message"].startswith(f"{100 - written} lines were dropped")
-    assert change["id"] == "heard"
+
+def non_blocking_pipe():
+    reader, writer = small_pipe()
+    os.set_blocking(writer, False)
+    return reader, writer
+
+
+class UnreadLog:
+    """A node whose stderr is read only when the test says so."""
+
+    def __init__(self, lab, make_stderr):
+        self._reader, writer = make_stderr()
+        self._text = b""
+        os.set_blocking(self._reader, False)
+        lab.callback(os.close, self._reader)
+        self.node = lab.node(JSON_LOG, start=False)
+        self.node.launch(stderr=writer)
+        os.close(writer)
+        self.node.wait_ready()
+
+    def register(self, count):
+        """Each gives a line of over 4 KB. Returns the ids."""
+        ids = [f"{number:01024}" for number in range(count)]
+        for each in ids:
+            self.node.client.register(instance("A" * 1024, each, vipAddress=None, secureVipAddress=None)).expect(204)
+        return ids
+
+    def read_until(self, words):
+        def has_read_them():
+            with suppress(OSError):
+                while select.select([self._reader], [], [], 0.02)[0] and (piece := os.read(self._reader, 1 << 20)):
+                    self._text += piece
+            return words.encode() in self._text and self._text.endswith(b"\n")
+
+        eventually(has_read_them, interval=0)
+        return records(self._text.decode())
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("make_stderr", [terminal, small_pipe, small_socket, non_blocking_pipe])
+def test_a_log_that_nobody_reads_stops_nothing_and_reports_its_gap(lab, make_stderr):
+    log = UnreadLog(lab, make_stderr)
+    ids = log.register(400)
+
+    *before, notice = log.read_until("lines were dropped")
+    written = [record["id"] for record in before if "id" in record]
+    assert written == ids[: len(written)]
+    assert len(written) > 200
+    assert notice["message"].startswith(f"{len(ids) - len(written)} lines were dropped")
+    log.node.client.register(instance("ORDERS", "heard")).expect(204)
+    assert log.read_until("heard")[-2] == notice
+
+
+@pytest.mark.parametrize("make_stderr", [terminal, small_pipe])
+def test_a_log_that_nobody_reads_does_not_prevent_a_stop(lab, make_stderr):
+    log = UnreadLog(lab, make_stderr)
+    log.register(50)
+    log.node.stop()
+
+
+def test_a_stop_writes_the_lines_that_are_still_queued(lab):
+    log = UnreadLog(lab, small_pipe)
+    ids = log.register(50)
+    log.node.client.close()
+    log.node.send_signal(signal.SIGTERM)
+    eventually(lambda: not is_listening(log.node.port), interval=0.005)
+    assert [record["id"] for record in log.read_until("stopping") if "id" in record] == ids
+    assert log.node.wait_for_exit() == 0
