@@ -1,4 +1,5 @@
-/* A client's write is answered once the store has committed it, or has given up on the disk. */
+/* A client's write is answered once the store has committed it, or has given up on the disk. The request is parked
+ * meanwhile, even if its client leaves or the server stops, so no thread ever waits for the disk. */
 #include "handlers.h"
 
 #include <stdlib.h>
@@ -6,46 +7,35 @@
 #include "muster/store/store.h"
 
 /* The end of the wait is timed apart: if the whole process was paused, the store has had no chance yet. */
-#define LAST_CHANCE SECONDS(1)
+#define LAST_PART SECONDS(1)
 
-struct owed_answer {
+struct pending_reply {
     uint64_t sequence;
-    mono_ms deadline;
     unsigned status;
+    bool in_last_part;
 };
 
-static void settle_and_answer(struct http_request *request, void *ctx)
+static http_continuation on_wake;
+
+static void wait_for_commit(struct http_request *request, const struct api *api, mono_ms time)
 {
-    const struct api *api = ctx;
-    const struct owed_answer *owed = http_state(request);
-    store_settle(api->options.store, owed->sequence, owed->deadline);
-    http_reply_empty(request, owed->status);
+    const struct pending_reply *reply = http_state(request);
+    struct http_wait wait = {api->options.committed, reply->sequence - 1, clock_now().mono + time};
+    http_park_uninterruptible(request, wait, on_wake);
 }
 
-/* A request cannot park again once the server stops or the client has closed its half, so a worker waits for it. */
 static void on_wake(struct http_request *request, enum http_wake why, void *ctx)
 {
-    if (why == HTTP_WAKE_RAISED || why == HTTP_WAKE_DEADLINE)
-        settle_and_answer(request, ctx);
-    else
-        http_defer(request, HTTP_POOL_WRITE, settle_and_answer);
-}
-
-static void park(struct http_request *request, const struct api *api, mono_ms deadline, http_continuation *then)
-{
-    const struct owed_answer *owed = http_state(request);
-    http_park(request, (struct http_wait){api->options.committed, owed->sequence - 1, deadline}, then);
-}
-
-static void on_first_wake(struct http_request *request, enum http_wake why, void *ctx)
-{
-    if (why != HTTP_WAKE_DEADLINE) {
-        on_wake(request, why, ctx);
+    const struct api *api = ctx;
+    struct pending_reply *reply = http_state(request);
+    if (why == HTTP_WAKE_DEADLINE && !reply->in_last_part) {
+        reply->in_last_part = true;
+        wait_for_commit(request, api, LAST_PART);
         return;
     }
-    struct owed_answer *owed = http_state(request);
-    owed->deadline = clock_now().mono + LAST_CHANCE;
-    park(request, ctx, owed->deadline, on_wake);
+    if (why == HTTP_WAKE_DEADLINE)
+        store_time_out(api->options.store, reply->sequence);
+    http_reply_empty(request, reply->status);
 }
 
 static bool must_wait(const struct api *api, const struct write *write)
@@ -60,12 +50,12 @@ void api_acknowledge(struct http_request *request, const struct api *api, const 
         http_reply_empty(request, status);
         return;
     }
-    struct owed_answer *owed = malloc(sizeof *owed);
-    if (owed == NULL) {
+    struct pending_reply *reply = malloc(sizeof *reply);
+    if (reply == NULL) {
         http_reply_out_of_memory(request);
         return;
     }
-    *owed = (struct owed_answer){write->sequence, clock_now().mono + STORE_PATIENCE, status};
-    http_set_state(request, owed, free);
-    park(request, api, owed->deadline - LAST_CHANCE, on_first_wake);
+    *reply = (struct pending_reply){write->sequence, .status = status};
+    http_set_state(request, reply, free);
+    wait_for_commit(request, api, STORE_COMMIT_TIMEOUT - LAST_PART);
 }

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "directory.h"
@@ -11,7 +12,7 @@
 
 #define APPLICATION_ID 0x4d757374 /* "Must" */
 
-/* Entry N makes version N + 1 from version N. One that has been released never changes. */
+/* Item N makes version N + 1 from version N. One that has been released never changes. */
 static const char *const migrations[] = {
     "CREATE TABLE node (written_at INTEGER NOT NULL, served_at INTEGER NOT NULL);"
     "INSERT INTO node VALUES (0, 0);"
@@ -29,7 +30,8 @@ enum statement {
     BEGIN,
     COMMIT,
     PUT_TIMES,
-    GET_ROWS,
+    GET_GROUPS,
+    GET_INSTANCES,
     PUT_ROW,
     DROP_ROW,
     DROP_ROWS,
@@ -42,13 +44,14 @@ enum statement {
 static const char *const statement_texts[STATEMENTS] = {
     [BEGIN] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
-    [PUT_TIMES] = "UPDATE node SET written_at = ?1, served_at = iif(?2, ?1, served_at)",
-    [GET_ROWS] = "SELECT * FROM records WHERE app = '' UNION ALL SELECT * FROM records NOT INDEXED WHERE app IS NOT ''",
+    [PUT_TIMES] = "UPDATE node SET written_at = ?1, served_at = iif(?3, ?2, served_at)",
+    [GET_GROUPS] = "SELECT rowid, * FROM records NOT INDEXED WHERE rowid >= ?1 AND app IS ''",
+    [GET_INSTANCES] = "SELECT rowid, * FROM records NOT INDEXED WHERE rowid >= ?1 AND app IS NOT ''",
     [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)"
                  " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5"),
     [DROP_ROW] = "DELETE FROM records WHERE app = ?1 AND id = ?2",
     [DROP_ROWS] = "DELETE FROM records WHERE saved_at >= ?1",
-    [GET_EVENTS] = "SELECT * FROM history ORDER BY number",
+    [GET_EVENTS] = "SELECT * FROM history WHERE number >= ?1 ORDER BY number",
     [PUT_EVENT] = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [DROP_EVENTS] = "DELETE FROM history WHERE number < ?1",
 };
@@ -57,9 +60,11 @@ struct database {
     sqlite3 *sqlite;
     sqlite3_stmt *statements[STATEMENTS]; /* each is prepared at its first use */
     int64_t version;
+    wall_ms written_at;
     bool has_begun;
     enum err rc;
     struct errmsg why;
+    struct errmsg damage; /* the first that reading has gone past, or "" */
 };
 
 bool database_failed(const struct database *database)
@@ -241,21 +246,47 @@ void database_close(struct database *database)
 
 /* ---- Reading ---- */
 
-wall_ms database_served_at(struct database *database)
+/* Puts off a failure that comes from damage, and tells whether there was one. */
+static bool go_past_damage(struct database *database)
 {
-    return database->version >= 1 ? ask_number(database, "SELECT served_at FROM node") : 0;
+    if (database->rc != ERR_INVALID)
+        return false;
+    if (*database->damage.text == '\0')
+        database->damage = database->why;
+    database->rc = ERR_OK;
+    return true;
 }
 
-void database_read_rows(struct database *database, row_visit_fn *visit, void *ctx)
+/* A statement gives rows from a rowid on, with that as their first column. False means that the row is damaged. */
+typedef bool take_fn(sqlite3_stmt *row, const struct database_reader *reader);
+
+/* A damaged page ends a scan, so it starts again from later and later rowids until it is past that page. The steps
+ * grow slowly: that ends the search, and skips at most one readable row for 256 lost ones. */
+static void scan(struct database *database, enum statement which, take_fn *take, const struct database_reader *reader)
 {
-    if (database->version < 1)
-        return;
-    for (sqlite3_stmt *rows = start(database, GET_ROWS, NULL, 0); step(database, rows);) {
-        struct row row = {column_text(rows, 0), column_text(rows, 1), sqlite3_column_int64(rows, 2),
-                          sqlite3_column_int64(rows, 3), .bytes = column_text(rows, 4)};
-        row.len = (size_t)sqlite3_column_bytes(rows, 4);
-        visit(ctx, &row);
+    for (int64_t from = 0, skipped = 0; from < INT64_MAX / 2; skipped += 1 + skipped / 256) {
+        sqlite3_stmt *rows = start(database, which, VALUES({.number = from}));
+        while (step(database, rows)) {
+            if (!take(rows, reader)) {
+                database_fail(database, ERR_INVALID, "a record in it is damaged");
+                go_past_damage(database);
+            } else if (sqlite3_column_int64(rows, 0) >= from) {
+                from = MIN(sqlite3_column_int64(rows, 0), INT64_MAX / 2);
+                skipped = 0;
+            }
+        }
+        if (!go_past_damage(database) || rows == NULL)
+            return;
+        from += 1 + skipped / 256;
     }
+}
+
+static bool take_record(sqlite3_stmt *stored, const struct database_reader *reader)
+{
+    struct row row = {column_text(stored, 1), column_text(stored, 2), sqlite3_column_int64(stored, 3),
+                      sqlite3_column_int64(stored, 4), .bytes = column_text(stored, 5)};
+    row.len = (size_t)sqlite3_column_bytes(stored, 5);
+    return reader->row(reader->ctx, &row);
 }
 
 static bool is_text(const char *text)
@@ -274,14 +305,37 @@ static bool read_event(sqlite3_stmt *row, struct history_event *event)
            status_parse(column_text(row, 9), &event->status) && event->number > 0 && event->number < INT64_MAX / 2;
 }
 
-void database_read_events(struct database *database, event_visit_fn *visit, void *ctx)
+static bool take_event(sqlite3_stmt *row, const struct database_reader *reader)
 {
-    if (database->version < 2)
-        return;
-    for (sqlite3_stmt *rows = start(database, GET_EVENTS, NULL, 0); step(database, rows);) {
-        struct history_event event = {0};
-        visit(ctx, read_event(rows, &event) ? &event : NULL);
+    struct history_event event = {0};
+    bool whole = read_event(row, &event);
+    if (whole)
+        reader->event(reader->ctx, &event);
+    return whole;
+}
+
+void database_read(struct database *database, wall_ms last_commit, const struct database_reader *reader)
+{
+    if (go_past_damage(database)) {
+        /* This makes SQLite open a file that is shorter than its header says. */
+        check(database, sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL));
+        identify(database);
     }
+    if (database_failed(database))
+        return;
+    if (database->version >= 1) {
+        if ((database->written_at = ask_number(database, "SELECT written_at FROM node")) < last_commit)
+            database_fail(database, ERR_INVALID, "its newest commits are missing, as when its log is damaged or cut");
+        go_past_damage(database);
+        reader->served_at(reader->ctx, ask_number(database, "SELECT served_at FROM node"));
+        go_past_damage(database);
+        scan(database, GET_GROUPS, take_record, reader);
+        scan(database, GET_INSTANCES, take_record, reader);
+    }
+    if (database->version >= 2)
+        scan(database, GET_EVENTS, take_event, reader);
+    if (*database->damage.text != '\0' && !database_failed(database))
+        database->rc = err_set(&database->why, ERR_INVALID, "%s", database->damage.text);
 }
 
 /* ---- Writing ---- */
@@ -351,7 +405,9 @@ void database_drop_events_before(struct database *database, uint64_t number)
     run(database, DROP_EVENTS, VALUES({.number = (int64_t)number}));
 }
 
-void database_put_times(struct database *database, wall_ms now, bool serving)
+wall_ms database_put_times(struct database *database, wall_ms now, bool serving)
 {
-    run(database, PUT_TIMES, VALUES({.number = now}, {.number = serving}));
+    database->written_at = MAX(now, MIN(database->written_at, INT64_MAX / 2) + 1);
+    run(database, PUT_TIMES, VALUES({.number = database->written_at}, {.number = now}, {.number = serving}));
+    return database->written_at;
 }

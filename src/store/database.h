@@ -21,16 +21,17 @@ void database_close(struct database *database);
 
 /* ---- Reading ---- */
 
-/* When the node was last known to serve listings; 0 if it never has. */
-wall_ms database_served_at(struct database *database);
+/* Called in this order. The arguments are borrowed. */
+struct database_reader {
+    void (*served_at)(void *ctx, wall_ms time);                  /* when the node last served listings; 0 if never */
+    bool (*row)(void *ctx, const struct row *row);               /* groups first; false if the row is damaged */
+    void (*event)(void *ctx, const struct history_event *event); /* oldest first */
+    void *ctx;
+};
 
-/* Visits the groups, and then the instances. */
-typedef void row_visit_fn(void *ctx, const struct row *row);
-void database_read_rows(struct database *database, row_visit_fn *visit, void *ctx);
-
-/* Oldest first. The event is borrowed; NULL stands for one that is damaged. */
-typedef void event_visit_fn(void *ctx, const struct history_event *event);
-void database_read_events(struct database *database, event_visit_fn *visit, void *ctx);
+/* Call it straight after opening. It reads past any damage, and only then fails. A file whose newest commit is older
+ * than `last_commit` counts as damaged. */
+void database_read(struct database *database, wall_ms last_commit, const struct database_reader *reader);
 
 /* ---- Writing, between begin and commit ---- */
 
@@ -43,4 +44,6 @@ void database_drop_row(struct database *database, const struct key *key);
 void database_drop_rows_since(struct database *database, wall_ms saved_at);
 void database_put_event(struct database *database, const struct history_event *event);
 void database_drop_events_before(struct database *database, uint64_t number);
-void database_put_times(struct database *database, wall_ms now, bool serving);
+
+/* Returns the time that it wrote, which rises with every commit. */
+wall_ms database_put_times(struct database *database, wall_ms now, bool serving);

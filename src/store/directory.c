@@ -12,19 +12,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "muster/base/clock.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
 
 /* A disk that damages every new file would otherwise be filled with them. */
 #define MAX_SET_ASIDE 10
 
+#define LAST_COMMIT_NAME "last-commit"
+
 static enum err refuse(struct errmsg *why, const char *what)
 {
-    bool mistake = errno == EACCES || errno == EPERM || errno == ENOTDIR || errno == ENOENT || errno == ELOOP ||
-                   errno == ENAMETOOLONG;
+    bool for_operator = errno == EACCES || errno == EPERM || errno == ENOTDIR || errno == ENOENT || errno == ELOOP ||
+                        errno == ENAMETOOLONG;
     err_write_errno(why, "%s", what);
-    return mistake ? ERR_CONFLICT : ERR_IO;
+    return for_operator ? ERR_CONFLICT : ERR_IO;
 }
 
 static enum err make_with_parents(const char *wanted, struct errmsg *why)
@@ -87,18 +88,49 @@ void directory_release(struct directory *directory)
     directory->fd = -1;
 }
 
-static int was_set_aside(const struct dirent *entry)
+void directory_note_commit(const struct directory *directory, wall_ms written_at)
 {
-    return fnmatch("damaged-*.db", entry->d_name, 0) == 0;
+    int fd = openat(directory->fd, LAST_COMMIT_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return;
+    dprintf(fd, "%20" PRId64 "\n", written_at);
+    close(fd);
+}
+
+wall_ms directory_last_commit(const struct directory *directory)
+{
+    char text[22] = "";
+    int fd = openat(directory->fd, LAST_COMMIT_NAME, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    ssize_t len = read(fd, text, sizeof text - 1);
+    close(fd);
+    return len > 0 ? strtoll(text, NULL, 10) : 0;
+}
+
+static bool has_bytes(const struct directory *directory, const char *name, bool if_unknown)
+{
+    struct stat file;
+    return fstatat(directory->fd, name, &file, 0) == 0 ? file.st_size > 0 : errno != ENOENT && if_unknown;
+}
+
+bool directory_has_only_log(const struct directory *directory)
+{
+    return !has_bytes(directory, DATABASE_NAME, true) && has_bytes(directory, DATABASE_NAME "-wal", false);
+}
+
+static int was_set_aside(const struct dirent *file)
+{
+    return fnmatch("damaged-*.db", file->d_name, 0) == 0;
 }
 
 static int count_set_aside(const struct directory *directory)
 {
-    struct dirent **entries = NULL;
-    int count = scandirat(directory->fd, ".", &entries, was_set_aside, NULL);
+    struct dirent **files = NULL;
+    int count = scandirat(directory->fd, ".", &files, was_set_aside, NULL);
     for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
+        free(files[i]);
+    free(files);
     return count;
 }
 

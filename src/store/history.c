@@ -57,14 +57,14 @@ void history_events_release(struct history_event **events, size_t count)
             free(events[i]);
 }
 
-static struct history_event **slot_of(const struct history *history, uint64_t number)
+static struct history_event **event_at(const struct history *history, uint64_t number)
 {
     return &history->ring[number % history->slots];
 }
 
 static void drop_oldest(struct history *history)
 {
-    struct history_event **slot = slot_of(history, history->first++);
+    struct history_event **slot = event_at(history, history->first++);
     history->bytes -= (*slot)->size;
     history_events_release(slot, 1);
 }
@@ -82,7 +82,7 @@ static bool grow(struct history *history)
     if (ring == NULL)
         return false;
     for (uint64_t number = history->first; number < history->end; number++)
-        ring[number % slots] = *slot_of(history, number);
+        ring[number % slots] = *event_at(history, number);
     free(history->ring);
     history->ring = ring;
     history->slots = slots;
@@ -98,7 +98,7 @@ static void append(struct history *history, const struct history_event *given)
     if (full)
         drop_oldest(history);
     event->number = history->end++;
-    *slot_of(history, event->number) = event;
+    *event_at(history, event->number) = event;
     history->bytes += event->size;
     while (history->bytes > history->max_bytes)
         drop_oldest(history);
@@ -161,7 +161,7 @@ size_t history_search(struct history *history, struct history_query query, struc
         pthread_mutex_lock(&history->lock);
         query.before = MIN(query.before, history->end);
         for (size_t steps = 0; steps < SEARCH_SLICE && count < max && query.before > history->first; steps++) {
-            struct history_event *event = *slot_of(history, --query.before);
+            struct history_event *event = *event_at(history, --query.before);
             if (matches(&query, event))
                 events[count++] = event_ref(event);
         }
@@ -176,7 +176,7 @@ size_t history_read(struct history *history, uint64_t after, struct history_even
     size_t count = 0;
     pthread_mutex_lock(&history->lock);
     for (uint64_t number = MAX(after + 1, history->first); count < max && number < history->end; number++)
-        events[count++] = event_ref(*slot_of(history, number));
+        events[count++] = event_ref(*event_at(history, number));
     pthread_mutex_unlock(&history->lock);
     return count;
 }

@@ -91,7 +91,7 @@ static void release_held(struct restore *restore, bool merging)
     buf_free(&restore->held);
 }
 
-void restore_settle(struct restore *restore, bool copied)
+void restore_finish(struct restore *restore, bool copied)
 {
     if (restore->held.len > 0)
         log_info("%zu records of the state directory are older than muster.retention, and are %s",

@@ -27,7 +27,7 @@ enum err restore_row(struct restore *restore, const struct row *row);
 void restore_report(struct restore *restore);
 
 /* Discards the records that were held back if a peer's copy has come, and else merges them. */
-void restore_settle(struct restore *restore, bool copied);
+void restore_finish(struct restore *restore, bool copied);
 
 /* For a buffer of `struct key *`. */
 void restore_keys_free(struct buf *keys);

@@ -10,9 +10,9 @@ struct saver {
     const struct store_options *options;
     struct directory directory;
     struct database *database;        /* NULL after a failure */
-    struct errmsg distrust;           /* unless "", why the file has to be set aside before anything is written */
+    struct errmsg damage;             /* unless "", why the file has to be set aside before anything is written */
     struct follower follower;         /* after a commit, the database has every change up to its position */
-    uint64_t last_event, first_event; /* it has the history up to the one, and none before the other */
+    uint64_t last_event, first_event; /* the numbers of the history that it has */
     struct buf scratch;
     struct moment now; /* of the transaction under way */
     wall_ms keep_before;
@@ -22,18 +22,18 @@ struct save {
     bool everything;
     wall_ms keep_before; /* rows that were saved earlier are not in the registry yet, and stay */
     struct buf *keys;    /* of `struct key *`: records to look at, though the change log does not name them */
-    bool pulse;          /* note the time */
+    bool periodic;       /* also trim the history */
     bool serving;
 };
 
 /* Call it before the registry can change, and set the position again after a load. */
 void saver_follow(struct saver *saver, void (*wake)(void *saver));
 
-/* Fails as directory_take and database_result do. */
-enum err saver_open(struct saver *saver, struct errmsg *why);
+/* Reads what is readable. Fails as directory_take and database_result do. The file is then never overwritten, but set
+ * aside by the next save. */
+enum err saver_load(struct saver *saver, const struct database_reader *reader, struct errmsg *why);
 
 /* Commits all up to the head of the change log. After a failure, the next call starts again with everything. */
 enum err saver_save(struct saver *saver, struct save save, struct errmsg *why);
 
-void saver_disconnect(struct saver *saver);
 void saver_close(struct saver *saver);

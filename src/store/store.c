@@ -12,8 +12,8 @@
 
 #define RETRY_FIRST 250
 #define RETRY_MOST SECONDS(8)
-#define PULSE_LEAST 100
-#define PULSE_MOST SECONDS(30)
+#define IDLE_COMMIT_LEAST 100
+#define IDLE_COMMIT_MOST SECONDS(30)
 
 /* While RECOVERING, writes wait again, but those that did not may still be unsaved. */
 enum health { HEALTHY, FAILING, RECOVERING };
@@ -36,7 +36,7 @@ struct store {
     struct save next;
     uint64_t settled;
     mono_ms busy_since; /* MONO_NEVER while the thread is not at the disk */
-    mono_ms pulse_at, retry_at, retry_delay;
+    mono_ms periodic_at, retry_at, retry_delay;
     bool stopping;
 };
 
@@ -56,10 +56,9 @@ static void publish(struct store *store, uint64_t sequence)
 {
     store->settled = MAX(store->settled, sequence);
     store->options.settled(store->options.ctx, store->settled);
-    pthread_cond_broadcast(&store->progress);
 }
 
-/* The health changes first, so a write either sees that or lies below the head that is published. */
+/* The health changes first, so every write either sees it and does not wait, or is released by the sequence here. */
 static void degrade(struct store *store, const char *reason)
 {
     if (store->health == HEALTHY)
@@ -91,7 +90,7 @@ static void note_commit(struct store *store, mono_ms took)
         log_info("the state directory %s has recovered, and everything is saved", store->options.directory);
         store->health = HEALTHY;
         store->retry_delay = 0;
-    } else if (store->health == FAILING && took < STORE_PATIENCE) {
+    } else if (store->health == FAILING && took < STORE_COMMIT_TIMEOUT) {
         store->health = RECOVERING;
     }
     publish(store, store->saver.follower.position);
@@ -101,10 +100,10 @@ static void note_commit(struct store *store, mono_ms took)
 
 struct load {
     struct store *store;
-    bool whole_is_copy, damaged;
+    bool recent; /* so that, if it is whole, it is as good as a peer's copy */
 };
 
-/* A load that was given up must not touch the registry when the disk wakes. */
+/* Takes the lock. A load that was given up must not touch the registry when the disk wakes. */
 static bool enter_if_loading(struct store *store)
 {
     pthread_mutex_lock(&store->lock);
@@ -114,38 +113,29 @@ static bool enter_if_loading(struct store *store)
     return store->phase == LOADING;
 }
 
-static void load_row(void *ctx, const struct row *row)
+static bool load_row(void *ctx, const struct row *row)
 {
-    struct load *load = ctx;
-    struct store *store = load->store;
+    struct store *store = ((struct load *)ctx)->store;
     enum err rc = enter_if_loading(store) ? restore_row(&store->restore, row) : ERR_OK;
     pthread_mutex_unlock(&store->lock);
-    load->damaged |= rc == ERR_INVALID;
     if (rc == ERR_NOMEM)
         database_fail(store->saver.database, rc, "out of memory");
+    return rc != ERR_INVALID;
 }
 
 static void load_event(void *ctx, const struct history_event *event)
 {
     struct load *load = ctx;
-    if (enter_if_loading(load->store) && event != NULL)
+    if (enter_if_loading(load->store))
         history_restore(load->store->options.history, event);
     pthread_mutex_unlock(&load->store->lock);
-    load->damaged |= event == NULL;
 }
 
-static enum err read_file(struct load *load, struct errmsg *why)
+static void load_served_at(void *ctx, wall_ms served_at)
 {
-    struct store *store = load->store;
-    struct database *database = store->saver.database;
-    wall_ms served_at = database_served_at(database);
-    load->whole_is_copy = enter_if_loading(store) && restore_begin(&store->restore, served_at);
-    pthread_mutex_unlock(&store->lock);
-    database_read_rows(database, load_row, load);
-    database_read_events(database, load_event, load);
-    if (load->damaged)
-        database_fail(database, ERR_INVALID, "a record in it is damaged");
-    return database_result(database, why);
+    struct load *load = ctx;
+    load->recent = enter_if_loading(load->store) && restore_begin(&load->store->restore, served_at);
+    pthread_mutex_unlock(&load->store->lock);
 }
 
 static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
@@ -163,21 +153,16 @@ static void conclude_load(struct store *store, enum err rc, const struct errmsg 
     }
 }
 
-/* A file that was not read to its end must not be overwritten. Returns with the lock held. */
+/* Returns with the lock held. */
 static void load(struct store *store)
 {
     struct load load = {.store = store};
     struct errmsg why;
-    enum err rc = saver_open(&store->saver, &why);
-    if (rc == ERR_OK)
-        rc = read_file(&load, &why);
-    if (rc != ERR_OK) {
-        store->saver.distrust = why;
-        saver_disconnect(&store->saver);
-    }
+    enum err rc =
+        saver_load(&store->saver, &(struct database_reader){load_served_at, load_row, load_event, &load}, &why);
     pthread_mutex_lock(&store->lock);
     if (store->phase == LOADING) {
-        store->first_copy = rc == ERR_OK && load.whole_is_copy;
+        store->first_copy = rc == ERR_OK && load.recent;
         conclude_load(store, rc, &why);
     } else {
         store->next.everything = true;
@@ -194,17 +179,18 @@ static mono_ms save_due(const struct store *store)
     if (store->health != HEALTHY)
         return store->retry_at;
     bool behind = store->next.everything || store->saver.follower.position < registry_head(store->options.registry);
-    return behind ? INT64_MIN : store->pulse_at;
+    return behind ? INT64_MIN : store->periodic_at;
 }
 
-/* The pulse lets the next start know how long the node was away, and finds a bad disk while nothing changes. */
+/* There is a commit now and then even if nothing changes. It tells the next start how long the node was away, and
+ * finds a bad disk early. */
 static struct save plan_save(struct store *store, mono_ms now)
 {
     struct save save = store->next;
     store->next.everything = false;
-    save.pulse = now >= store->pulse_at || store->health != HEALTHY || store->stopping;
-    if (save.pulse)
-        store->pulse_at = now + MIN(MAX(store->options.retention / 8, PULSE_LEAST), PULSE_MOST);
+    save.periodic = now >= store->periodic_at || store->health != HEALTHY || store->stopping;
+    if (save.periodic)
+        store->periodic_at = now + MIN(MAX(store->options.retention / 8, IDLE_COMMIT_LEAST), IDLE_COMMIT_MOST);
     return save;
 }
 
@@ -374,12 +360,12 @@ bool store_gave_first_copy(const struct store *store)
 void store_notice_opening(struct store *store, bool copied)
 {
     bool held = store->restore.held.len > 0;
-    restore_settle(&store->restore, copied);
+    restore_finish(&store->restore, copied);
     pthread_mutex_lock(&store->lock);
     store->next.everything |= held;
     store->next.keep_before = HOLDS_NOTHING;
     store->next.serving = true;
-    store->pulse_at = INT64_MIN;
+    store->periodic_at = INT64_MIN;
     pthread_cond_signal(&store->work);
     pthread_mutex_unlock(&store->lock);
 }
@@ -389,11 +375,9 @@ bool store_delays_writes(const struct store *store)
     return store != NULL && store->health != FAILING;
 }
 
-void store_settle(struct store *store, uint64_t sequence, mono_ms deadline)
+void store_time_out(struct store *store, uint64_t sequence)
 {
     pthread_mutex_lock(&store->lock);
-    while (store->settled < sequence && store->health != FAILING && now_of(store) < deadline)
-        wait_on(store, &store->progress, deadline);
     if (store->settled < sequence)
         note_hang(store);
     pthread_mutex_unlock(&store->lock);
@@ -404,7 +388,7 @@ struct store_status store_status(struct store *store)
     if (store == NULL)
         return (struct store_status){0};
     pthread_mutex_lock(&store->lock);
-    if (store->busy_since <= now_of(store) - STORE_PATIENCE)
+    if (store->busy_since <= now_of(store) - STORE_COMMIT_TIMEOUT)
         note_hang(store);
     struct store_status status = store->status;
     status.degraded = store->health != HEALTHY;

@@ -1,6 +1,7 @@
 """The state directory: what a restart keeps, and what becomes of a file that cannot be used."""
 
 import json
+import random
 import shutil
 import socket
 import sqlite3
@@ -172,6 +173,117 @@ def test_a_damaged_file_is_set_aside(lab, damage, survivors):
     assert sorted(node.client.instances()) == [*survivors, "third"]
 
 
+PAGE = 4096
+FLEET = 2000
+
+
+def cut(share):
+    return lambda data: data[: int(len(data) * share)]
+
+
+def overwrite_pages(filler, *shares):
+    def damage(data):
+        data = bytearray(data)
+        for share in shares:
+            start = int(len(data) * share) // PAGE * PAGE
+            data[start : start + 3 * PAGE] = filler(3 * PAGE)
+        return bytes(data)
+
+    return damage
+
+
+def register_fleet(node, count):
+    """One commit each, in this order."""
+    names = [f"orders-{number}" for number in range(count)]
+    for name in names:
+        node.client.register(instance("ORDERS", name)).expect(204)
+    return names
+
+
+def restart_with_damage(node, suffix, damage):
+    """Returns the instances that are restored, having checked that the damaged file is kept."""
+    file = database(node).with_name(f"muster.db{suffix}")
+    damaged = damage(file.read_bytes())
+    file.write_bytes(damaged)
+    node.start()
+    node.wait_for_log("damaged-.* aside")
+    (aside,) = file.parent.glob(f"damaged-*.db{suffix}")
+    assert aside.read_bytes() == damaged
+    return node.client.instances()
+
+
+def test_what_is_readable_in_a_damaged_database_is_restored(lab):
+    node = lab.node(STATE, "--logging.level.root=warn")
+    node.client.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
+    register_fleet(node, FLEET)
+    whole = without_local_times(node.client.instances())
+    node.stop()
+    directory = database(node).parent
+    shutil.copytree(directory, lab.directory / "whole")
+    noise = random.Random(1).randbytes
+    for damage, least in [
+        (cut(0.9), 0.88),
+        (cut(0.5), 0.45),
+        (overwrite_pages(bytes, 0.2, 0.5, 0.52), 0.92),
+        (overwrite_pages(noise, 0.1, 0.4, 0.7), 0.92),
+    ]:
+        shutil.rmtree(directory)
+        shutil.copytree(lab.directory / "whole", directory)
+        restored = without_local_times(restart_with_damage(node, "", damage))
+        print(f"{len(restored)} of {FLEET} restored")
+        assert least * FLEET <= len(restored) < FLEET
+        assert restored == {name: whole[name] for name in restored}
+        node.client.register(grouped := instance(asgName="blue")).expect(204)
+        crash_and_start(node)
+        assert node.client.instances().keys() == {*restored, grouped["instanceId"]}
+        assert node.client.status_of(grouped) == "OUT_OF_SERVICE"
+        node.stop()
+
+
+@pytest.mark.parametrize(
+    ("damage", "least"),
+    [
+        pytest.param(cut(0.9), 80, id="cut"),
+        pytest.param(lambda data: data[: -(PAGE + 24)], 99, id="last-frame"),
+        pytest.param(overwrite_pages(bytes, 0.5), 40, id="middle"),
+        pytest.param(overwrite_pages(bytes, 0), 0, id="header"),
+    ],
+)
+def test_a_damaged_log_gives_the_commits_before_the_damage_and_is_kept(lab, damage, least):
+    node = lab.node(STATE)
+    node.restart()
+    names = register_fleet(node, 100)
+    node.kill()
+    restored = restart_with_damage(node, "-wal", damage)
+    assert least <= len(restored) < len(names)
+    assert restored.keys() == set(names[: len(restored)])
+    assert "its newest commits are missing" in node.log()
+
+
+def test_a_log_whose_database_is_empty_is_kept(lab):
+    node = lab.node(STATE)
+    register_fleet(node, 1)
+    node.kill()
+    database(node).write_bytes(b"")
+    assert restart_with_damage(node, "-wal", cut(1)) == {}
+
+
+@pytest.mark.parametrize(("end", "suffix"), [("stop", ""), ("kill", "-wal")])
+def test_the_rest_of_a_cut_file_comes_from_a_peer_before_the_node_is_ready(lab, end, suffix):
+    node, peer = lab.cluster(2, STATE, NO_WAIT)
+    names = set(register_fleet(node, 200))
+    eventually(lambda: peer.client.instances().keys() == names)
+    getattr(node, end)()
+    file = database(node).with_name(f"muster.db{suffix}")
+    file.write_bytes(cut(0.9)(file.read_bytes()))
+    peer.pause()
+    node.start(ready=False)
+    node.client.get("/eureka/apps").expect(503)
+    peer.resume()
+    node.wait_ready()
+    assert node.client.instances().keys() == names
+
+
 def test_damaged_files_do_not_pile_up_without_bound(lab):
     node = lab.node(STATE, NO_WAIT, start=False)
     directory = database(node).parent
@@ -210,6 +322,20 @@ def test_a_file_of_each_released_format_opens(lab, kept):
     crash_and_start(node)
     assert without_local_times(node.client.instances()).keys() == {*expected, "new"}
     assert not list(database(node).parent.glob("damaged-*"))
+
+
+@pytest.mark.parametrize("kept", sorted(path.name for path in KEPT.glob("version-*")))
+def test_a_disabled_group_of_each_released_format_holds_until_it_is_enabled(lab, kept):
+    node = lab.node(STATE, start=False)
+    shutil.copytree(KEPT / kept, database(node).parent)
+    node.start()
+    (group,) = {each["asgName"] for each in node.client.instances().values() if each["status"] == "OUT_OF_SERVICE" and "asgName" in each}
+    node.client.register(late := instance(asgName=group)).expect(204)
+    crash_and_start(node)
+    assert node.client.status_of(late) == "OUT_OF_SERVICE"
+    node.client.request("PUT", f"/eureka/asg/{group}/status?value=ENABLED", b"").expect(200)
+    crash_and_start(node)
+    assert node.client.status_of(late) == "UP"
 
 
 def test_a_restored_node_opens_without_its_peers_only_if_it_had_opened(lab):

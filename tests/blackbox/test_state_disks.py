@@ -1,6 +1,7 @@
 """A bad disk degrades a node's health, and nothing else."""
 
 import shutil
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,6 +132,29 @@ def test_only_the_writes_of_clients_wait_for_the_disk(lab):
         disk.mend()
         waiting.result()
     assert "degraded" not in node.log()
+
+
+@pytest.mark.parametrize("leave", [socket.SHUT_WR, socket.SHUT_RDWR], ids=["half-closed", "gone"])
+def test_writers_that_leave_while_the_disk_hangs_occupy_no_worker(lab, leave):
+    node, disk = faulty_node(lab)
+    names = [f"writer-{number}" for number in range(8)]
+    register(node, "kept", *names)
+    disk.fail("hang")
+    for name in names:
+        connection = lab.enter_context(node.client.connect())
+        connection.sendall(f"DELETE /eureka/apps/ORDERS/{name} HTTP/1.0\r\n\r\n".encode())
+        connection.shutdown(leave)
+    eventually(lambda: not any(node.client.lists(instance("ORDERS", name)) for name in names), interval=0.005)
+
+    # Large enough for a worker. Had it waited for one, the writers would have given up on the disk first.
+    tasks = [{"appName": "ORDERS", "id": "kept", "action": "Heartbeat"}] * 2000
+    node.client.request("POST", "/eureka/peerreplication/batch/", {"replicationList": tasks}).expect(200)
+    assert "degraded" not in node.log()
+    disk.mend()
+    register(node, "after")
+    node.kill()
+    node.start()
+    assert node.client.instances().keys() == {"kept", "after"}
 
 
 def test_a_write_that_waits_when_the_node_stops_is_saved_and_answered(lab):

@@ -6,7 +6,7 @@
 #include "muster/store/history.h"
 
 /* A write that has waited this long for its commit degrades the store. Eureka's clients wait 8 s for an answer. */
-#define STORE_PATIENCE SECONDS(3)
+#define STORE_COMMIT_TIMEOUT SECONDS(3)
 
 /* Opening gives up after this long without progress, and closing after this long in all. */
 #define STORE_HANG_TIME SECONDS(10)
@@ -49,8 +49,8 @@ void store_notice_opening(struct store *store, bool copied);
 /* Whether a write should wait until it is settled. Takes no lock; false for NULL. */
 bool store_delays_writes(const struct store *store);
 
-/* Returns once `sequence` is settled, which it is at `deadline` at the latest, by degrading the store. */
-void store_settle(struct store *store, uint64_t sequence, mono_ms deadline);
+/* A write has waited for too long: degrades the store, unless `sequence` is settled by now. Does not wait. */
+void store_time_out(struct store *store, uint64_t sequence);
 
 struct store_status {
     bool degraded;        /* changes are not being saved */
