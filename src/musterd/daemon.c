@@ -55,6 +55,7 @@ static struct cluster_options cluster_options_from(const struct settings *settin
         .max_message = (size_t)settings->limit_peer_batch,
         .limits = wire_limits_from(settings),
         .max_wait = settings->startup_max_wait,
+        .standalone = !settings->fetch_registry && !settings->register_with_eureka,
     };
 }
 

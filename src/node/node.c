@@ -4,6 +4,8 @@
 #include "regions.h"
 #include "tasks.h"
 
+#define TICK_INTERVAL 250
+
 static void raise_committed(void *committed, uint64_t sequence)
 {
     watermark_raise(committed, sequence);
@@ -54,6 +56,7 @@ enum err node_open(struct node *node, const struct node_options *options, struct
 {
     *node = (struct node){.options = *options, .committed = WATERMARK_INIT, .group_lock = PTHREAD_MUTEX_INITIALIZER};
     node->options.registry.node_id = options->id;
+    node->options.registry.tick_interval = TICK_INTERVAL;
     tasks_list(node);
     if ((node->budget = budget_new(options->reply_memory)) == NULL ||
         (node->registry = registry_new(&node->options.registry)) == NULL ||
@@ -85,6 +88,7 @@ enum err node_start(struct node *node, struct errmsg *why)
     node->group_follower = (struct follower){notice_group, schedule_groups, node, .lock = &node->group_lock};
     follower_init(&node->group_follower, node->registry);
     follower_subscribe(&node->group_follower);
+    node->options.move_timer(node->options.ctx, NODE_TIMER_TICK, 0);
     enum err rc = node->options.has_peers ? ERR_OK : cluster_set_peers(node->cluster, NULL, 0, why);
     cluster_check_wait(node->cluster);
     node->options.move_timer(node->options.ctx, NODE_TIMER_STARTUP, 0);

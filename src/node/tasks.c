@@ -11,6 +11,14 @@ static struct moment now_of(const struct node *node)
     return node->options.clock->now(node->options.clock);
 }
 
+static enum err tick(void *ctx, struct errmsg *why)
+{
+    (void)why;
+    struct node *node = ctx;
+    registry_tick(node->registry, now_of(node));
+    return ERR_OK;
+}
+
 static enum err check_startup(void *ctx, struct errmsg *why)
 {
     (void)why;
@@ -44,7 +52,7 @@ static enum err evict(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
     (void)cancel, (void)why;
     struct node *node = ctx;
-    registry_sweep(node->registry, now_of(node));
+    cluster_sweep(node->cluster);
     log_guard(node);
     return ERR_OK;
 }
@@ -73,6 +81,8 @@ static void add_task(struct node *node, struct supervised task)
 void tasks_list(struct node *node)
 {
     const struct node_options *options = &node->options;
+    node->timers[NODE_TIMER_TICK] =
+        (struct schedule){"tick", SCHEDULE_FIXED_RATE, MONO_NEVER, options->registry.tick_interval, tick, node};
     node->timers[NODE_TIMER_STARTUP] =
         (struct schedule){"startup", SCHEDULE_FIXED_DELAY, MONO_NEVER, STARTUP_INTERVAL, check_startup, node};
     node->timers[NODE_TIMER_GROUPS] = (struct schedule){"groups", SCHEDULE_ONCE, MONO_NEVER, 0, apply_groups, node};

@@ -338,6 +338,11 @@ void database_read(struct database *database, wall_ms last_commit, const struct 
         database->rc = err_set(&database->why, ERR_INVALID, "%s", database->damage.text);
 }
 
+wall_ms database_written_at(const struct database *database)
+{
+    return database->written_at;
+}
+
 /* ---- Writing ---- */
 
 static void migrate(struct database *database)
@@ -405,9 +410,8 @@ void database_drop_events_before(struct database *database, uint64_t number)
     run(database, DROP_EVENTS, VALUES({.number = (int64_t)number}));
 }
 
-wall_ms database_put_times(struct database *database, wall_ms now, bool serving)
+void database_put_times(struct database *database, wall_ms now, bool serving)
 {
     database->written_at = MAX(now, MIN(database->written_at, INT64_MAX / 2) + 1);
     run(database, PUT_TIMES, VALUES({.number = database->written_at}, {.number = now}, {.number = serving}));
-    return database->written_at;
 }

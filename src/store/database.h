@@ -33,6 +33,9 @@ struct database_reader {
  * than `last_commit` counts as damaged. */
 void database_read(struct database *database, wall_ms last_commit, const struct database_reader *reader);
 
+/* The time of the newest commit, once it has been read; 0 if there is none. */
+wall_ms database_written_at(const struct database *database);
+
 /* ---- Writing, between begin and commit ---- */
 
 /* The first one creates the format, or brings it up to date. */
@@ -45,5 +48,5 @@ void database_drop_rows_since(struct database *database, wall_ms saved_at);
 void database_put_event(struct database *database, const struct history_event *event);
 void database_drop_events_before(struct database *database, uint64_t number);
 
-/* Returns the time that it wrote, which rises with every commit. */
-wall_ms database_put_times(struct database *database, wall_ms now, bool serving);
+/* The time that it writes rises with every commit, even if the clock steps back. */
+void database_put_times(struct database *database, wall_ms now, bool serving);

@@ -138,6 +138,16 @@ static void load_served_at(void *ctx, wall_ms served_at)
     pthread_mutex_unlock(&load->store->lock);
 }
 
+/* The earlier run committed at least this often while it ran, so it had stopped by then. */
+static void report_previous_stop(struct store *store)
+{
+    struct moment now = store->options.clock->now(store->options.clock);
+    wall_ms written_at = database_written_at(store->saver.database);
+    if (written_at > 0 && written_at < now.wall - IDLE_COMMIT_MOST - STORE_COMMIT_TIMEOUT)
+        registry_set_previous_stop(store->options.registry,
+                                   now.mono - (now.wall - written_at) + IDLE_COMMIT_MOST + STORE_COMMIT_TIMEOUT);
+}
+
 static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
 {
     store->saver.follower.position = registry_head(store->options.registry);
@@ -145,6 +155,8 @@ static void conclude_load(struct store *store, enum err rc, const struct errmsg 
     publish(store, store->saver.follower.position);
     store->next.keep_before = store->restore.held.len > 0 ? store->restore.hold_before : HOLDS_NOTHING;
     restore_report(&store->restore);
+    if (rc == ERR_OK)
+        report_previous_stop(store);
     if (rc == ERR_CONFLICT || rc == ERR_NOMEM) {
         store->fatal = rc;
         store->status.reason = *why;

@@ -14,6 +14,7 @@
 
 /* Work that cannot fail and calls no other host, and so runs on a plain scheduler. */
 enum node_timer {
+    NODE_TIMER_TICK,    /* lets the registry notice a pause of the process; must not wait for the others */
     NODE_TIMER_STARTUP, /* sees whether the node may open, until it has */
     NODE_TIMER_GROUPS,  /* applies a group that has changed to its instances */
     NODE_TIMERS
