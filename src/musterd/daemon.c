@@ -7,6 +7,7 @@
 #include "muster/base/memory.h"
 #include "muster/base/random.h"
 #include "muster/base/text.h"
+#include "muster/feed/feed.h"
 
 #define TASK_WORKERS 2
 #define MEMORY_INTERVAL SECONDS(5)
@@ -39,7 +40,7 @@ static struct registry_options registry_options_from(const struct settings *sett
                   .max_hold = settings->guard_max_hold},
         .max_instances = (size_t)settings->limit_instances,
         .max_bytes = (size_t)settings->limit_registry_bytes,
-        .log_capacity = API_LOG_CAPACITY,
+        .log_capacity = FEED_LOG_CAPACITY,
     };
 }
 
@@ -78,11 +79,14 @@ static enum err open_node(struct daemon *daemon, struct errmsg *why)
         .clock = &system_clock,
         .registry = registry_options_from(settings),
         .store.directory = settings->state_dir,
-        .view = {.seed = random_from_system(),
-                 .own_id = daemon->self.key != NULL ? daemon->self.key->id : NULL,
-                 .delta_retention = settings->delta_retention,
-                 .fallback = !settings->remote_disable_fallback},
+        .catalog = {.retention = settings->delta_retention, .fallback = !settings->remote_disable_fallback},
+        .view = {.seed = random_from_system(), .own_id = daemon->self.key != NULL ? daemon->self.key->id : NULL},
         .cluster = cluster_options_from(settings, &daemon->driver.driver),
+        .callers = {.seed = random_from_system(),
+                    .interval = settings->registry_fetch_interval,
+                    .cache_allowance = settings->callers_cache_allowance,
+                    .max_callers = (size_t)settings->limit_callers,
+                    .cookies = settings->callers_cookies},
         .history_size = (size_t)settings->history_size,
         .reply_memory = (size_t)settings->limit_reply_memory,
         .has_peers = peers_are_configured(settings),

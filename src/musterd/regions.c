@@ -5,7 +5,7 @@
 
 #include "muster/base/text.h"
 
-static_assert(SETTINGS_MAX_REGIONS <= VIEW_MAX_REGIONS, "the view must have room for every region");
+static_assert(SETTINGS_MAX_REGIONS <= CATALOG_MAX_REGIONS, "the catalog must have room for every region");
 
 static enum err call_region(void *transport, struct call *call, struct cancel *cancel, struct errmsg *why)
 {

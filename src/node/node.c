@@ -26,17 +26,20 @@ static enum err open_store(struct node *node, struct errmsg *why)
 
 static bool open_view(struct node *node)
 {
-    node->options.view.registry = node->registry;
-    return (node->view = view_new(&node->options.view)) != NULL;
+    struct node_options *options = &node->options;
+    options->catalog.registry = node->registry;
+    options->catalog.budget = options->view.budget = node->budget;
+    options->view.catalog = node->catalog = catalog_new(&options->catalog);
+    return node->catalog != NULL && (node->view = view_new(&options->view)) != NULL;
 }
 
-/* The view is built before the first reader comes, or event loops would wait for its lock. */
+/* The catalog is built before the first reader comes, or event loops would wait for its lock. */
 static void on_opening(void *ctx, bool copied)
 {
     struct node *node = ctx;
     if (node->store != NULL)
         store_notice_opening(node->store, copied);
-    view_subscribe(node->view, node->options.clock);
+    catalog_subscribe(node->catalog, node->options.clock);
     view_maintain(node->view, node->options.clock->now(node->options.clock));
 }
 
@@ -50,6 +53,16 @@ static bool open_cluster(struct node *node)
     options.opening = on_opening;
     options.opening_ctx = node;
     return (node->cluster = cluster_new(&options)) != NULL;
+}
+
+static bool open_callers(struct node *node)
+{
+    struct callers_options options = node->options.callers;
+    options.registry = node->registry;
+    options.cluster = node->cluster;
+    options.clock = node->options.clock;
+    options.node_id = node->options.id;
+    return (node->callers = callers_new(&options)) != NULL;
 }
 
 enum err node_open(struct node *node, const struct node_options *options, struct errmsg *why)
@@ -66,7 +79,7 @@ enum err node_open(struct node *node, const struct node_options *options, struct
     enum err rc = open_store(node, why);
     if (rc != ERR_OK)
         return rc;
-    bool opened = remote_regions_open(node) && open_view(node) && open_cluster(node) &&
+    bool opened = remote_regions_open(node) && open_view(node) && open_cluster(node) && open_callers(node) &&
                   (node->journal = journal_new(node->registry)) != NULL;
     return opened ? ERR_OK : err_nomem(why);
 }
@@ -105,7 +118,9 @@ void node_free(struct node *node)
 {
     follower_unsubscribe(&node->group_follower);
     journal_free(node->journal);
+    callers_free(node->callers);
     view_free(node->view);
+    catalog_free(node->catalog);
     remote_regions_free(node->regions);
     history_free(node->history);
     registry_free(node->registry);

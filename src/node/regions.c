@@ -20,8 +20,8 @@ struct remote_region {
 struct remote_regions {
     size_t count;
     atomic_size_t fetched;
-    struct remote_region each[VIEW_MAX_REGIONS];
-    struct view_region shown[VIEW_MAX_REGIONS];
+    struct remote_region each[CATALOG_MAX_REGIONS];
+    struct catalog_region shown[CATALOG_MAX_REGIONS];
 };
 
 static enum err fetch(void *ctx, struct cancel *cancel, struct errmsg *why)
@@ -66,11 +66,11 @@ bool remote_regions_open(struct node *node)
         if (region->copy == NULL)
             return false;
         regions->shown[i] =
-            (struct view_region){region->name, region_registry(region->copy), (const char *const *)given.allowed};
+            (struct catalog_region){region->name, region_registry(region->copy), (const char *const *)given.allowed};
         add_task(node, region);
     }
-    node->options.view.regions = regions->shown;
-    node->options.view.region_count = regions->count;
+    node->options.catalog.regions = regions->shown;
+    node->options.catalog.region_count = regions->count;
     node->regions_fetched = regions->count == 0;
     return true;
 }

@@ -2,6 +2,6 @@
 #pragma once
 #include "muster/node/node.h"
 
-/* Adds the tasks to the node's, and names the copies in its view's options. False means out of memory. */
+/* Adds the tasks to the node's, and names the copies in its catalog's options. False means out of memory. */
 bool remote_regions_open(struct node *node);
-void remote_regions_free(struct remote_regions *regions); /* after the view; accepts NULL */
+void remote_regions_free(struct remote_regions *regions); /* after the catalog; accepts NULL */

@@ -64,10 +64,11 @@ static enum err probe_peers(void *ctx, struct cancel *cancel, struct errmsg *why
     return ERR_OK;
 }
 
-static enum err maintain_view(void *ctx, struct cancel *cancel, struct errmsg *why)
+static enum err drop_outdated(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
     (void)cancel;
     struct node *node = ctx;
+    callers_maintain(node->callers);
     return view_maintain(node->view, now_of(node)) == ERR_OK ? ERR_OK : err_nomem(why);
 }
 
@@ -98,6 +99,6 @@ void tasks_list(struct node *node)
                                        .initial_delay = options->cluster.probe_interval,
                                        .fixed_rate = true});
     add_task(node, (struct supervised){.name = "delta-retention",
-                                       .run = maintain_view,
-                                       .interval = MIN(options->view.delta_retention, VIEW_MAINTENANCE_INTERVAL)});
+                                       .run = drop_outdated,
+                                       .interval = MIN(options->catalog.retention, CATALOG_MAINTENANCE_INTERVAL)});
 }

@@ -4,6 +4,7 @@
 #pragma once
 #include "muster/base/budget.h"
 #include "muster/base/watermark.h"
+#include "muster/callers/callers.h"
 #include "muster/cluster/cluster.h"
 #include "muster/cluster/region.h"
 #include "muster/registry/follower.h"
@@ -22,7 +23,7 @@ enum node_timer {
 
 struct node_region {
     struct region_options options;
-    char **allowed; /* as in struct view_region */
+    char **allowed; /* as in struct catalog_region */
 };
 
 /* Of each part's options, the node fills in the id, the clock, the callbacks and the pointers to other parts. */
@@ -31,13 +32,15 @@ struct node_options {
     struct clock *clock;
     struct registry_options registry;
     struct store_options store; /* without a directory there is no store */
+    struct catalog_options catalog;
     struct view_options view;
     struct cluster_options cluster;
+    struct callers_options callers;
     size_t history_size, reply_memory;
     bool has_peers; /* if so, the owner gives their URLs to cluster_set_peers once it can answer requests */
 
     const struct node_region *regions;
-    size_t region_count; /* at most VIEW_MAX_REGIONS */
+    size_t region_count; /* at most CATALOG_MAX_REGIONS */
     mono_ms region_interval;
 
     /* As scheduler_move. It may be called on an event loop. */
@@ -45,7 +48,7 @@ struct node_options {
     void *ctx;
 };
 
-#define NODE_MAX_TASKS (3 + VIEW_MAX_REGIONS)
+#define NODE_MAX_TASKS (3 + CATALOG_MAX_REGIONS)
 #define NODE_TASK_TIMEOUT SECONDS(10)
 
 struct node {
@@ -55,8 +58,10 @@ struct node {
     struct history *history;
     struct store *store;        /* or NULL */
     struct watermark committed; /* writes up to this sequence need not wait for the store */
+    struct catalog *catalog;
     struct view *view;
     struct cluster *cluster;
+    struct callers *callers;
     atomic_bool regions_fetched; /* every remote region has been, once */
 
     /* For the owner to run. No timer is due until the node moves it. Tasks are those of /muster/v1/tasks. */
