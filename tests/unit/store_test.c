@@ -154,8 +154,14 @@ static void start(struct site *site)
     site->registry = registry_new(&(struct registry_options){1, 1, RETENTION, MINUTES(1), .max_instances = 10000,
                                                              .max_bytes = 1 << 30, .log_capacity = site->log_capacity});
     site->history = history_new(site->registry, site->history_size);
-    struct store_options options = {site->directory, site->registry,  site->history, &site->clock.clock,
-                                    RETENTION,       site->has_peers, .settled = on_settled,    site};
+    struct store_options options = {.directory = site->directory,
+                                    .registry = site->registry,
+                                    .history = site->history,
+                                    .clock = &site->clock.clock,
+                                    .retention = RETENTION,
+                                    .has_peers = site->has_peers,
+                                    .settled = on_settled,
+                                    .ctx = site};
     struct errmsg why;
     require(store_open(&options, &site->store, &why) == ERR_OK);
     AWAIT(store_status(site->store).commits > 0);
@@ -184,9 +190,10 @@ static void restart_after(struct site *site, mono_ms time)
 static int site_teardown(void **state)
 {
     struct site *site = *state;
-    char log[72];
+    char log[72], note[72];
     snprintf(log, sizeof log, "%s-wal", site->file);
-    int rc = unlink(site->file) | unlink(log) | rmdir(site->directory);
+    snprintf(note, sizeof note, "%s/last-commit", site->directory);
+    int rc = unlink(site->file) | unlink(log) | unlink(note) | rmdir(site->directory);
     free(site);
     return rc;
 }
@@ -196,7 +203,7 @@ static struct write write_now(struct site *site)
     return (struct write){.now = site->clock.clock.now(&site->clock.clock)};
 }
 
-static void enrol(struct site *site, const char *id)
+static void add_instance(struct site *site, const char *id)
 {
     struct key *key = key_new("APP", id);
     struct instance_fields fields = {
@@ -248,7 +255,7 @@ static void a_store_that_the_change_log_overtakes_starts_again_from_a_snapshot(v
     start(site);
     /* One slice of the sweep drops them all, which is more changes than the log holds. */
     for (int i = 0; i < 20; i++) {
-        enrol(site, rig_label("forgotten", i).text);
+        add_instance(site, rig_label("forgotten", i).text);
         cancel(site, rig_label("forgotten", i).text);
     }
     save(site);
@@ -256,7 +263,7 @@ static void a_store_that_the_change_log_overtakes_starts_again_from_a_snapshot(v
     AWAIT(fake_clock_sleepers(&site->clock, RETENTION + 1 + SECONDS(30)) == 1);
     registry_sweep(site->registry, write_now(site).now);
     for (int i = 0; i < 500; i++)
-        enrol(site, rig_label("id", i).text);
+        add_instance(site, rig_label("id", i).text);
     cancel(site, "id7");
     save(site);
 
@@ -274,11 +281,11 @@ static void a_listed_record_gets_a_fresh_term_and_the_others_age(void **state)
 {
     struct site *site = *state;
     start(site);
-    enrol(site, "evicted");
+    add_instance(site, "evicted");
     fake_clock_advance(&site->clock, SECONDS(91));
     registry_sweep(site->registry, write_now(site).now);
-    enrol(site, "listed");
-    enrol(site, "cancelled");
+    add_instance(site, "listed");
+    add_instance(site, "cancelled");
     cancel(site, "cancelled");
     struct write write = write_now(site);
     assert_int_equal(registry_set_group(site->registry, "blue", true, &write, NULL), ERR_OK);
@@ -300,7 +307,7 @@ static void state_is_a_first_copy_for_the_retention_time_after_the_node_last_ser
     struct site *site = *state;
     site->has_peers = true;
     start(site);
-    enrol(site, "old");
+    add_instance(site, "old");
     restart_after(site, 0);
     assert_false(store_gave_first_copy(site->store));
     store_notice_opening(site->store, true);
@@ -311,7 +318,7 @@ static void state_is_a_first_copy_for_the_retention_time_after_the_node_last_ser
     site->log_capacity = 8;
     restart_after(site, 1);
     for (int i = 0; i < 20; i++)
-        enrol(site, rig_label("new", i).text);
+        add_instance(site, rig_label("new", i).text);
     struct write write = write_now(site);
     assert_int_equal(registry_set_group(site->registry, "fleet", true, &write, NULL), ERR_OK);
     registry_apply_groups(site->registry, write.now); /* 20 changes at once overtake the store */
@@ -331,14 +338,14 @@ static void long_names_shorten_the_history(void **state)
     char id[1001] = "";
     memset(id, 'x', sizeof id - 1);
     for (size_t i = 0; i < site->history_size; i++)
-        enrol(site, id);
+        add_instance(site, id);
     struct history_span span = history_span(site->history);
     assert_int_equal(span.end, site->history_size + 1);
     assert_in_range(span.end - span.first, 1000, site->history_size * HISTORY_BYTES_PER_EVENT / sizeof id);
 
-    enrol(site, "rare");
+    add_instance(site, "rare");
     for (size_t i = 0; i < 2000; i++)
-        enrol(site, "short");
+        add_instance(site, "short");
     struct history_event *found[2];
     require(history_search(site->history, (struct history_query){"APP", "rare", UINT64_MAX}, found, 2) == 1);
     assert_int_equal(found[0]->number, span.end);
