@@ -17,6 +17,21 @@ static bool mount(struct api *api, enum http_listener_id listener, enum mount wh
     return !prefix->failed;
 }
 
+/* As in Spring, the index gives way if the actuator is at the root of the main port. */
+static bool mount_actuator(struct api *api)
+{
+    struct api_paths *paths = &api->options.paths;
+    paths->health = paths->health != NULL ? paths->health : "/health";
+    paths->info = paths->info != NULL ? paths->info : "/info";
+    paths->prometheus = paths->prometheus != NULL ? paths->prometheus : "/prometheus";
+    enum http_listener_id listener = paths->actuator_apart ? HTTP_MANAGEMENT : HTTP_MAIN;
+    bool has_index = paths->actuator_apart || strcmp(paths->actuator, paths->context) != 0;
+    return mount(api, listener, MOUNT_ACTUATOR, paths->actuator, has_index ? "" : NULL) &&
+           mount(api, listener, MOUNT_HEALTH, paths->actuator, paths->health) &&
+           mount(api, listener, MOUNT_INFO, paths->actuator, paths->info) &&
+           mount(api, listener, MOUNT_PROMETHEUS, paths->actuator, paths->prometheus);
+}
+
 static bool mount_all(struct api *api)
 {
     const struct api_paths *paths = &api->options.paths;
@@ -25,8 +40,7 @@ static bool mount_all(struct api *api)
            mount(api, HTTP_MAIN, MOUNT_CONTEXT, paths->context, "") &&
            mount(api, HTTP_MAIN, MOUNT_PROBES, paths->context, paths->probes ? "" : NULL) &&
            mount(api, HTTP_MAIN, MOUNT_DASHBOARD, paths->context, paths->dashboard) &&
-           mount(api, paths->actuator_apart ? HTTP_MANAGEMENT : HTTP_MAIN, MOUNT_ACTUATOR,
-                 paths->actuator_apart ? "" : paths->context, paths->actuator);
+           (paths->actuator == NULL || mount_actuator(api));
 }
 
 struct api *api_new(const struct api_options *options)
@@ -69,4 +83,13 @@ void api_dashboard(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
     api->options.dashboard(request, api->options.dashboard_ctx);
+}
+
+/* Java's page of recent events. The location is relative, since only the browser knows what a proxy has put in front.
+ */
+void api_recent_events(struct http_request *request, void *ctx)
+{
+    (void)ctx;
+    http_reply_header(request, "Location", http_has_trailing_slash(request) ? "../#/history" : "./#/history");
+    http_reply_empty(request, 302);
 }

@@ -8,7 +8,18 @@
 #include "muster/http/wait.h"
 #include "rate_limit.h"
 
-enum mount { MOUNT_EUREKA, MOUNT_MUSTER, MOUNT_CONTEXT, MOUNT_PROBES, MOUNT_ACTUATOR, MOUNT_DASHBOARD, MOUNTS };
+enum mount {
+    MOUNT_EUREKA,
+    MOUNT_MUSTER,
+    MOUNT_CONTEXT,
+    MOUNT_PROBES,
+    MOUNT_ACTUATOR,
+    MOUNT_HEALTH,
+    MOUNT_INFO,
+    MOUNT_PROMETHEUS,
+    MOUNT_DASHBOARD,
+    MOUNTS
+};
 
 struct api {
     struct api_options options;
@@ -38,8 +49,8 @@ http_handler api_metrics;                                                  /* me
 http_handler api_openapi;                                                  /* openapi.c */
 http_handler api_history;                                                  /* history.c */
 http_handler api_health, api_liveness, api_readiness;                      /* health.c */
-http_handler api_info;                                                     /* info.c */
-http_handler api_dashboard;                                                /* api.c */
+http_handler api_info, api_actuator_index;                                 /* info.c */
+http_handler api_dashboard, api_recent_events;                             /* api.c */
 
 /* ---- common.c ---- */
 

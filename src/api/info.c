@@ -1,4 +1,4 @@
-/* /actuator/info: the `info.*` settings as nested objects, and the version. */
+/* The actuator's pages about the node: info, and the index of its routes. */
 #include "handlers.h"
 
 #include <stdlib.h>
@@ -23,6 +23,7 @@ static bool set_dotted(json_t *object, const char *name, const char *value)
     return set;
 }
 
+/* The `info.*` settings as nested objects, and the version. */
 void api_info(struct http_request *request, void *ctx)
 {
     struct pairs info = ((const struct api *)ctx)->options.info;
@@ -32,4 +33,27 @@ void api_info(struct http_request *request, void *ctx)
         complete = set_dotted(document, info.items[i].name, info.items[i].value);
     json_reply(request, 200, complete ? json_incref(document) : NULL);
     json_decref(document);
+}
+
+/* Absolute, as Spring's are, unless the request names no plain host. */
+static json_t *link_to(const struct http_request *request, const struct api_paths *paths, const char *path,
+                       const char *template)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]";
+    const char *host = http_header(request, "Host"), *scheme = paths->actuator_tls ? "https://" : "http://";
+    if (text_is_empty(host) || host[strspn(host, plain)] != '\0')
+        host = scheme = "";
+    return json_pack("{so sb}", "href", json_sprintf("%s%s%s%s%s", scheme, host, paths->actuator, path, template),
+                     "templated", *template != '\0');
+}
+
+void api_actuator_index(struct http_request *request, void *ctx)
+{
+    const struct api_paths *paths = &((const struct api *)ctx)->options.paths;
+    json_reply(request, 200,
+               json_pack("{s{so so so so so}}", "_links", "self", link_to(request, paths, "", ""), "health",
+                         link_to(request, paths, paths->health, ""), "health-path",
+                         link_to(request, paths, paths->health, "/{*path}"), "info",
+                         link_to(request, paths, paths->info, ""), "prometheus",
+                         link_to(request, paths, paths->prometheus, "")));
 }

@@ -45,16 +45,18 @@ const struct http_route api_routes[] = {
     ROUTE(POST, MUSTER, "guard/release", "release-guard", OPERATE, api_release_guard),
     ROUTE(GET, MUSTER, "openapi.json", "openapi", READ, api_openapi),
 
-    ROUTE(GET, ACTUATOR, "health", "health", OPEN, api_health),
-    ROUTE(GET, ACTUATOR, "health/liveness", "health", OPEN, api_liveness),
-    ROUTE(GET, ACTUATOR, "health/readiness", "health", OPEN, api_readiness),
+    ROUTE(GET, HEALTH, "", "health", OPEN, api_health),
+    ROUTE(GET, HEALTH, "liveness", "health", OPEN, api_liveness),
+    ROUTE(GET, HEALTH, "readiness", "health", OPEN, api_readiness),
     ROUTE(GET, PROBES, "livez", "health", OPEN, api_liveness),
     ROUTE(GET, PROBES, "readyz", "health", OPEN, api_readiness),
-    ROUTE(GET, ACTUATOR, "info", "info", READ, api_info),
-    ROUTE(GET, ACTUATOR, "prometheus", "metrics", READ, api_metrics),
+    ROUTE(GET, INFO, "", "info", READ, api_info),
+    ROUTE(GET, PROMETHEUS, "", "metrics", READ, api_metrics),
+    ROUTE(GET, ACTUATOR, "", "info", READ, api_actuator_index),
     ROUTE(GET, CONTEXT, "metrics", "metrics", READ, api_metrics),
 
     ROUTE(GET, DASHBOARD, "", "dashboard", READ, api_dashboard),
+    ROUTE(GET, DASHBOARD, "lastn", "dashboard", READ, api_recent_events),
     ROUTE(GET, DASHBOARD, "assets/{file}", "dashboard", READ, api_dashboard),
 };
 

@@ -10,10 +10,12 @@ static struct api_paths paths_from(const struct settings *settings)
     const struct actuator_settings *actuator = &settings->actuator;
     return (struct api_paths){
         .context = settings->context_path,
-        .actuator = !actuator->enabled ? NULL
-                    : actuator->apart  ? actuator->path
-                                       : settings->management_base_path,
+        .actuator = actuator->enabled ? actuator->path : NULL,
+        .health = actuator->health,
+        .info = actuator->info,
+        .prometheus = actuator->prometheus,
         .actuator_apart = actuator->apart,
+        .actuator_tls = actuator->serves_tls,
         .dashboard = settings->dashboard_enabled ? settings->dashboard_path : NULL,
         .probes = settings->probe_paths,
     };
@@ -39,6 +41,8 @@ static struct api *make_api(struct serving *serving)
     return api_new(&(struct api_options){
         .registry = node->registry,
         .view = node->view,
+        .catalog = node->catalog,
+        .budget = node->budget,
         .cluster = node->cluster,
         .supervisor = serving->supervisor,
         .server = &serving->server,

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from urllib.parse import urljoin
 
 import pytest
 
@@ -56,6 +57,38 @@ def test_the_actuator_can_move_to_the_root_stay_or_go(lab, flag, served):
     port = lab.port()
     client = lab.node(flag.format(port=port), port=port).client
     assert [path for path in ("/health", "/actuator/health", "/livez") if client.get(path).status == 200] == served
+
+
+def test_the_actuators_index_links_to_routes_that_have_moved(lab):
+    port = lab.port()
+    moves = ["server.base-path=/m", "endpoints.web.path-mapping.health=ping", "endpoints.web.path-mapping.info=/a/b"]
+    flags = [f"--management.{setting}" for setting in (f"server.port={port}", *moves)]
+    node = lab.node(*flags, "--spring.application.name=registry")
+    management = Client(port)
+    lab.callback(management.close)
+    paths = {"self": "", "health": "/ping", "health-path": "/ping/{*path}", "info": "/a/b", "prometheus": "/prometheus"}
+    assert management.get_json("/m/actuator")["_links"] == {
+        name: {"href": f"http://127.0.0.1:{port}/m/actuator{path}", "templated": "{" in path}
+        for name, path in paths.items()
+    }
+    served = [f"/m/actuator/{path}" for path in ("ping", "ping/readiness", "a/b", "prometheus")]
+    assert set(statuses(management, *served)) == {200}
+    assert set(statuses(management, "/actuator/health", "/m/actuator/health", "/m/actuator/info")) == {404}
+    odd_host = management.get("/m/actuator", headers={"Host": "<b>"})
+    assert odd_host.json()["_links"]["health"]["href"] == "/m/actuator/ping"
+    (own,) = node.client.instances("registry").values()
+    assert own["healthCheckUrl"].endswith(f":{port}/m/actuator/ping")
+
+
+def test_an_actuator_at_the_root_leaves_the_dashboard_its_page(lab):
+    client = lab.node("--management.endpoints.web.base-path=/").client
+    assert client.get("/").expect(200).headers["Content-Type"].startswith("text/html")
+
+
+@pytest.mark.parametrize("path", ["/board/lastn", "/board/lastn/"])
+def test_javas_page_of_recent_events_leads_to_the_history(lab, path):
+    location = lab.node("--eureka.dashboard.path=/board").client.get(path).expect(302).headers["Location"]
+    assert urljoin(f"http://a{path}", location) == "http://a/board/#/history"
 
 
 def test_probes_need_no_login_and_only_readiness_waits_for_the_first_copy(lab):

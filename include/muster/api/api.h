@@ -17,10 +17,12 @@ struct history;
 /* Each is "" or of the form "/a/b". */
 struct api_paths {
     const char *context;
-    const char *actuator;  /* NULL: there is none */
-    const char *dashboard; /* NULL: there is none */
-    bool actuator_apart;   /* on the management listener, where the context path does not apply */
-    bool probes;           /* also /livez and /readyz */
+    const char *actuator;                   /* from the root of its listener; NULL: there is none */
+    const char *health, *info, *prometheus; /* below that; NULL: under their own names */
+    const char *dashboard;                  /* NULL: there is none */
+    bool actuator_apart;                    /* on the management listener */
+    bool actuator_tls;
+    bool probes; /* also /livez and /readyz */
 };
 
 /* A rate or size of 0 or less means no limit. */
