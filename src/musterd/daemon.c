@@ -171,7 +171,6 @@ enum err daemon_start(struct daemon *daemon, struct settings *settings, struct s
                                                                           start_tasks};
     *daemon = (struct daemon){.input = input, .settings = settings};
     daemon->input.first = settings;
-    memory_tune();
     enum err rc = self_open(&daemon->self, settings, why);
     for (size_t i = 0; rc == ERR_OK && i < COUNT_OF(steps); i++)
         rc = steps[i](daemon, why);

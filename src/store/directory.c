@@ -18,7 +18,7 @@
 /* A disk that damages every new file would otherwise be filled with them. */
 #define MAX_SET_ASIDE 10
 
-#define LAST_COMMIT_NAME "last-commit"
+#define NOTE_NAME "last-commit"
 
 static enum err refuse(struct errmsg *why, const char *what)
 {
@@ -88,24 +88,28 @@ void directory_release(struct directory *directory)
     directory->fd = -1;
 }
 
-void directory_note_commit(const struct directory *directory, wall_ms written_at)
+void directory_write_note(const struct directory *directory, struct commit_note note)
 {
-    int fd = openat(directory->fd, LAST_COMMIT_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int fd = openat(directory->fd, NOTE_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return;
-    dprintf(fd, "%20" PRId64 "\n", written_at);
+    dprintf(fd, "%20" PRId64 " %20" PRId64 "\n", note.written_at, note.next_by);
     close(fd);
 }
 
-wall_ms directory_last_commit(const struct directory *directory)
+struct commit_note directory_read_note(const struct directory *directory)
 {
-    char text[22] = "";
-    int fd = openat(directory->fd, LAST_COMMIT_NAME, O_RDONLY | O_CLOEXEC);
+    struct commit_note note = {0};
+    char text[64] = "", *rest;
+    int fd = openat(directory->fd, NOTE_NAME, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return 0;
-    ssize_t len = read(fd, text, sizeof text - 1);
+        return note;
+    if (read(fd, text, sizeof text - 1) > 0) {
+        note.written_at = strtoll(text, &rest, 10);
+        note.next_by = strtoll(rest, NULL, 10);
+    }
     close(fd);
-    return len > 0 ? strtoll(text, NULL, 10) : 0;
+    return note;
 }
 
 static bool has_bytes(const struct directory *directory, const char *name, bool if_unknown)

@@ -18,10 +18,15 @@ struct directory {
 enum err directory_take(struct directory *directory, struct errmsg *why);
 void directory_release(struct directory *directory);
 
-/* SQLite takes damage in its log for the log's end, and silently drops the commits after it. So the time of each commit
- * is noted in a file apart, once it is synced. The note is not synced and may lag or fail, but it is never ahead. */
-void directory_note_commit(const struct directory *directory, wall_ms written_at);
-wall_ms directory_last_commit(const struct directory *directory); /* 0 if none is noted */
+/* A note in a file apart, made once each commit is synced. It is not synced itself, so it may lag but is never ahead.
+ * It shows lost commits: SQLite takes damage in its log for the log's end, and silently drops what follows. */
+struct commit_note {
+    wall_ms written_at; /* as in the database */
+    wall_ms next_by;    /* a node that is running then, on a sound disk, has committed again */
+};
+
+void directory_write_note(const struct directory *directory, struct commit_note note);
+struct commit_note directory_read_note(const struct directory *directory); /* zeroes if there is none */
 
 /* Whether there is a write-ahead log without a database, which SQLite would delete. */
 bool directory_has_only_log(const struct directory *directory);

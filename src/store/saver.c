@@ -83,7 +83,8 @@ static enum err transact(struct saver *saver, const struct save *save, struct er
     database_put_times(saver->database, saver->now.wall, save->serving);
     database_commit(saver->database);
     if (!database_failed(saver->database))
-        directory_note_commit(&saver->directory, database_written_at(saver->database));
+        directory_write_note(&saver->directory, (struct commit_note){database_written_at(saver->database),
+                                                                     saver->now.wall + save->next_within});
     return database_result(saver->database, why);
 }
 
@@ -111,8 +112,11 @@ enum err saver_load(struct saver *saver, const struct database_reader *reader, s
 {
     enum err rc = open_database(saver, why);
     if (rc == ERR_OK) {
-        database_read(saver->database, directory_last_commit(&saver->directory), reader);
+        struct commit_note note = directory_read_note(&saver->directory);
+        database_read(saver->database, note.written_at, reader);
         rc = database_result(saver->database, why);
+        if (rc == ERR_OK && note.written_at == database_written_at(saver->database))
+            saver->stopped_by = note.next_by;
     }
     if (rc != ERR_OK) {
         saver->damage = *why;

@@ -16,6 +16,7 @@ struct saver {
     struct buf scratch;
     struct moment now; /* of the transaction under way */
     wall_ms keep_before;
+    wall_ms stopped_by; /* after a load: when the earlier run had ended at the latest; 0 if that is unknown */
 };
 
 struct save {
@@ -24,6 +25,7 @@ struct save {
     struct buf *keys;    /* of `struct key *`: records to look at, though the change log does not name them */
     bool periodic;       /* also trim the history */
     bool serving;
+    mono_ms next_within; /* there will be another save, unless the node stops */
 };
 
 /* Call it before the registry can change, and set the position again after a load. */

@@ -138,16 +138,6 @@ static void load_served_at(void *ctx, wall_ms served_at)
     pthread_mutex_unlock(&load->store->lock);
 }
 
-/* The earlier run committed at least this often while it ran, so it had stopped by then. */
-static void report_previous_stop(struct store *store)
-{
-    struct moment now = store->options.clock->now(store->options.clock);
-    wall_ms written_at = database_written_at(store->saver.database);
-    if (written_at > 0 && written_at < now.wall - IDLE_COMMIT_MOST - STORE_COMMIT_TIMEOUT)
-        registry_set_previous_stop(store->options.registry,
-                                   now.mono - (now.wall - written_at) + IDLE_COMMIT_MOST + STORE_COMMIT_TIMEOUT);
-}
-
 static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
 {
     store->saver.follower.position = registry_head(store->options.registry);
@@ -155,8 +145,9 @@ static void conclude_load(struct store *store, enum err rc, const struct errmsg 
     publish(store, store->saver.follower.position);
     store->next.keep_before = store->restore.held.len > 0 ? store->restore.hold_before : HOLDS_NOTHING;
     restore_report(&store->restore);
-    if (rc == ERR_OK)
-        report_previous_stop(store);
+    struct moment now = store->options.clock->now(store->options.clock);
+    if (store->saver.stopped_by > 0 && store->saver.stopped_by < now.wall)
+        registry_set_previous_stop(store->options.registry, now.mono - (now.wall - store->saver.stopped_by));
     if (rc == ERR_CONFLICT || rc == ERR_NOMEM) {
         store->fatal = rc;
         store->status.reason = *why;
@@ -203,6 +194,7 @@ static struct save plan_save(struct store *store, mono_ms now)
     save.periodic = now >= store->periodic_at || store->health != HEALTHY || store->stopping;
     if (save.periodic)
         store->periodic_at = now + MIN(MAX(store->options.retention / 8, IDLE_COMMIT_LEAST), IDLE_COMMIT_MOST);
+    save.next_within = store->stopping ? 0 : store->periodic_at - now + STORE_COMMIT_TIMEOUT;
     return save;
 }
 
