@@ -329,8 +329,11 @@ enum err ctl_announce(struct ctl *ctl, struct errmsg *why)
     enum err rc = make_instance(ctl->call, &announcer.sent.instance, why);
     if (rc == ERR_OK && health_url != NULL)
         rc = open_probe(health_url, &ctl->login, &announcer.probe, why);
+    if (rc == ERR_OK && !log_start_writer()) /* a stderr that nobody reads must not stop the heartbeats */
+        rc = err_set(why, ERR_IO, "cannot start a thread");
     if (rc == ERR_OK)
         rc = run_until_signalled(&announcer, ctl, why);
+    log_flush();
     transport_free(announcer.probe);
     served_release(&announcer.sent);
     return rc;

@@ -1,13 +1,16 @@
 """musterctl announce, against Muster. test_musterctl_java.py has it against the Java server."""
 
+import fcntl
 import json
+import os
 import signal
 import socket
 
 import pytest
 
-from harness import instance, throughout
+from harness import Process, instance, throughout
 from harness.musterctl import Musterctl, Page
+from harness.paths import program_command
 
 SEARCH = instance("SEARCH", "127.0.0.1:search:9200")
 ANNOUNCE = ["announce", "--app", "search", "--port", "9200", "--ip", "127.0.0.1"]
@@ -94,5 +97,20 @@ def test_it_leaves_a_server_that_goes_silent(lab):
     announcer.wait_for_log("registered")
     link.blackhole()
     announcer.wait_until(lambda: second.client.lists(SEARCH))
-    assert "no answer within 1000 ms" in announcer.log()
+    announcer.wait_for_log("no answer within 1000 ms")
     announcer.stop()
+
+
+def test_a_log_that_nobody_reads_stops_neither_heartbeats_nor_the_cancel(lab, node):
+    reader, writer = os.pipe()
+    lab.callback(os.close, reader)
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    command = [*program_command("musterctl", lab.variant), *ANNOUNCE, "--interval", "1s"]
+    announcer = lab.adopt(Process(lab.subdirectory("announcer"), command, Musterctl(lab, node).env))
+    announcer.launch(stderr=writer)
+    os.close(writer)
+    announcer.wait_until(lambda: node.client.lists(SEARCH))
+    node.client.cancel(SEARCH).expect(200)
+    announcer.wait_until(lambda: node.client.lists(SEARCH))
+    announcer.stop()
+    assert not node.client.lists(SEARCH)
