@@ -5,6 +5,8 @@
 
 #include "describe.h"
 
+static const char *const caller_segments[] = {"for/NAME", "only/A+B", "live", NULL};
+
 static bool mount(struct api *api, enum http_listener_id listener, enum mount which, const char *context,
                   const char *path)
 {
@@ -12,8 +14,10 @@ static bool mount(struct api *api, enum http_listener_id listener, enum mount wh
         return true;
     struct buf *prefix = &api->prefixes[which];
     buf_printf(prefix, "%s%s", context, path);
-    api->mounts[listener][which] = (struct http_mount){
-        .prefix = buf_text(prefix), .versioned = which == MOUNT_EUREKA, .explains_404 = which == MOUNT_MUSTER};
+    api->mounts[listener][which] = (struct http_mount){.prefix = buf_text(prefix),
+                                                       .versioned = which == MOUNT_EUREKA,
+                                                       .explains_404 = which == MOUNT_MUSTER,
+                                                       .segments = which == MOUNT_EUREKA ? caller_segments : NULL};
     return !prefix->failed;
 }
 
@@ -49,7 +53,6 @@ struct api *api_new(const struct api_options *options)
     if (api == NULL)
         return NULL;
     api->options = *options;
-    api->options.catalog = view_catalog(options->view); /* OLD */
     api->started = clock_now();
     rate_limiter_init(&api->rate_limiter, &options->rate_limit, api->started.mono);
     for (size_t i = 0; i < HTTP_LISTENERS; i++)

@@ -1,5 +1,6 @@
 /* Eureka's routes that change the registry. */
-#include "target.h"
+#include "handlers.h"
+#include "json_reply.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -108,13 +109,13 @@ static bool read_status(struct http_request *request, bool required, enum status
 }
 
 /* Tells a Java peer that this node's document is newer. */
-static void reply_conflict(struct http_request *request, const struct api *api, const struct target *target)
+static void reply_conflict(struct http_request *request, const struct api *api, const struct instance_path *path)
 {
     struct wire_style style = {0};
     struct served served;
     if (!api_negotiate(request, &style.format))
         return;
-    if (registry_get(api->options.registry, target->app, target->id, clock_now(), &served, NULL) != ERR_OK) {
+    if (registry_get(api->options.registry, path->app, path->id, clock_now(), &served, NULL) != ERR_OK) {
         http_reply_empty(request, 404);
         return;
     }
@@ -124,57 +125,56 @@ static void reply_conflict(struct http_request *request, const struct api *api, 
     http_reply_buf(request, 409, api_media_type(style.format), &body);
 }
 
-typedef void instance_write(struct http_request *request, const struct api *api, struct target *target);
+typedef void instance_write(struct http_request *request, const struct api *api, struct instance_path *path);
 
-static void renew(struct http_request *request, const struct api *api, struct target *target)
+static void renew(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     int64_t dirty;
     if (!read_dirty(request, &dirty))
         return;
-    enum err rc =
-        registry_renew(api->options.registry, target->app, target->id, dirty, origin_of(request), clock_now());
+    enum err rc = registry_renew(api->options.registry, path->app, path->id, dirty, origin_of(request), clock_now());
     if (rc == ERR_CONFLICT)
-        reply_conflict(request, api, target);
+        reply_conflict(request, api, path);
     else
         http_reply_empty(request, rc == ERR_OK ? 200 : 404);
 }
 
-static void cancel(struct http_request *request, const struct api *api, struct target *target)
+static void cancel(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     struct write write = api_begin_write(request, origin_of(request));
-    conclude(request, api, registry_cancel(api->options.registry, target->app, target->id, &write), &write,
+    conclude(request, api, registry_cancel(api->options.registry, path->app, path->id, &write), &write,
              &(struct errmsg){"the cancellation was not recorded"});
 }
 
-static void set_status(struct http_request *request, const struct api *api, struct target *target)
+static void set_status(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     enum status status;
     int64_t dirty;
-    if (http_query(request, "value") == NULL && target_absorb(target, api, "/status")) {
-        renew(request, api, target);
+    if (http_query(request, "value") == NULL && instance_path_absorb(path, api, "/status")) {
+        renew(request, api, path);
     } else if (read_status(request, true, &status) && read_dirty(request, &dirty)) {
         struct write write = api_begin_write(request, origin_of(request));
-        enum err rc = registry_set_override(api->options.registry, target->app, target->id, status, dirty, &write);
+        enum err rc = registry_set_override(api->options.registry, path->app, path->id, status, dirty, &write);
         conclude(request, api, rc, &write, &(struct errmsg){"the override was not recorded"});
     }
 }
 
-static void remove_status(struct http_request *request, const struct api *api, struct target *target)
+static void remove_status(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     enum status status;
-    if (target_absorb(target, api, "/status")) {
-        cancel(request, api, target);
+    if (instance_path_absorb(path, api, "/status")) {
+        cancel(request, api, path);
     } else if (read_status(request, false, &status)) {
         struct write write = api_begin_write(request, origin_of(request));
-        enum err rc = registry_remove_override(api->options.registry, target->app, target->id, status, &write);
+        enum err rc = registry_remove_override(api->options.registry, path->app, path->id, status, &write);
         conclude(request, api, rc, &write, &(struct errmsg){"the override was not removed"});
     }
 }
 
-static void set_metadata(struct http_request *request, const struct api *api, struct target *target)
+static void set_metadata(struct http_request *request, const struct api *api, struct instance_path *path)
 {
-    if (target_absorb(target, api, "/metadata")) {
-        renew(request, api, target);
+    if (instance_path_absorb(path, api, "/metadata")) {
+        renew(request, api, path);
         return;
     }
     struct buf items = {0};
@@ -186,44 +186,44 @@ static void set_metadata(struct http_request *request, const struct api *api, st
     struct write write = api_begin_write(request, ORIGIN_CLIENT);
     enum err rc = items.failed ? ERR_NOMEM : wire_check_metadata(changes, &why);
     if (rc == ERR_OK)
-        rc = registry_edit_metadata(api->options.registry, target->app, target->id, changes,
-                                    api->options.max_registration, &write, &why);
+        rc = registry_edit_metadata(api->options.registry, path->app, path->id, changes, api->options.max_registration,
+                                    &write, &why);
     buf_free(&items);
     conclude(request, api, rc, &write, &why);
 }
 
-static void with_target(struct http_request *request, const struct api *api, instance_write *act)
+static void with_path(struct http_request *request, const struct api *api, instance_write *act)
 {
-    struct target target;
-    if (!target_open(&target, request, api))
+    struct instance_path path;
+    if (!instance_path_open(&path, request, api))
         return;
-    act(request, api, &target);
-    target_close(&target);
+    act(request, api, &path);
+    instance_path_close(&path);
 }
 
 void api_heartbeat(struct http_request *request, void *ctx)
 {
-    with_target(request, ctx, renew);
+    with_path(request, ctx, renew);
 }
 
 void api_cancel(struct http_request *request, void *ctx)
 {
-    with_target(request, ctx, cancel);
+    with_path(request, ctx, cancel);
 }
 
 void api_set_status(struct http_request *request, void *ctx)
 {
-    with_target(request, ctx, set_status);
+    with_path(request, ctx, set_status);
 }
 
 void api_remove_status(struct http_request *request, void *ctx)
 {
-    with_target(request, ctx, remove_status);
+    with_path(request, ctx, remove_status);
 }
 
 void api_set_metadata(struct http_request *request, void *ctx)
 {
-    with_target(request, ctx, set_metadata);
+    with_path(request, ctx, set_metadata);
 }
 
 static void switch_group(struct http_request *request, void *ctx)

@@ -38,7 +38,9 @@ extern const size_t api_route_count;
 
 http_handler api_register, api_heartbeat, api_cancel, api_set_status, api_remove_status, api_set_metadata,
     api_set_group;                                                         /* eureka_write.c */
-http_handler api_listing, api_instance, api_instance_by_id;                /* eureka_read.c */
+http_handler api_listing;                                                  /* eureka_list.c */
+http_handler api_callers, api_reach, api_peer_survey;                      /* callers.c */
+http_handler api_instance, api_instance_by_id;                             /* eureka_read.c */
 http_handler api_server_status;                                            /* eureka_status.c */
 http_handler api_peer_message;                                             /* peers.c */
 http_handler api_cluster, api_tasks, api_release_guard;                    /* node_state.c */

@@ -1,6 +1,7 @@
 /* Every route, with the right that it needs. The first row that matches wins. */
 #include "handlers.h"
 
+#include "muster/callers/survey.h"
 #include "muster/cluster/inbound.h"
 
 #define INSTANCE "apps/{app}/{id...}"
@@ -13,6 +14,8 @@
     ROW(GET, EUREKA, pattern, name, READ, IGNORED, api_listing, &(const enum view_kind){kind})
 #define PEER(method, pattern, name, body, answer)                                                                      \
     ROW(method, EUREKA, pattern, name, PEER, body, api_peer_message, &(inbound_fn *const){answer})
+#define SURVEY(pattern, answer)                                                                                        \
+    ROW(POST, EUREKA, pattern, "peer-callers", PEER, REGISTRATION, api_peer_survey, &(survey_answer_fn *const){answer})
 
 const struct http_route api_routes[] = {
     ROUTE(PUT, EUREKA, INSTANCE "/status", "set-status", OPERATE, api_set_status),
@@ -33,10 +36,14 @@ const struct http_route api_routes[] = {
     ROUTE(GET, EUREKA, "status", "status", READ, api_server_status),
 
 #include "muster/node/peer_routes.def"
+    SURVEY(PEER_PATH_CALLERS, callers_answer_list),
+    SURVEY(PEER_PATH_REACH, callers_answer_reach),
 
     ROUTE(GET, MUSTER, "instances", "list-instances", READ, api_list_instances),
+    ROUTE(GET, MUSTER, "instances/{app}/{id...}/reach", "reach", READ, api_reach),
     ROUTE(GET, MUSTER, "instances/{app}/{id...}", "show-instance", READ, api_show_instance),
     ROUTE(GET, MUSTER, "apps", "list-apps", READ, api_list_applications),
+    ROUTE(GET, MUSTER, "callers", "callers", READ, api_callers),
     ROUTE(GET, MUSTER, "watch", "watch", READ, api_watch),
     ROUTE(GET, MUSTER, "activity", "activity", READ, api_activity),
     ROUTE(GET, MUSTER, "cluster", "cluster", READ, api_cluster),

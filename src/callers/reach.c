@@ -93,6 +93,14 @@ static void assess_missing(struct assessment *assessment, const struct caller *c
         name_waiting(assessment, caller);
 }
 
+/* Only the last two replies are kept. If both had the change, the first one that did came within the longest gap. */
+static mono_ms first_had_at(const struct assessment *assessment, const struct caller *caller)
+{
+    if (!has_change(assessment, caller->previous))
+        return caller->last.applied_at;
+    return MIN(caller->previous.applied_at, assessment->change.time + caller_longest_gap(caller) + APPLY_TIME);
+}
+
 static void assess_caller(void *ctx, struct caller *caller)
 {
     struct assessment *assessment = ctx;
@@ -120,10 +128,8 @@ static void assess_caller(void *ctx, struct caller *caller)
 
     /* Behind a caller without a cookie there may be other processes, which have not polled yet. */
     mono_ms had_at = on_time;
-    if (sent && caller->has_cookie && has_change(assessment, caller->previous))
-        had_at = MIN(on_time, arrived ? caller->first.applied_at : caller->previous.applied_at);
-    else if (sent && caller->has_cookie)
-        had_at = arrived ? MIN(on_time, caller->last.applied_at) : caller->last.applied_at;
+    if (sent && caller->has_cookie)
+        had_at = arrived ? MIN(on_time, caller->first.applied_at) : first_had_at(assessment, caller);
     assessment->safe_at = MAX(assessment->safe_at, had_at + allowance);
     if (had_at + allowance > assessment->now) {
         assessment->waiting++;

@@ -84,9 +84,9 @@ void callers_free(struct callers *callers)
 
 mono_ms caller_interval(const struct callers *callers, const struct caller *caller)
 {
-    mono_ms assumed = callers->options.interval, longest = MAX(caller->longest[0], caller->longest[1]);
+    mono_ms assumed = callers->options.interval;
     bool quick = caller->live && caller->has_cookie && caller->gap >= 0;
-    return MAX(longest, quick ? MIN(assumed, LIVE_INTERVAL) : assumed);
+    return MAX(caller_longest_gap(caller), quick ? MIN(assumed, LIVE_INTERVAL) : assumed);
 }
 
 mono_ms caller_forgotten_at(const struct callers *callers, const struct caller *caller)

@@ -70,6 +70,11 @@ static inline mono_ms silence_limit(mono_ms interval)
 
 /* ---- Callers hold the lock ---- */
 
+static inline mono_ms caller_longest_gap(const struct caller *caller)
+{
+    return MAX(caller->longest[0], caller->longest[1]);
+}
+
 /* The longest that it is expected to take from one reply to the next. */
 mono_ms caller_interval(const struct callers *callers, const struct caller *caller);
 mono_ms caller_forgotten_at(const struct callers *callers, const struct caller *caller);

@@ -1,4 +1,4 @@
-/* Turns what clients do into tasks for the peers, and sees the last of them off. */
+/* Turns what clients do into tasks for the peers, and sends what is still queued when the node stops. */
 #include "peer.h"
 
 void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now)

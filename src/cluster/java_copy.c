@@ -24,7 +24,8 @@ static void note_skipped(void *ctx, const char *reason)
                 job->peer->shown_url, reason);
 }
 
-/* The lowest stamps let every real change win, and the lease counts as restored, since its age is unknown. */
+/* A listing has no stamps, so the record gets the lowest and loses to any real change. Its lease counts as restored,
+ * since the age is unknown. */
 static enum err take_instance(struct copy *copy, const struct served *served, struct errmsg *why)
 {
     struct job *job = copy->job;
@@ -85,9 +86,9 @@ static enum err fetch(struct copy *copy, const char *path, struct wire_listing_r
     return rc;
 }
 
-/* Java's listing comes from a cache that may be 30 s old, and nothing would ever correct an override that was removed
- * in that time. A region that nobody has asked for misses the cache. Java keeps each such answer for good, so the name
- * goes with the small delta, and is one for this whole run. */
+/* Java's listing may be 30 s old, and an override removed in that time would stay here for good. So the delta is read
+ * first, under a made-up region name that bypasses Java's cache. Java keeps the answer for each such name for ever, so
+ * there is one name for this whole run, and it is not used for the large listing. */
 static enum err copy_changes(struct copy *copy)
 {
     char id[PEER_ID_SIZE], path[sizeof FRESH_DELTA_PATH + PEER_ID_SIZE];

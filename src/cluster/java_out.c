@@ -44,9 +44,9 @@ static void add_override(struct outgoing *outgoing, struct wire_batch_item item,
 /* Java keeps the higher dirty time, so one that was cancelled here must be cancelled there. */
 static bool must_cancel(const struct record *record, uint32_t flags)
 {
-    bool buried = (flags & SEND_REGISTER) && record->cancellation.dirty > record->registration.dirty &&
-                  record->registration.instance != NULL;
-    return stamp_exists(record->cancellation.stamp) && ((flags & SEND_CANCEL) || buried);
+    bool superseded = (flags & SEND_REGISTER) && record->cancellation.dirty > record->registration.dirty &&
+                      record->registration.instance != NULL;
+    return stamp_exists(record->cancellation.stamp) && ((flags & SEND_CANCEL) || superseded);
 }
 
 static void add_task(struct outgoing *outgoing, const struct replica *replica, uint32_t flags, wall_ms now)

@@ -40,7 +40,7 @@ enum err job_export(const struct job *job, const struct dispatch_task *task, str
     return registry_export(job->registry, app, app + strlen(app) + 1, now, replica);
 }
 
-/* Wrong credentials and server errors pass, so only a message that can never be accepted is dropped. */
+/* Wrong credentials and server errors may be mended, so only a message that can never be accepted is dropped. */
 static enum dispatch_result result_for(long status)
 {
     if (status == 429 || status == 503)
@@ -125,7 +125,7 @@ enum err job_ask(struct job *job, const char *path, struct peer_builder *builder
 {
     answer->call = (struct call){.method = builder != NULL ? "POST" : "GET", .path = path};
     if (builder != NULL) {
-        /* Dated on the peer's own clock, so that a request which lay in its socket cannot prolong a lease. */
+        /* The ages are dated on the peer's clock, so that a delayed request does not make a lease look younger. */
         builder->header = cluster_header(job->peer->cluster);
         builder->header.to = job->node;
         builder->header.clock = dated + job->offset;

@@ -20,7 +20,7 @@ static enum err copy_from_java(struct job *job)
     return rc;
 }
 
-/* A starting node copies from one peer at a time, and is no source for repair itself. */
+/* A starting node copies from one peer at a time, and nobody repairs from it. */
 static enum err compare_with_muster(struct job *job, const struct peer_header *hello)
 {
     if (!hello->ready)
@@ -95,7 +95,7 @@ static void note_failure(const struct job *job)
     peer->up = peer->greeted = false;
     peer->absent |= job->kind == PEER_UNKNOWN;
     peer->last_error = job->why;
-    /* A URL that led here once may lead to a real peer next. */
+    /* A URL that led to this node may lead to another after the failure. */
     if (peer->kind == PEER_SELF)
         peer->kind = PEER_UNKNOWN;
     pthread_mutex_unlock(&peer->cluster->lock);

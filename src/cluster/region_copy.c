@@ -17,7 +17,7 @@ bool region_copy_init(struct region_copy *copy, size_t max_instances, size_t max
     return copy->registry != NULL;
 }
 
-/* There is one writer, so the tie-break can serve as a counter. */
+/* There is one writer, so the stamp's node id can serve as a counter within a millisecond. */
 static struct stamp next_stamp(struct region_copy *copy, wall_ms now)
 {
     copy->stamp = (struct stamp){now > copy->stamp.time ? now : copy->stamp.time, copy->stamp.node + 1};
@@ -30,7 +30,8 @@ static enum err merge(struct region_copy *copy, const struct record *record, wal
     return registry_merge(copy->registry, &(struct replica){*record, {.listed = true}}, WRITTEN_AT, &write, why);
 }
 
-/* No record serves UP or OUT_OF_SERVICE under another override. Clients act on the status, so that is what is kept. */
+/* A record cannot be UP or OUT_OF_SERVICE while it has a different override. Clients act on the status, so the
+ * override is left out. */
 static struct served as_servable(struct served served)
 {
     if (served.status != served.override && (served.status == STATUS_UP || served.status == STATUS_OUT_OF_SERVICE))

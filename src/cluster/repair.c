@@ -17,7 +17,7 @@ struct round {
     struct job *job;
     struct numbers buckets; /* those that differ */
     size_t next;            /* the first of them that is not done */
-    struct numbers seen;    /* records received for that one: some may have lost, and must not come again */
+    struct numbers seen;    /* digests received for that one: a record that lost the merge must not be sent again */
     unsigned pages;
     struct answer answer;
 };
@@ -128,7 +128,7 @@ enum err repair(struct job *job, const struct peer_header *hello)
     enum err rc = digests_fold(&own) != hello->digest ? exchange_records(job) : ERR_OK;
     if (rc != ERR_OK)
         return rc;
-    /* While both nodes have evicted the same instances, neither has anything to say about those. */
+    /* Evicted instances are asked about only if the two nodes have evicted different ones. */
     registry_digests(job->registry, &own);
     return leases_ask(job, own.evicted != hello->evicted ? DOUBT_EVICTED : DOUBT_OVERDUE);
 }

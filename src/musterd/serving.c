@@ -44,6 +44,8 @@ static struct api *make_api(struct serving *serving)
         .catalog = node->catalog,
         .budget = node->budget,
         .cluster = node->cluster,
+        .callers = node->callers,
+        .hold = settings->callers_hold,
         .supervisor = serving->supervisor,
         .server = &serving->server,
         .committed = &node->committed,

@@ -51,7 +51,7 @@ static void replace_record(struct entry *entry, const struct record *next)
 {
     struct record old = entry->record;
     entry->record = record_copy(next);
-    /* Each document brings an equal key of its own, and one is enough. */
+    /* The entry shares its document's key, to save the memory of a second copy. */
     struct key *key = key_ref(next->registration.instance != NULL ? next->registration.instance->key : old.key);
     key_unref(entry->record.key);
     entry->record.key = key;

@@ -67,7 +67,7 @@ void lease_merge(const struct registry *registry, struct entry *entry, struct ag
 {
     mono_ms renewed = dated - MIN(ages.lease, AGE_MAX);
     if (entry->restored && !ages.restored) {
-        /* The peer may have missed the last heartbeats that this node took, so it cannot show an earlier time. */
+        /* The peer may have missed the last heartbeats that this node took, so the lease starts no earlier. */
         mono_ms unknown = latest_unknown_renewal(registry, entry);
         if (renewed >= unknown || unknown < entry->renewed) {
             set_renewal(entry, MAX(renewed, unknown), renewed < unknown, now);

@@ -37,9 +37,9 @@ static bool outlived_override(const struct entry *entry, mono_ms now)
            now - last_seen > lease_java_duration(instance);
 }
 
-/* An evicted document with a higher dirty time would win every merge against its successor, so it is cancelled.
- * The stamp is the lowest that does so, to spare a later override that only a peer has yet. */
-static void bury_evicted(struct record *record, uint64_t node)
+/* An evicted document with a higher dirty time would win every merge against the new one, so it is cancelled. The
+ * cancellation gets the lowest stamp that works, so that it does not discard a later override held by a peer. */
+static void cancel_evicted(struct record *record, uint64_t node)
 {
     struct override override = record->override;
     struct stamp stamp = {record->registration.stamp.time + 1, node};
@@ -82,7 +82,7 @@ static void apply(struct record *next, const struct entry *entry, const struct s
     wall_ms now = write->now.wall;
     bool from_client = write->author.origin == ORIGIN_CLIENT;
     if (from_client && !entry->listed && dirty < next->registration.dirty)
-        bury_evicted(next, node);
+        cancel_evicted(next, node);
     if (dirty >= next->registration.dirty)
         set_document(next, given, dirty, write, node);
     if (from_client && outlived_override(entry, write->now.mono))

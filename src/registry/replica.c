@@ -30,8 +30,8 @@ enum err registry_export(struct registry *registry, const char *app, const char 
     return entry != NULL ? ERR_OK : ERR_NOT_FOUND;
 }
 
-/* `leased` is the entry with its lease merged. Only the sweep unlists a registration. One that is new here and that
- * the sender lists is left to the sweep too, since the sender's guard may be holding it. */
+/* `leased` is the entry with its lease merged. A merge never evicts; the sweep does. So a new record that the sender
+ * lists is listed here too, even if its lease has ended: the sender's guard may be holding it. */
 static bool should_list(const struct registry *registry, const struct entry *leased, const struct record *next,
                         struct ages ages, mono_ms now)
 {

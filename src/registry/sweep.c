@@ -1,4 +1,4 @@
-/* What time does to the registry: eviction, the guard that suspends it when too many leases are late at once, and the
+/* The periodic sweep: eviction, the guard that suspends it when too many leases are late at once, and the
  * forgetting of unlisted records. */
 #include "table.h"
 

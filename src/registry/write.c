@@ -103,7 +103,7 @@ static enum err set_override(const struct update *update, struct record *record,
     return ERR_OK;
 }
 
-/* Java's batches come late and twice. The next instance with this id must not inherit a drain from them. */
+/* Java's batches can come late, or twice. The next instance with this id must not inherit a drain from them. */
 static enum err set_override_unless_cancelled(const struct update *update, struct record *record, struct stamp stamp)
 {
     bool cancelled = record->registration.instance == NULL && stamp_exists(record->cancellation.stamp);

@@ -1,6 +1,8 @@
 """Clusters whose nodes do not all name each other, or differ in speed, size and clocks. No live instance is lost."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -41,11 +43,13 @@ def test_a_frozen_peers_stale_age_does_not_end_a_restored_lease(lab):
 
 
 def test_an_instance_that_died_while_a_node_was_away_gets_no_new_lease_there(lab):
-    flags = ("--muster.state-dir=state", "--muster.retention=8s")  # the state notes the time every eighth of that
-    first, second = lab.join(*(lab.node(*flags, start=False) for _ in range(2)))
+    first, second = lab.join(*(lab.node("--muster.state-dir=state", start=False) for _ in range(2)))
     dying, clock = instance(lease=600), instance(lease=3)
     first.client.register(dying).expect(204)
-    first.kill()
+    eventually(lambda: second.client.lists(dying))
+    first.stop()
+    with closing(sqlite3.connect(first.directory / "state/muster.db")) as database, database:
+        database.execute("UPDATE node SET written_at = written_at - 100000")  # as if it had been away for long
     second.client.register(clock).expect(204)
     eventually(lambda: not second.client.lists(clock))
     first.start()
@@ -108,7 +112,7 @@ def test_a_node_that_names_only_itself_or_a_restarting_peer_suspects_no_balancer
         orders = instance()
         first.client.register(orders).expect(204)
         eventually(lambda orders=orders: second.client.lists(orders))
-    assert "balancer" not in first.log
+    assert "balancer" not in first.log()
 
 
 @pytest.mark.parametrize("stamp", [2**53, 2**53 - 1, 4 * 10**12])
@@ -141,6 +145,7 @@ def test_a_full_node_says_so_rests_and_takes_the_rest_when_there_is_room(lab):
 
     eventually(lambda: registry_health().get("details", {}).get("refused") == 15)
     assert registry_health()["status"] == "DEGRADED"
+    eventually(lambda: large.client.get_json("/muster/v1/cluster")["peers"][0]["queued"] == 0)
     before = sum(link.bytes_carried for link in links)
     for document in documents:
         large.client.heartbeat(document).expect(200)

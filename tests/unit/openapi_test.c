@@ -7,8 +7,15 @@
 #include "../../src/api/handlers.h"
 
 static const char *const prefixes[MOUNTS] = {
-    [MOUNT_EUREKA] = "/eureka", [MOUNT_MUSTER] = "/muster/v1",  [MOUNT_CONTEXT] = "",
-    [MOUNT_PROBES] = "",        [MOUNT_ACTUATOR] = "/actuator", [MOUNT_DASHBOARD] = "",
+    [MOUNT_EUREKA] = "/eureka",
+    [MOUNT_MUSTER] = "/muster/v1",
+    [MOUNT_CONTEXT] = "",
+    [MOUNT_PROBES] = "",
+    [MOUNT_ACTUATOR] = "/actuator",
+    [MOUNT_DASHBOARD] = "",
+    [MOUNT_HEALTH] = "/actuator/health",
+    [MOUNT_INFO] = "/actuator/info",
+    [MOUNT_PROMETHEUS] = "/actuator/prometheus",
 };
 
 static const char *const rights[] = {
@@ -42,7 +49,8 @@ static json_t *served_lines(void)
     json_t *lines = json_object();
     for (const struct http_route *route = api_routes; route < api_routes + api_route_count; route++) {
         struct buf path = {0};
-        buf_printf(&path, "%s/", prefixes[route->mount]);
+        const char *prefix = prefixes[route->mount];
+        buf_printf(&path, "%s%s", prefix, *prefix == '\0' || *route->pattern != '\0' ? "/" : "");
         add_pattern(&path, route->pattern);
         add_line(lines, http_method_name(route->method), buf_text(&path), rights[route->right]);
         buf_free(&path);

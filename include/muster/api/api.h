@@ -2,6 +2,7 @@
  * The handlers are thread-safe. */
 #pragma once
 #include "muster/base/watermark.h"
+#include "muster/callers/callers.h"
 #include "muster/cluster/cluster.h"
 #include "muster/feed/feed.h"
 #include "muster/http/server.h"
@@ -39,6 +40,7 @@ struct api_options {
     struct view *view;
     struct budget *budget;
     struct cluster *cluster;
+    struct callers *callers;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */
     struct watermark *committed;       /* the sequence that the store has reached */
@@ -53,6 +55,7 @@ struct api_options {
     struct api_paths paths;
     struct wire_limits limits;
     size_t max_registration;
+    mono_ms hold; /* the longest that a live delta waits */
     bool disable_delta;
     struct rate_limit_options rate_limit;
 

@@ -71,24 +71,29 @@ struct registry *desk_open(void)
                                  .node_id = NODE_ID,
                                  .paths = {.context = "", .actuator = "/actuator", .dashboard = "", .probes = true},
                                  .max_registration = 1 << 20};
-    parts.view = view_new(&(struct view_options){.registry = parts.registry, .seed = 1});
+    parts.catalog = catalog_new(&(struct catalog_options){.registry = parts.registry});
+    parts.view = view_new(&(struct view_options){.catalog = parts.catalog, .seed = 1});
     parts.cluster = cluster_new(&(struct cluster_options){.registry = parts.registry,
                                                           .clock = &clock,
                                                           .node_id = NODE_ID,
                                                           .probe_interval = SECONDS(5),
                                                           .max_message = 1 << 20});
+    parts.callers = callers_new(&(struct callers_options){parts.registry, parts.cluster, &clock, NODE_ID, .seed = 1,
+                                                          .interval = SECONDS(30), .max_callers = 8, .cookies = true});
     api = api_new(&parts);
     require(api != NULL && cluster_set_peers(parts.cluster, NULL, 0, NULL) == ERR_OK);
     cluster_check_wait(parts.cluster);
-    view_subscribe(parts.view, &clock);
+    catalog_subscribe(parts.catalog, &clock);
     return parts.registry;
 }
 
 void desk_close(void)
 {
     api_free(api);
+    callers_free(parts.callers);
     cluster_free(parts.cluster);
     view_free(parts.view);
+    catalog_free(parts.catalog);
     registry_free(parts.registry);
 }
 

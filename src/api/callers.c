@@ -1,0 +1,191 @@
+/* The callers of all nodes, and whether an instance's last change has reached them. Workers do the asking and the
+ * concluding; in between, the request is parked until the peers have answered. */
+#include "handlers.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "json_reply.h"
+#include "muster/callers/survey.h"
+#include "muster/wire/peer_message.h"
+#include "query.h"
+
+#define CALLERS_LIMIT 1000
+#define MAX_WAIT MINUTES(10)
+
+/* Between two rounds of one wait: at least this, and so many times the work of the last round. */
+#define LEAST_PAUSE 100
+#define PAUSE_PER_WORK 20
+
+/* The request's state. */
+struct inquiry {
+    struct survey survey;
+    http_handler *conclude;
+    char *app, *id;
+    mono_ms deadline;
+    bool last_round;
+};
+
+static void inquiry_free(void *state)
+{
+    struct inquiry *inquiry = state;
+    survey_close(&inquiry->survey);
+    free(inquiry->app);
+    free(inquiry->id);
+    free(inquiry);
+}
+
+/* NULL means that the request has been answered. */
+static struct inquiry *inquiry_open(struct http_request *request, http_handler *conclude)
+{
+    struct inquiry *inquiry = calloc(1, sizeof *inquiry);
+    if (inquiry == NULL) {
+        http_reply_out_of_memory(request);
+        return NULL;
+    }
+    inquiry->conclude = conclude;
+    http_set_state(request, inquiry, inquiry_free);
+    return inquiry;
+}
+
+/* Parking after the client has left, or while the server stops, gives 503. */
+static void await_peers(struct http_request *request, enum http_wake why, void *ctx)
+{
+    (void)why, (void)ctx;
+    const struct inquiry *inquiry = http_state(request);
+    struct http_wait wait;
+    if (query_is_done(inquiry->survey.query, &wait.watermark, &wait.after, &wait.deadline))
+        http_defer(request, HTTP_POOL_READ, inquiry->conclude);
+    else
+        http_park(request, wait, await_peers);
+}
+
+/* ---- GET callers ---- */
+
+static void conclude_list(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    struct inquiry *inquiry = http_state(request);
+    json_reply(request, 200, callers_conclude_list(api->options.callers, &inquiry->survey));
+}
+
+void api_callers(struct http_request *request, void *ctx)
+{
+    static const char *const known[] = {"app", "limit", "after", NULL};
+    const struct api *api = ctx;
+    struct callers_filter filter = {.limit = CALLERS_LIMIT};
+    struct inquiry *inquiry = query_check(request, known) ? inquiry_open(request, conclude_list) : NULL;
+    if (inquiry == NULL || !query_upper(request, "app", &inquiry->app) ||
+        !query_limit(request, CALLERS_MAX_PAGE, &filter.limit))
+        return;
+    filter.app = inquiry->app;
+    const char *after = query_text(request, "after");
+    if (after != NULL && !peer_parse_id(after, &filter.after))
+        http_reply_error(request, 400, "after: must be the `next` of the page before");
+    else if (callers_ask_list(api->options.callers, &filter, &inquiry->survey) != ERR_OK)
+        http_reply_out_of_memory(request);
+    else
+        await_peers(request, HTTP_WAKE_RAISED, ctx);
+}
+
+/* ---- GET reach ---- */
+
+static void reply_failure(struct http_request *request, enum err rc)
+{
+    const struct inquiry *inquiry = http_state(request);
+    if (rc == ERR_NOT_FOUND)
+        http_reply_error(request, 404, "%.200s has no instance %.200s, and has had none lately", inquiry->app,
+                         inquiry->id);
+    else
+        http_reply_out_of_memory(request);
+}
+
+static void begin_round(struct http_request *request, enum http_wake why, void *ctx)
+{
+    const struct api *api = ctx;
+    struct inquiry *inquiry = http_state(request);
+    inquiry->last_round = clock_now().mono >= inquiry->deadline;
+    enum err rc =
+        callers_ask_reach(api->options.callers, inquiry->app, inquiry->id, inquiry->last_round, &inquiry->survey);
+    if (rc == ERR_OK)
+        await_peers(request, why, ctx);
+    else
+        reply_failure(request, rc);
+}
+
+static json_t *describe_reach(const struct reach *reach, struct moment now)
+{
+    return json_pack("{sb sI ss? ss? sI sO}", "safe", reach->safe, "safeAt",
+                     (json_int_t)MAX(0, now.wall + (reach->safe_at - now.mono)), "status",
+                     reach->listed ? status_name(reach->status) : NULL, "reason",
+                     *reach->reason.text != '\0' ? reach->reason.text : NULL, "waitingCount",
+                     (json_int_t)reach->waiting_count, "waiting", reach->waiting);
+}
+
+static void conclude_reach(struct http_request *request, void *ctx)
+{
+    static struct watermark never = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    const struct api *api = ctx;
+    struct inquiry *inquiry = http_state(request);
+    struct reach reach;
+    mono_ms began = clock_now().mono;
+    enum err rc = callers_conclude_reach(api->options.callers, &inquiry->survey, &reach);
+    survey_close(&inquiry->survey);
+    if (rc != ERR_OK) {
+        reply_failure(request, rc);
+        return;
+    }
+    struct moment now = clock_now();
+    mono_ms next = MIN(now.mono + LEAST_PAUSE + PAUSE_PER_WORK * (now.mono - began), inquiry->deadline);
+    if (reach.safe || inquiry->last_round)
+        json_reply(request, 200, describe_reach(&reach, now));
+    else
+        http_park(request, (struct http_wait){&never, 0, next}, begin_round);
+    json_decref(reach.waiting);
+}
+
+void api_reach(struct http_request *request, void *ctx)
+{
+    static const char *const known[] = {"wait", NULL};
+    struct api *api = ctx;
+    mono_ms wait = 0;
+    struct instance_path path;
+    if (!api_require_ready(request, api) || !instance_path_open(&path, request, api))
+        return;
+    struct inquiry *inquiry;
+    if (instance_path_absorb(&path, api, "/reach")) {
+        api_reply_instance(request, api, path.app, path.id);
+    } else if (query_check(request, known) && query_duration(request, "wait", MAX_WAIT, &wait) &&
+               (inquiry = inquiry_open(request, conclude_reach)) != NULL) {
+        inquiry->deadline = clock_now().mono + wait;
+        if ((inquiry->app = strdup(path.app)) != NULL && (inquiry->id = strdup(path.id)) != NULL)
+            begin_round(request, HTTP_WAKE_RAISED, api);
+        else
+            http_reply_out_of_memory(request);
+    }
+    instance_path_close(&path);
+}
+
+/* ---- A peer's question ---- */
+
+static void answer_peer(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    survey_answer_fn *answer = *(survey_answer_fn *const *)http_route_of(request)->data;
+    size_t len;
+    const char *body = http_body(request, &len);
+    json_t *question, *document;
+    struct errmsg why;
+    enum err rc = wire_json_parse(body, len, &api->options.limits, &question, &why);
+    if (rc == ERR_OK && (rc = answer(api->options.callers, question, &document, &why)) == ERR_OK)
+        json_reply(request, 200, document);
+    else
+        api_reply_failure(request, rc, &why);
+    json_decref(question);
+}
+
+void api_peer_survey(struct http_request *request, void *ctx)
+{
+    (void)ctx;
+    http_defer(request, HTTP_POOL_READ, answer_peer);
+}

@@ -1,0 +1,270 @@
+/* The rules of time on one node. The simulator has several nodes, and test_callers.py the routes. */
+#include "muster/callers/survey.h"
+#include "support/mesh.h"
+
+#define INTERVAL SECONDS(30)
+#define ALLOWANCE SECONDS(35)
+#define APPLY 500
+
+static struct site *site;
+static struct callers *callers;
+static mono_ms drained_at;
+static uint64_t position;
+
+struct poller {
+    const char *address;
+    bool no_cookies, live;
+    char cookie[CALLER_COOKIE_SIZE];
+};
+
+enum fate { DELIVERED, NOT_SENT, NEVER_ARRIVES };
+
+static int start(void **state)
+{
+    (void)state;
+    struct member *member = mesh_open_started(1);
+    site = &member->site;
+    callers = callers_new(&(struct callers_options){site->registry, member->cluster, &member->clock, .node_id = 1,
+                                                    .seed = 7, INTERVAL, ALLOWANCE, 1000, .cookies = true});
+    require(callers != NULL);
+    site_skip(site, MINUTES(10));
+    site_register(site, "a", 1, STATUS_UP);
+    return 0;
+}
+
+static int stop(void **state)
+{
+    (void)state;
+    callers_free(callers);
+    mesh_close();
+    return 0;
+}
+
+static struct fetch begin(const struct poller *poller)
+{
+    struct fetch fetch;
+    callers_begin(callers,
+                  &(struct fetch_request){FETCH_DELTA, poller->address, .live = poller->live, .cookie = poller->cookie},
+                  &fetch);
+    return fetch;
+}
+
+/* Gives how many replies back its delta began; 0 for the usual one. */
+static uint64_t finish(struct poller *poller, struct fetch fetch, enum fate fate)
+{
+    char cookie[CALLER_COOKIE_SIZE];
+    callers_read(callers, &fetch);
+    callers_reply(callers, &fetch, ++position, 100, cookie);
+    callers_end(callers, &fetch, fate != NOT_SENT);
+    if (fate != NEVER_ARRIVES && !poller->no_cookies)
+        text_copy(poller->cookie, sizeof poller->cookie, cookie);
+    return fetch.since != 0 ? position - fetch.since : 0;
+}
+
+static uint64_t poll_after(struct poller *poller, mono_ms time, enum fate fate)
+{
+    site_skip(site, time);
+    callers_maintain(callers);
+    return finish(poller, begin(poller), fate);
+}
+
+static void settle(struct poller *poller, mono_ms interval)
+{
+    for (int i = 0; i < 4; i++)
+        poll_after(poller, interval, DELIVERED);
+}
+
+static void drain_after(mono_ms time)
+{
+    site_skip(site, time);
+    site_override(site, "a", STATUS_OUT_OF_SERVICE);
+    drained_at = site->now.mono;
+}
+
+static bool is_safe(void)
+{
+    struct survey survey = {0};
+    struct reach reach;
+    callers_maintain(callers);
+    require(callers_ask_reach(callers, SITE_APP, "a", true, &survey) == ERR_OK);
+    require(callers_conclude_reach(callers, &survey, &reach) == ERR_OK);
+    assert_string_equal(reach.reason.text, "");
+    assert_int_equal(json_array_size(reach.waiting), reach.waiting_count);
+    json_decref(reach.waiting);
+    survey_close(&survey);
+    return reach.safe;
+}
+
+/* Moves time in steps of 100 ms until the drain is safe, and gives how long after it that is. `poller` may be NULL. */
+static mono_ms time_until_safe(struct poller *poller, mono_ms interval)
+{
+    for (mono_ms began = site->now.mono; !is_safe() && site->now.mono - began < MINUTES(10);) {
+        site_skip(site, 100);
+        if (poller != NULL && (site->now.mono - began) % interval == 0)
+            poll_after(poller, 0, DELIVERED);
+    }
+    return site->now.mono - drained_at;
+}
+
+TEST(with_no_caller_a_change_is_safe_at_once)
+{
+    drain_after(0);
+    assert_true(is_safe());
+}
+
+TEST(a_caller_with_a_cookie_is_waited_for_until_its_poll_and_its_cache_are_over)
+{
+    struct poller poller = {.address = "192.0.2.1"};
+    settle(&poller, INTERVAL);
+    drain_after(SECONDS(20));
+    assert_false(is_safe());
+    poll_after(&poller, SECONDS(10), DELIVERED);
+    assert_int_equal(time_until_safe(&poller, INTERVAL), SECONDS(10) + APPLY + ALLOWANCE);
+}
+
+TEST(frequent_polls_do_not_put_safety_off)
+{
+    struct poller poller = {.address = "192.0.2.1"};
+    settle(&poller, SECONDS(1));
+    drain_after(0);
+    assert_in_range(time_until_safe(&poller, SECONDS(1)), SECONDS(1) + ALLOWANCE, SECONDS(2) + ALLOWANCE);
+}
+
+TEST(without_a_cookie_a_whole_interval_must_pass_or_the_callers_own_if_longer)
+{
+    struct poller poller = {.address = "192.0.2.1", .no_cookies = true};
+    settle(&poller, SECONDS(10));
+    drain_after(SECONDS(9));
+    poll_after(&poller, SECONDS(1), DELIVERED);
+    assert_int_equal(time_until_safe(&poller, SECONDS(10)), INTERVAL + APPLY + ALLOWANCE);
+
+    poll_after(&poller, 0, DELIVERED);
+    settle(&poller, SECONDS(60));
+    drain_after(SECONDS(59));
+    poll_after(&poller, SECONDS(1), DELIVERED);
+    assert_int_equal(time_until_safe(&poller, SECONDS(60)), SECONDS(60) + APPLY + ALLOWANCE);
+}
+
+TEST(a_silent_caller_is_forgotten_after_two_and_a_half_intervals_which_is_seconds_for_a_live_one)
+{
+    struct poller usual = {.address = "192.0.2.1"}, live = {.address = "192.0.2.2", .live = true};
+    settle(&usual, INTERVAL);
+    drain_after(SECONDS(5));
+    assert_int_equal(time_until_safe(NULL, 0), SECONDS(70));
+    assert_int_equal(callers_stats(callers).with_cookie, 0);
+
+    settle(&live, SECONDS(1));
+    drain_after(0);
+    assert_int_equal(time_until_safe(NULL, 0), SECONDS(5));
+}
+
+TEST(a_live_caller_has_no_cache_to_wait_for)
+{
+    struct poller live = {.address = "192.0.2.2", .live = true};
+    settle(&live, SECONDS(1));
+    struct fetch fetch = begin(&live);
+    assert_int_equal(fetch.hold_from, position);
+    callers_hold(callers, &fetch);
+    drain_after(SECONDS(20));
+    assert_false(is_safe());
+    finish(&live, fetch, DELIVERED);
+    assert_int_equal(time_until_safe(NULL, 0), APPLY);
+}
+
+TEST(a_late_caller_that_has_lost_its_cookie_is_still_waited_for)
+{
+    struct poller poller = {.address = "192.0.2.1"};
+    settle(&poller, INTERVAL);
+    drain_after(SECONDS(1));
+    *poller.cookie = '\0';
+    poll_after(&poller, SECONDS(70), DELIVERED);
+    assert_int_equal(time_until_safe(&poller, INTERVAL), SECONDS(70) + APPLY + ALLOWANCE);
+}
+
+TEST(callers_that_keep_arriving_do_not_hold_up_a_drain)
+{
+    drain_after(0);
+    for (int second = 0; second < 66; second++) {
+        assert_true(second == 0 || !is_safe());
+        poll_after(&(struct poller){.address = site_id(second)}, 0, DELIVERED);
+        site_skip(site, SECONDS(1));
+    }
+    assert_true(is_safe());
+}
+
+TEST(one_process_cannot_speak_for_another_behind_its_address)
+{
+    struct poller prompt = {.address = "192.0.2.1"}, slow = prompt;
+    for (int i = 0; i < 4; i++) {
+        poll_after(&slow, INTERVAL - SECONDS(1), DELIVERED);
+        poll_after(&prompt, SECONDS(1), DELIVERED);
+    }
+    assert_int_equal(callers_stats(callers).with_cookie, 2);
+    assert_int_equal(callers_stats(callers).without_cookie, 0);
+    drain_after(0);
+    poll_after(&prompt, INTERVAL, DELIVERED);
+    poll_after(&prompt, INTERVAL, DELIVERED);
+    poll_after(&slow, SECONDS(5), DELIVERED);
+    assert_int_equal(time_until_safe(NULL, 0), SECONDS(65) + APPLY + ALLOWANCE);
+}
+
+TEST(a_reply_that_did_not_get_there_does_not_count)
+{
+    for (enum fate fate = NOT_SENT; fate <= NEVER_ARRIVES; fate++) {
+        struct poller poller = {.address = "192.0.2.1"};
+        site_skip(site, MINUTES(10));
+        settle(&poller, INTERVAL);
+        drain_after(SECONDS(29));
+        poll_after(&poller, SECONDS(1), fate);
+        poll_after(&poller, SECONDS(8), DELIVERED);
+        assert_int_equal(time_until_safe(NULL, 0), SECONDS(9) + APPLY + ALLOWANCE);
+    }
+}
+
+TEST(a_delta_begins_two_replies_back_unless_anything_is_odd)
+{
+    static const struct {
+        mono_ms gap;
+        enum fate fate_before;
+    } oddities[] = {
+        {INTERVAL, NOT_SENT}, {INTERVAL, NEVER_ARRIVES}, {SECONDS(1), DELIVERED}, {2 * INTERVAL, DELIVERED}};
+    struct poller poller = {.address = "192.0.2.1"};
+    assert_int_equal(poll_after(&poller, 0, DELIVERED), 0);
+    assert_int_equal(poll_after(&poller, INTERVAL, DELIVERED), 0);
+    for (size_t i = 0; i < COUNT_OF(oddities); i++) {
+        settle(&poller, INTERVAL);
+        assert_int_equal(poll_after(&poller, INTERVAL, oddities[i].fate_before), 2);
+        assert_int_equal(poll_after(&poller, oddities[i].gap, DELIVERED), 0);
+        assert_int_equal(poll_after(&poller, INTERVAL, DELIVERED), 0);
+    }
+
+    settle(&poller, INTERVAL);
+    site_skip(site, INTERVAL);
+    struct fetch first = begin(&poller), overlapping = begin(&poller);
+    assert_int_equal(finish(&poller, first, DELIVERED), 2);
+    assert_int_equal(finish(&poller, overlapping, DELIVERED), 0);
+
+    settle(&poller, INTERVAL);
+    poller.address = "192.0.2.2";
+    assert_int_equal(poll_after(&poller, INTERVAL, DELIVERED), 0);
+}
+
+#define CASE(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CASE(with_no_caller_a_change_is_safe_at_once),
+        CASE(a_caller_with_a_cookie_is_waited_for_until_its_poll_and_its_cache_are_over),
+        CASE(frequent_polls_do_not_put_safety_off),
+        CASE(without_a_cookie_a_whole_interval_must_pass_or_the_callers_own_if_longer),
+        CASE(a_silent_caller_is_forgotten_after_two_and_a_half_intervals_which_is_seconds_for_a_live_one),
+        CASE(a_live_caller_has_no_cache_to_wait_for),
+        CASE(a_late_caller_that_has_lost_its_cookie_is_still_waited_for),
+        CASE(callers_that_keep_arriving_do_not_hold_up_a_drain),
+        CASE(one_process_cannot_speak_for_another_behind_its_address),
+        CASE(a_reply_that_did_not_get_there_does_not_count),
+        CASE(a_delta_begins_two_replies_back_unless_anything_is_odd),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
