@@ -10,22 +10,22 @@
 /* A stamp that is further ahead than this says nothing about when its write was made. */
 #define PLAUSIBLE_SKEW MINUTES(60)
 
-static bool is_within(struct stamp stamp, mono_ms time, wall_ms now)
+static bool is_recent(struct stamp stamp, wall_ms now)
 {
-    return stamp_exists(stamp) && now - stamp.time < time && stamp.time - now < PLAUSIBLE_SKEW;
+    return stamp_exists(stamp) && now - stamp.time < JAVA_ECHO && stamp.time - now < PLAUSIBLE_SKEW;
 }
 
 /* Whether a registration was sent before the cancellation that has overtaken it. */
-static bool predates_cancellation(const struct record *record, enum status status, int64_t dirty,
+static bool predates_cancellation(const struct entry *entry, enum status status, int64_t dirty,
                                   const struct write *write)
 {
-    const struct cancellation *cancellation = &record->cancellation;
-    if (record->registration.instance != NULL)
+    const struct cancellation *cancellation = &entry->record.cancellation;
+    if (entry->record.registration.instance != NULL || !stamp_exists(cancellation->stamp))
         return false;
-    if (status == STATUS_DOWN && is_within(cancellation->stamp, LATE_REPORT, write->now.wall))
+    if (status == STATUS_DOWN && write->now.mono - entry->touched < LATE_REPORT)
         return true;
     return write->author.origin == ORIGIN_JAVA_PEER && dirty <= cancellation->dirty &&
-           is_within(cancellation->stamp, JAVA_ECHO, write->now.wall);
+           is_recent(cancellation->stamp, write->now.wall);
 }
 
 /* An override survives a slow restart. After a longer absence the id is taken to belong to a new instance. */
@@ -72,7 +72,7 @@ static void set_document(struct record *record, const struct served *given, int6
 static void set_carried_override(struct record *record, enum status status, wall_ms now, uint64_t node)
 {
     if (status != STATUS_UNKNOWN && record_override(record) == STATUS_UNKNOWN &&
-        !is_within(record->override.stamp, JAVA_ECHO, now))
+        !is_recent(record->override.stamp, now))
         record->override = (struct override){record_next_stamp(record, now, node), status, record->registration.dirty};
 }
 
@@ -100,7 +100,7 @@ static enum err register_entry(struct registry *registry, struct entry *entry, c
 {
     const struct record *held = &entry->record;
     int64_t dirty = dirty_of(given, held, write->now.wall);
-    if (predates_cancellation(held, given->status, dirty, write))
+    if (predates_cancellation(entry, given->status, dirty, write))
         return ERR_OK;
 
     struct record next = record_copy(held);

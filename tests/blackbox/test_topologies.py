@@ -1,8 +1,6 @@
 """Clusters whose nodes do not all name each other, or differ in speed, size and clocks. No live instance is lost."""
 
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
@@ -48,8 +46,6 @@ def test_an_instance_that_died_while_a_node_was_away_gets_no_new_lease_there(lab
     first.client.register(dying).expect(204)
     eventually(lambda: second.client.lists(dying))
     first.stop()
-    with closing(sqlite3.connect(first.directory / "state/muster.db")) as database, database:
-        database.execute("UPDATE node SET written_at = written_at - 100000")  # as if it had been away for long
     second.client.register(clock).expect(204)
     eventually(lambda: not second.client.lists(clock))
     first.start()
