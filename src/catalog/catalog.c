@@ -263,12 +263,16 @@ static enum err copy_application(struct catalog *catalog, const char *app, struc
     enum err rc = catalog_enter(catalog, now, false);
     if (rc != ERR_OK)
         return rc;
-    bool copied = list_add_application(copy, &catalog->regions[0].index.listed, app);
+    const struct list *listed = &catalog->regions[0].index.listed;
+    struct snapshot_cursor at = list_seek(listed, (struct place){.app = app, .id = ""});
+    struct catalog_item *item;
+    while (rc == ERR_OK && (item = snapshot_next(&listed->items, &at)) != NULL && strcmp(item->key->app, app) == 0)
+        rc = list_put(copy, item) ? ERR_OK : ERR_NOMEM;
     copy->items.sequence = catalog->regions[0].follower.position;
     catalog_leave(catalog);
-    if (!copied)
+    if (rc != ERR_OK)
         list_clear(copy);
-    return copied ? ERR_OK : ERR_NOMEM;
+    return rc;
 }
 
 enum err catalog_snapshot(struct catalog *catalog, const char *app, struct moment now, struct snapshot *snapshot)

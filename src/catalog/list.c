@@ -387,16 +387,6 @@ bool list_put(struct list *list, struct catalog_item *item)
     return true;
 }
 
-bool list_add_application(struct list *list, const struct list *all, const char *app)
-{
-    struct snapshot_cursor at = list_seek(all, (struct place){.app = app, .id = ""});
-    struct catalog_item *item;
-    while ((item = snapshot_next(&all->items, &at)) != NULL && strcmp(item->key->app, app) == 0)
-        if (!list_put(list, item))
-            return false;
-    return true;
-}
-
 bool list_remove(struct list *list, struct place place)
 {
     struct snapshot_cursor at = list_seek(list, place);

@@ -50,9 +50,6 @@ struct catalog_item *list_find(const struct list *list, struct place place); /* 
 /* Replaces whatever was in the item's place, and takes its own reference. */
 bool list_put(struct list *list, struct catalog_item *item);
 
-/* Adds one application's instances from `all` to an empty list. After false it may hold some of them. */
-bool list_add_application(struct list *list, const struct list *all, const char *app);
-
 /* Does nothing if the place is vacant. */
 bool list_remove(struct list *list, struct place place);
 

@@ -158,6 +158,19 @@ static enum err take_changes(struct update *update, uint64_t after)
     return rc != ERR_OK ? rc : take_each(update, &update->index->recent, after, take_recent);
 }
 
+static enum err take_application(struct update *update)
+{
+    const struct list *all = &update->index->listed;
+    struct snapshot_cursor at = list_seek(all, (struct place){.app = update->selection->name, .id = ""});
+    for (struct catalog_item *item; (item = snapshot_next(&all->items, &at)) != NULL && selects(update, item);) {
+        if ((update->work_left -= WORK_TO_PUT) < 0)
+            return ERR_TIMEOUT;
+        if (!take_listed(update, item))
+            return ERR_NOMEM;
+    }
+    return ERR_OK;
+}
+
 static enum err fill(struct update *update)
 {
     struct selection *selection = update->selection;
@@ -165,7 +178,7 @@ static enum err fill(struct update *update)
     list_clear(&selection->listed);
     list_clear(&selection->recent);
     if (selection->selector.kind == SELECT_APPLICATION)
-        return list_add_application(&selection->listed, &update->index->listed, selection->name) ? ERR_OK : ERR_NOMEM;
+        return take_application(update);
     enum err rc = take_each(update, &update->index->listed, 0, take_listed);
     return rc == ERR_OK && selection->selector.kind == SELECT_SCOPE ? take_changes(update, 0) : rc;
 }
@@ -173,6 +186,12 @@ static enum err fill(struct update *update)
 static bool can_follow(const struct selection *selection, const struct index *index)
 {
     return selection->regions == index->regions && selection->position >= index->forgotten;
+}
+
+static bool is_current(const struct selection *selection, const struct index *index)
+{
+    return can_follow(selection, index) && selection->position == selection->catalog->position &&
+           selection->expiries == index->expiries;
 }
 
 static enum err follow(struct update *update)
@@ -248,13 +267,13 @@ enum err selection_update(struct selection *selection, struct moment now, bool q
         return rc;
     const struct index *index = index_of(catalog, regions_to_read(catalog, &selection->selector), quick);
     struct update update = {selection, index, catalog->position, catalog->horizon, quick ? QUICK_WORK : INT64_MAX};
-    bool follows = index != NULL && can_follow(selection, index);
-    if (follows && selection->position == catalog->position && selection->expiries == index->expiries) {
-        catalog_leave(catalog);
-    } else if (index != NULL && !quick) {
+    if (index != NULL && !quick) {
         rc = run_update_unlocked(&update);
     } else {
-        rc = follows ? run_update(&update) : quick ? ERR_TIMEOUT : ERR_NOMEM;
+        if (index == NULL)
+            rc = quick ? ERR_TIMEOUT : ERR_NOMEM;
+        else if (!is_current(selection, index))
+            rc = run_update(&update);
         catalog_leave(catalog);
     }
     *selected = (struct selected){&selection->listed.items, &selection->recent.items, selection->position,

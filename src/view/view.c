@@ -19,7 +19,6 @@
 struct view {
     struct view_options options;
     struct budget_cache droppable;
-    bool owns_catalog; /* OLD */
 
     pthread_mutex_t lock;    /* guards the rest */
     pthread_cond_t finished; /* a rendering or an update that ran without the lock */
@@ -39,13 +38,6 @@ static bool drop_one(void *ctx)
     return dropped;
 }
 
-/* OLD-BEGIN */
-struct catalog *view_catalog(struct view *view)
-{
-    return view->options.catalog;
-}
-/* OLD-END */
-
 struct view *view_new(const struct view_options *options)
 {
     struct view *view = malloc(sizeof *view);
@@ -57,16 +49,6 @@ struct view *view_new(const struct view_options *options)
         .cache = {.catalog = options->catalog, .budget = options->budget},
         .random = {options->seed},
     };
-    /* OLD-BEGIN */
-    if ((view->owns_catalog = options->catalog == NULL))
-        view->cache.catalog = view->options.catalog = catalog_new(&(struct catalog_options){
-            options->registry, options->budget, options->delta_retention, options->max_removed_bytes, options->regions,
-            options->region_count, options->fallback});
-    if (view->options.catalog == NULL) {
-        free(view);
-        return NULL;
-    }
-    /* OLD-END */
     pthread_mutex_init(&view->lock, NULL);
     pthread_cond_init(&view->finished, NULL);
     budget_add_cache(options->budget, &view->droppable);
@@ -79,7 +61,6 @@ void view_free(struct view *view)
         return;
     budget_remove_cache(view->options.budget, &view->droppable);
     cache_drop_idle(&view->cache, MONO_NEVER);
-    catalog_free(view->owns_catalog ? view->options.catalog : NULL); /* OLD */
     pthread_cond_destroy(&view->finished);
     pthread_mutex_destroy(&view->lock);
     free(view);
@@ -348,7 +329,8 @@ bool view_read_quick(struct view *view, const struct view_query *query, struct m
     struct reading reading = {.view = view, .query = query, .now = now};
     if (!lock_soon(&view->lock))
         return false;
-    bool answered = open_listing(&reading, false) && update_quickly(&reading);
+    bool may_be_absent = query->kind == VIEW_APPLICATION; /* which needs no rendering */
+    bool answered = open_listing(&reading, may_be_absent) && update_quickly(&reading);
     if (answered) {
         find_reply(&reading);
         answered = answer_from_cache(&reading, reply);

@@ -12,29 +12,11 @@
 
 struct view;
 
-/* OLD-BEGIN */
-#define VIEW_MAX_REGIONS CATALOG_MAX_REGIONS
-#define VIEW_MAINTENANCE_INTERVAL CATALOG_MAINTENANCE_INTERVAL
-#define view_region catalog_region
-#define view_counts status_counts
-#define view_subscribe(view, clock) catalog_subscribe(view_catalog(view), clock)
-#define view_visit_applications(view, ...) catalog_visit_applications(view_catalog(view), __VA_ARGS__)
-struct catalog *view_catalog(struct view *view);
-/* OLD-END */
-
 struct view_options {
     struct catalog *catalog;
     struct budget *budget; /* may be NULL */
     uint64_t seed;         /* random, so that ETags and delta versions differ between nodes and runs */
     const char *own_id;    /* the instance id under which this node lists itself, or NULL */
-    /* OLD-BEGIN: without a catalog, the view makes its own from these. */
-    struct registry *registry;
-    mono_ms delta_retention;
-    size_t max_removed_bytes;
-    const struct catalog_region *regions;
-    size_t region_count;
-    bool fallback;
-    /* OLD-END */
 };
 
 /* Borrows all that `options` points to, until view_free. NULL means out of memory. */
