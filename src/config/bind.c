@@ -77,6 +77,9 @@ static void text_review(struct load *load, const struct property *property, cons
         load_warning(load, property, "${%s} has no value, so it stays as text", missing_name(property->row, value));
     if (property->row->secret && property->respelt)
         load_warning(load, property, "YAML reads this as a number or keyword and changes it; quotes keep it as typed");
+    size_t len = strlen(value->text);
+    if (len > 1 && strchr("\"'", *value->text) != NULL && value->text[len - 1] == *value->text)
+        load_warning(load, property, "its quotes are part of the value, as in Spring");
     if (has_maven_token(value->text))
         load_warning(load, property,
                      "is used as it stands, but has a token between two @ for Maven to fill in; "

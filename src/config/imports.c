@@ -114,6 +114,8 @@ static struct document *file_import(struct importer *importer, const struct docu
     if (!read_once(importer, location))
         return NULL;
     list_add(load->arena, &load->settings->files, load->newest->label);
+    if (location->profile != NULL)
+        list_add(load->arena, &load->profiles_met, location->profile);
     for (struct source *source = before->next; source != NULL; source = source->next) {
         struct document *document = source->properties != NULL ? arena_alloc(load->arena, sizeof *document) : NULL;
         if (document == NULL)
@@ -123,7 +125,7 @@ static struct document *file_import(struct importer *importer, const struct docu
         *document = (struct document){.source = source,
                                       .names = parent->names,
                                       .weaker = documents,
-                                      .of_profile = location->of_profile,
+                                      .of_profile = location->profile != NULL,
                                       .depth = parent->depth + 1};
         documents = document;
     }

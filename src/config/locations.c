@@ -140,7 +140,7 @@ static void refuse_lost_files(struct load *load, const char *pattern)
 static void report_missing(struct load *load, const struct location *location, const char *cause)
 {
     if (location->optional) {
-        if (location->in_class_path && !location->of_profile)
+        if (location->in_class_path && location->profile == NULL)
             load_warning(load, location->named_by, "%s; if it is in the Java server's jar, copy it there", cause);
     } else if (location->named_by == NULL) {
         load_problem(load, NULL, "%s", cause);
@@ -187,7 +187,7 @@ static void directory_expand(struct load *load, struct location location, struct
 {
     if (*location.path != '\0' && strchr(location.path, '*') == NULL && access(location.path, F_OK) != 0)
         report_missing(load, &location, arena_printf(load->arena, "there is no directory %s", location.path));
-    struct location file = {.optional = true, .of_profile = location.of_profile, .named_by = location.named_by};
+    struct location file = {.optional = true, .profile = location.profile, .named_by = location.named_by};
     for (size_t n = 0; n < names.count && !load_failed(load); n++) {
         for (size_t f = 0; f < COUNT_OF(formats); f++) {
             file.format = formats[f];
@@ -201,15 +201,15 @@ static void directory_expand(struct load *load, struct location location, struct
 static void location_expand(struct load *load, struct location location, struct text_list names, const char *suffix,
                             struct location **found)
 {
-    location.of_profile = *suffix != '\0';
-    location.optional |= location.of_profile;
+    location.profile = *suffix != '\0' ? suffix + 1 : NULL;
+    location.optional |= location.profile != NULL;
     if (location.kind == LOCATION_DIRECTORY) {
         directory_expand(load, location, names, suffix, found);
     } else if (location.kind == LOCATION_FILE) {
         const char *path = location.path;
         int stem = (int)(strlen(path) - (location.hinted ? 0 : strlen(location.format)));
         pattern_expand(load, location, arena_printf(load->arena, "%.*s%s%s", stem, path, suffix, path + stem), found);
-    } else if (!location.of_profile) {
+    } else if (location.profile == NULL) {
         pattern_expand(load, location, location.path, found);
     }
 }

@@ -13,7 +13,7 @@ struct location {
     bool optional;
     bool hinted;                     /* the format is not the end of the path */
     bool in_class_path;              /* Spring would look in the jar */
-    bool of_profile;                 /* found by a profile's name */
+    const char *profile;             /* whose name it was found by, or NULL */
     const struct property *named_by; /* or NULL */
     struct location *next;
 };

@@ -101,7 +101,10 @@ static void profiles_add(struct load *load, struct property *property)
         } else if (!list_has(*active, names.items[i])) {
             list_add(load->arena, active, names.items[i]);
             const char *group = arena_printf(load->arena, "spring.profiles.group.%s", names.items[i]);
-            profiles_add(load, sources_find_list(load, group));
+            struct property *members = sources_find_list(load, group);
+            if (members != NULL)
+                list_add(load->arena, &load->profiles_met, names.items[i]);
+            profiles_add(load, members);
         }
     }
 }
@@ -160,6 +163,7 @@ static bool operand_holds(struct expression *expression, unsigned depth)
     const char *name = arena_copy(expression->load->arena, expression->at, len);
     expression->malformed |= len == 0;
     expression->at += len;
+    list_add(expression->load->arena, &expression->load->profiles_met, name);
     return list_has(expression->load->settings->profiles, name);
 }
 
@@ -229,4 +233,14 @@ bool profiles_may_choose(struct load *load, const struct source *skipped)
 void profiles_verify(struct load *load)
 {
     visit_choices(load, refuse_late_choice);
+    const struct property *stray = sources_find(load, "spring.profiles");
+    if (stray != NULL && stray->source->kind != SOURCE_FILE && !stray->in_placeholder)
+        load_warning(load, stray, "chooses no profile; spring.profiles.active does");
+    struct text_list active = load->settings->profiles;
+    for (size_t i = 0; i < active.count; i++)
+        if (strcmp(active.items[i], "default") != 0 && !list_has(load->profiles_met, active.items[i]))
+            load_warning(load, NULL,
+                         "the profile %s is active, but no file or document is for it; check its spelling, and that "
+                         "its file is not left in the Java server's jar",
+                         active.items[i]);
 }

@@ -12,5 +12,5 @@ bool profiles_admit(struct load *load, const struct source *document);
 /* Spring Boot 4 takes `spring.profiles.active`, `.default` and `.group` from a document that is not in force. */
 bool profiles_may_choose(struct load *load, const struct source *skipped);
 
-/* Refuses a choice of profiles in a document that a profile brought in. */
+/* Refuses a choice of profiles in a document that a profile brought in, and warns of a profile that brings nothing. */
 void profiles_verify(struct load *load);

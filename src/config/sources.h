@@ -59,7 +59,8 @@ struct load {
     const char *config_flag;
     const char *platform; /* the cloud platform; NULL until it is known */
     bool profiles_known, files_known;
-    bool ignores_missing; /* spring.config.on-not-found */
+    struct text_list profiles_met; /* those that a file, a condition or a group is for */
+    bool ignores_missing;          /* spring.config.on-not-found */
     struct text_list problems;
     struct text_list verdicts; /* on each key, for --check-config */
 };

@@ -49,22 +49,28 @@ static void access_print(struct summary *summary)
         line_print(summary, "without a login: the role %s", settings->anonymous_role);
 }
 
+/* The bindings have the URLs with every secret masked, also one that came through a placeholder. */
 static void peers_print(struct summary *summary)
 {
     const struct settings *settings = summary->settings;
-    struct text_list urls = settings->use_dns ? (struct text_list){0} : settings->store->peer_urls;
     summary->heading = "Peers:";
-    for (size_t i = 0; i < urls.count && !settings->names_only_itself; i++)
-        line_print(summary, "%s", mask_urls(summary->arena, urls.items[i]));
+    for (size_t i = 0; i < settings->service_urls.count && !settings->names_only_itself; i++) {
+        const struct setting_pair *zone = &settings->service_urls.pairs[i];
+        struct text_list urls = list_split(summary->arena, pair_binding(settings, ROW_service_urls, zone)->shown, ",");
+        for (size_t u = 0; u < urls.count && zone_is_in_use(settings, zone->key); u++)
+            line_print(summary, "%s", urls.items[u]);
+    }
     if (settings->use_dns)
         line_print(summary, "those in the TXT records of txt.%s.%s", settings->region, settings->dns_name);
     if (settings->dns_url != NULL)
-        line_print(summary, "each address of %s", mask_urls(summary->arena, settings->dns_url));
+        line_print(summary, "each address of %s", settings->store->bindings[ROW_dns_url]->shown);
     if (*summary->heading != '\0')
-        line_print(summary, "none%s", urls.count > 0 ? "; the one service URL is this node's own" : "");
-    for (size_t i = 0; i < settings->remote_regions.count; i++)
-        line_print(summary, "a read-only copy of the region %s, from %s", settings->remote_regions.pairs[i].key,
-                   mask_urls(summary->arena, settings->remote_regions.pairs[i].text));
+        line_print(summary, "none%s", settings->names_only_itself ? "; the one service URL is this node's own" : "");
+    for (size_t i = 0; i < settings->remote_regions.count; i++) {
+        const struct setting_pair *region = &settings->remote_regions.pairs[i];
+        line_print(summary, "a read-only copy of the region %s, from %s", region->key,
+                   pair_binding(settings, ROW_remote_regions, region)->shown);
+    }
 }
 
 static const char *listener_text(struct arena *arena, bool tls, const char *address, int64_t port)

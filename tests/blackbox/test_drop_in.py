@@ -1,11 +1,12 @@
 """The files of ordinary Eureka servers start a node that behaves as their owners expect."""
 
+import contextlib
 import re
 import subprocess
 
 import pytest
 
-from harness import ROOT, Process, eventually, instance
+from harness import ROOT, Client, Process, eventually, instance
 from harness.paths import program_command
 from harness.state import peer_states
 
@@ -31,6 +32,46 @@ def test_a_lone_server_waits_for_nobody_although_its_own_url_does_not_work(lab, 
     node = lab.node(*flags, files={"application.yml": LONE_SERVER.format(url=url)}, **options)
     assert peer_states(node) == {}
     assert "WARN" not in node.log()
+
+
+def test_a_lone_server_starts_with_an_at_sign_in_the_password_of_its_own_url(lab):
+    file = LONE_SERVER.format(url="http://ann:hush@hush@localhost:${server.port}/eureka/")
+    node = lab.node(files={"application.yml": file}, login=("ann", "hush@hush"))
+    assert peer_states(node) == {}
+    assert "hush" not in node.log()
+
+
+def test_a_bare_bcrypt_hash_is_never_the_password(lab):
+    hashed = "$2a$04$abcdefghijklmnopqrstuu2r9OfJnfCsdneAXAGHnS4UpFFP8WIrW"
+    node = lab.node(files={"application.properties": f"spring.security.user.password={hashed}"})
+    logins = {word: node.client.using(login=("user", word)) for word in ("secret", hashed)}
+    assert {word: client.get("/eureka/apps").status for word, client in logins.items()} == {"secret": 200, hashed: 401}
+
+
+def test_the_management_port_can_be_plain_beside_https_and_stays_so_after_a_reload(lab):
+    authority, port = lab.authority(), lab.port()
+    flags = [f"--management.server.port={port}", "--management.server.ssl.enabled=false"]
+    identity = authority.issue()
+    flags += [
+        f"--server.ssl.certificate={identity.certificate}",
+        f"--server.ssl.certificate-private-key={identity.key}",
+    ]
+    node = lab.node(*flags, "--spring.application.name=registry", start=False)
+    node.client.tls = authority.context()
+    node.start()
+    node.reload()
+    node.wait_for_log("reloaded")
+    with contextlib.closing(Client(port)) as plain:
+        plain.get("/actuator/health").expect(200)
+    (own,) = node.client.instances().values()
+    assert (own["homePageUrl"].split(":")[0], own["healthCheckUrl"].split(":")[0]) == ("https", "http")
+
+
+def test_a_registration_above_the_limit_of_a_batch_replicates(lab):
+    first, second = lab.cluster(2, "--muster.limits.registration=256KB", "--muster.limits.peer-batch=16KB")
+    large = instance(metadata={f"key{n}": "x" * 1000 for n in range(200)})
+    first.client.register(large).expect(204)
+    eventually(lambda: second.client.lists(large))
 
 
 def test_the_same_host_name_on_another_port_is_a_peer(lab):

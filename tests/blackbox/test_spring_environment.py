@@ -12,11 +12,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from spring_setups import METADATA, TYPES, Generator
 
 from harness import ROOT
 from harness.java import java_command
 from harness.process import child_environment
+from spring_setups import METADATA, TYPES, Generator
 
 pytestmark = pytest.mark.java
 
@@ -59,7 +59,9 @@ def lay_out(directory, files):
 
 def ask_muster(lab, setup):
     options = " ".join(f"'-D{name}={value}'" for name, value in setup.options.items())
-    result = lab.run("musterd", "--print-config", *setup.arguments, env=setup.variables | {"JAVA_TOOL_OPTIONS": options})
+    result = lab.run(
+        "musterd", "--print-config", *setup.arguments, env=setup.variables | {"JAVA_TOOL_OPTIONS": options}
+    )
     if result.returncode != 0:
         return {"refusal": result.stderr}
     given = re.findall(r"^# (?!default$).*\n(.*?)=(.*)$", result.stdout, re.MULTILINE)

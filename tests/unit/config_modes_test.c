@@ -38,7 +38,7 @@ TEST(samples_load_without_a_warning_and_stay_on_loopback)
         snprintf(original, sizeof original, "%s/conf/%s", config.root, samples[i]);
         snprintf(link, sizeof link, "%zu-%s", i, samples[i]);
         assert_int_equal(symlink(original, link), 0);
-        config_set_arguments(WORDS("--config", link, "--spring.profiles.active=b"));
+        config_set_arguments(WORDS("--config", link, i == 2 ? "--spring.profiles.active=b" : NULL));
         assert_prints("server.address", "127.0.0.1");
         assert_int_equal(config.settings->warnings.count, 0);
     }
@@ -109,6 +109,7 @@ TEST(secrets_are_never_printed)
         PEERS ": http://u:hush@a/,http://u:hush@b/",
         PEERS ": http://u:hush/@,hush@a/",
         PEERS ": u:hush@a/",
+        PEERS ": http://${API_TOKEN:hush}@a/",
         PEERS ": http://u:a${hush}@a/",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {

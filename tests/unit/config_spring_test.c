@@ -181,6 +181,9 @@ TEST(what_would_differ_from_spring_draws_a_warning)
         {"spring.config.import=optional:${DIR}/a.yml", .expected = "${DIR} has no value"},
         {"spring.config.import=none.yml", .arguments = "--spring.config.on-not-found=ignore", .expected = "none.yml"},
         {"a=1\n#---\n\n# b\nb=1", .expected = PROPERTIES ":2: starts no new document"},
+        {"spring.profiles.active=PROD\n#---\nspring.profiles=prod", .expected = "the profile PROD is active, but no"},
+        {"spring.security.user.password=\"word\"", .expected = "password: its quotes are part of the value"},
+        {"a=1", "SPRING_PROFILES=prod", .expected = "SPRING_PROFILES: chooses no profile"},
         {"spring.main.cloud-platform=cloud-foundry", .expected = "forces no platform"},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
@@ -198,7 +201,8 @@ TEST(what_muster_does_anyway_draws_no_warning)
         {.file = LOGIN "spring.security.user.roles=ADMIN\n" PEERS "=http://user:word@a/"},
         {"management.server.port=${MANAGEMENT_PORT}", .variables = "MANAGEMENT_PORT=9003"},
         {"server.http2.enabled=true", .arguments = "--server.http2.enabled=false"},
-        {"spring.profiles.active=_a\nspring.profiles.validate=false", .variables = "SPRING_CONFIG_NAME=application"},
+        {"spring.profiles.active=_a\nspring.profiles.validate=false\n#---\nspring.profiles=_a",
+         .variables = "SPRING_CONFIG_NAME=application"},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         set_up(&examples[i]);
@@ -333,7 +337,7 @@ TEST(the_check_ends_with_a_summary)
                      "management.server.address=127.0.0.1\nmanagement.server.base-path=/m\n"
                      "management.endpoints.web.path-mapping.health=ping\nserver.http2.enabled=true\n"
                      "muster.users.ci.role=write\nmuster.users.ci.password=word\nmuster.users.ci.apps=a,b\n"
-                     "muster.lease.multiplier=2\n" PEERS "=https://user:word@a/r/eureka,https://b/r/eureka");
+                     "muster.lease.multiplier=2\n" PEERS "=https://user:word@a/r/eureka/,https://b/r/eureka/");
     assert_string_equal(
         strstr(config_check(0), "\nSummary\n"),
         "\nSummary\n"
