@@ -34,7 +34,7 @@ static enum err check_not_up(const struct checked_server *checked, const json_t 
 static enum err explain_not_found(struct checked_server *checked, struct errmsg *why)
 {
     struct request request = ctl_api_request("callers?limit=1");
-    enum err rc = checked->is_muster ? ctl_server_ask(&checked->server, &request, why) : ERR_NOT_FOUND;
+    enum err rc = ctl_server_ask(&checked->server, &request, why);
     ctl_request_free(&request);
     checked->knows_no_callers = rc == ERR_NOT_FOUND;
     if (rc != ERR_OK && rc != ERR_NOT_FOUND)
@@ -54,7 +54,7 @@ static enum err fetch_reach(struct safety *safety, mono_ms wait, struct errmsg *
     ctl_request_number(&request, "wait", wait);
     request.call.read_timeout = wait + safety->read_timeout;
     json_t *reach;
-    enum err rc = checked->is_muster ? ctl_server_ask(&checked->server, &request, why) : ERR_NOT_FOUND;
+    enum err rc = ctl_server_ask(&checked->server, &request, why);
     if (rc == ERR_OK && (rc = ctl_parse_reply(&checked->server, &request, "safe", &reach, why)) == ERR_OK) {
         json_decref(safety->reach);
         safety->reach = reach;
