@@ -78,3 +78,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has no room for {{ $value }} instances of the cluster"
+
+      - alert: MusterCallersUntracked
+        expr: increase(muster_callers_untracked_total[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has more callers than it can follow"

@@ -133,3 +133,15 @@ tests:
           - exp_labels: {instance: a, severity: critical}
             exp_annotations: {summary: a has no room for 7 instances of the cluster}
       - {alertname: MusterRegistryFull, eval_time: 6m}
+
+  - name: only a table of callers that stays full alerts
+    interval: 30s
+    input_series:
+      - {series: 'muster_callers_untracked_total{instance="a"}', values: 0+5x20}
+      - {series: 'muster_callers_untracked_total{instance="b"}', values: 0x10 50x10}
+    alert_rule_test:
+      - alertname: MusterCallersUntracked
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: a has more callers than it can follow}

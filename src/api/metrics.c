@@ -77,6 +77,20 @@ static void add_store(struct exposition *out, struct store_status status)
     exposition_single(out, "muster_store_failures_total", "Failures of the state directory.", (double)status.failures);
 }
 
+static void add_callers(struct exposition *out, struct callers_stats stats)
+{
+    exposition_open(out, "muster_callers", "Callers that this node follows.");
+    exposition_add(out, LABELS("cookie", "true"), (double)stats.with_cookie);
+    exposition_add(out, LABELS("cookie", "false"), (double)stats.without_cookie);
+    exposition_single(out, "muster_callers_live", "Those of them whose URL has live/.", (double)stats.live);
+    exposition_single(out, "muster_callers_held", "Delta requests that wait for a change.", (double)stats.held);
+    exposition_single(out, "muster_callers_untracked_total", "Fetches whose caller found the table full.",
+                      (double)stats.untracked);
+    exposition_open(out, "muster_deltas_total", "Deltas, by whether they began at the caller's own position.");
+    exposition_add(out, LABELS("kind", "own"), (double)stats.own_deltas);
+    exposition_add(out, LABELS("kind", "usual"), (double)stats.usual_deltas);
+}
+
 struct outcome {
     const char *name;
     uint64_t count;
@@ -248,6 +262,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     add_instances(&out, options->catalog);
     add_registry(&out, registry_stats(options->registry));
     add_store(&out, store_status(options->store));
+    add_callers(&out, callers_stats(options->callers));
     add_peers(&out, options->cluster);
     add_tasks(&out, options->supervisor);
     add_fetches(&out, *options->server);
