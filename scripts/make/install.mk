@@ -11,6 +11,7 @@ INSTALLED_DATA = \
 	docs/man/musterctl.1:share/man/man1/musterctl.1 \
 	conf/completion/musterctl:share/bash-completion/completions/musterctl \
 	conf/prometheus/alerts.yml:share/muster/alerts.yml \
+	conf/clients/spring-live.properties:share/muster/spring-live.properties \
 	$(foreach page,README.md $(wildcard docs/*.md docs/images/*),$(page):share/doc/muster/$(page))
 
 source_of = $(firstword $(subst :, ,$(1)))

@@ -30,6 +30,7 @@ def test_an_installation_works_where_it_was_put_and_leaves_only_its_configuratio
         "share/man/man8/musterd.8",
         "share/bash-completion/completions/musterctl",
         "share/muster/alerts.yml",
+        "share/muster/spring-live.properties",
     }
     assert "\nExecStart=/opt/muster/bin/musterd " in (prefix / "lib/systemd/system/muster.service").read_text()
     run_tool(prefix / "bin/musterd", "--config", configuration, "--check-config")

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The real Eureka server and client, as Spring Initializr lays them out. The black-box harness builds them. -->
+<!-- The real Eureka server and clients, as Spring Initializr lays them out. The black-box harness builds them. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <parent>
@@ -15,6 +15,7 @@
 
   <modules>
     <module>client</module>
+    <module>gateway</module>
     <module>secured-server</module>
     <module>server</module>
   </modules>

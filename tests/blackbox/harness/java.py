@@ -11,6 +11,7 @@ from .process import child_environment
 from .server import DEFAULT_ZONE, Server, as_flags
 
 SOURCES = ROOT / "tests/java"
+PROGRAMS = ("server", "secured-server", "client", "gateway")
 START_TIMEOUT = 180.0
 
 # Tuned for a quick start, not for speed.
@@ -29,7 +30,7 @@ _ALONE = {"eureka.client.register-with-eureka": "false", "eureka.client.fetch-re
 
 @functools.cache
 def java_command(program: str) -> tuple[str, ...]:
-    """The words that start `server`, `secured-server` or `client`, which is built on first use."""
+    """The words that start one of `PROGRAMS`, which is built on first use."""
     directory = built(f"java-{program}", functools.partial(_unpack, program), SOURCES) / "app"
     return (*_JVM, f"-XX:SharedArchiveFile={directory / _ARCHIVE}", "-jar", str(directory / "app.jar"))
 

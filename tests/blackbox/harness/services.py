@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from .cache import built, run_tool
 from .certificates import STORE_PASSWORD, Authority, Identity
@@ -20,6 +21,9 @@ SOURCES = ROOT / "tests/clients"
 
 #: Seconds. The services renew every second, so a busy machine may delay a few heartbeats.
 LEASE = 6
+
+#: The flag that gives a Spring program the properties that are shipped for live callers.
+LIVE = f"--spring.config.import=file:{ROOT / 'conf/clients/spring-live.properties'}"
 
 
 class Service(Process):
@@ -62,6 +66,16 @@ class Service(Process):
         return re.findall(r"^found (.*)\n", self.log(), re.MULTILINE)
 
 
+def spring_settings(service: Service, url: str) -> dict[str, Any]:
+    """What a Spring program needs to run on loopback. Its timings stay Spring's own."""
+    return {
+        **ON_LOOPBACK,
+        DEFAULT_ZONE: url,
+        "spring.application.name": service.instance["app"],
+        "server.port": service.port,
+    }
+
+
 def spring(
     lab: Lab,
     url: str,
@@ -70,14 +84,12 @@ def spring(
     lease: int = LEASE,
     trust: Authority | None = None,
     identity: Identity | None = None,
+    program: str = "client",
 ) -> Service:
     """`url` may be a list, with logins. `trust` is for HTTPS, and `identity` for mutual TLS."""
     service = Service(lab, "spring", app)
     settings = {
-        **ON_LOOPBACK,
-        DEFAULT_ZONE: url,
-        "spring.application.name": app,
-        "server.port": service.port,
+        **spring_settings(service, url),
         "eureka.instance.instance-id": service.instance["instanceId"],
         "eureka.instance.lease-renewal-interval-in-seconds": 1,
         "eureka.instance.lease-expiration-duration-in-seconds": lease,
@@ -89,7 +101,12 @@ def spring(
             prefix = f"eureka.client.tls.{name}"
             settings |= {"eureka.client.tls.enabled": "true", prefix: f"file:{path}"}
             settings |= {f"{prefix}-password": STORE_PASSWORD, "eureka.client.tls.key-password": STORE_PASSWORD}
-    return service.start([*lab.java_command("client"), *last_of_each_name([*as_flags(settings), *flags])])
+    return service.start([*lab.java_command(program), *last_of_each_name([*as_flags(settings), *flags])])
+
+
+def spring_webclient(lab: Lab, url: str, app: str, *flags: str, lease: int = LEASE) -> Service:
+    """A reactive Spring service that reaches the registry by WebClient."""
+    return spring(lab, url, app, "--eureka.client.webclient.enabled=true", *flags, lease=lease, program="gateway")
 
 
 def python(lab: Lab, url: str, app: str, *, lease: int = LEASE) -> Service:

@@ -60,7 +60,9 @@ func readLines(lines chan<- string) {
 
 func main() {
 	url, app, port, lease := os.Args[1], os.Args[2], os.Args[3], os.Args[4]
-	eureka := fargo.NewConn(strings.TrimSuffix(url, "/"))
+	urls := strings.Split(strings.TrimSuffix(url, "/"), "/,")
+	// fargo picks a server for each request, and reads its registration back at once, before a peer can have it.
+	eureka := fargo.NewConn(urls[0])
 	eureka.UseJson = os.Getenv("FARGO_JSON") != ""
 	self := &fargo.Instance{
 		InstanceId:     "127.0.0.1:" + app + ":" + port,
@@ -75,6 +77,7 @@ func main() {
 		LeaseInfo:      fargo.LeaseInfo{RenewalIntervalInSecs: 1, DurationInSecs: int32(number(lease))},
 	}
 	must(eureka.RegisterInstance(self))
+	eureka.ServiceUrls = urls
 
 	questions := make(chan string)
 	go readLines(questions)

@@ -16,7 +16,7 @@ const client = new Eureka({
     leaseInfo: { renewalIntervalInSecs: 1, durationInSecs: Number(lease) },
   },
   eureka: {
-    serviceUrls: { default: [`${url}apps/`] },
+    serviceUrls: { default: url.split(',').map((each) => `${each}apps/`) },
     heartbeatInterval: 1000,
     registryFetchInterval: 1000,
     fetchMetadata: false,
