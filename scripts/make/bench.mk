@@ -1,4 +1,5 @@
-# `make bench` measures Muster beside the Java server and the HTTP floor. ONLY='heartbeats listings' picks scenarios.
+# `make bench` measures Muster beside the Java server and the HTTP floor. ONLY='heartbeats listings' picks scenarios,
+# and AGAINST=PATH names another musterd to compare with.
 $(BUILD)/bench/floor: $(call objects,tests/bench/floor.c)
 $(BUILD)/bench/fleet: $(call objects,$(addprefix tests/bench/,fleet.c pool.c reply.c)) $(LIBRARY)
 $(BUILD)/bench/floor $(BUILD)/bench/fleet:
@@ -11,4 +12,4 @@ bench-tools: $(BUILD)/bench/floor $(BUILD)/bench/fleet
 bench:
 	@scripts/install-packages build check clients bench
 	@$(MAKE) --no-print-directory all bench-tools >&2
-	@PYTHONPATH=tests/blackbox scripts/venv python tests/bench/run.py $(ONLY)
+	@PYTHONPATH=tests/blackbox scripts/venv python tests/bench/run.py $(ONLY) $(if $(AGAINST),--against '$(AGAINST)')

@@ -1,5 +1,5 @@
 /* An open-loop generator: requests fall due at fixed rates, however slow the server is, and latency counts from the
- * time that each was due. Prints its results as JSON.
+ * time that each was due. Prints an empty line when the warm-up is over, and then its results as JSON.
  *
  *   fleet PORT RECORDS [NAME=NUMBER]...
  *
@@ -28,8 +28,11 @@ enum setting {
     FIRST,
     LIVE,
     RUN_SECONDS,
-    PATIENCE,
+    WARM_UP, /* seconds before those, with the same rates, that are not counted */
+    TIMEOUT,
     WRITERS,
+    COOKIES, /* how many clients take turns at the deltas, each returning its cookie */
+    SESSION, /* polls after which a client loses its cookie; 0: never */
     /* At once, at the start: */
     FILL,    /* new instances */
     REPLACE, /* cancel the oldest, register a new one */
@@ -46,9 +49,10 @@ enum setting {
 static struct {
     const char *name;
     double value;
-} settings[SETTINGS] = {{"first", 0},    {"live", 0},      {"seconds", 0},     {"patience", 8},   {"writers", 32},
-                        {"fill", 0},     {"replace", 0},   {"returning", 0},   {"heartbeats", 0}, {"deltas", 0},
-                        {"listings", 0}, {"additions", 0}, {"replacements", 0}};
+} settings[SETTINGS] = {{"first", 0},   {"live", 0},     {"seconds", 0},   {"warm_up", 0},
+                        {"timeout", 8}, {"writers", 32}, {"cookies", 0},   {"session", 0},
+                        {"fill", 0},    {"replace", 0},  {"returning", 0}, {"heartbeats", 0},
+                        {"deltas", 0},  {"listings", 0}, {"additions", 0}, {"replacements", 0}};
 
 static struct record {
     const char *app, *id, *body;
@@ -64,11 +68,21 @@ static struct tally {
     int64_t last_finished;
 } tallies[KINDS];
 
+static char (*cookies)[REPLY_COOKIE_SIZE];
+static int64_t counted_from;
+
 static struct pool *heartbeat_pool, *write_pool, *fetch_pool;
 
 static struct record *record_at(size_t instance)
 {
     return &records[instance % record_count];
+}
+
+/* A new instance takes the place of the one that it replaces. NULL if clients keep no cookies. */
+static char *cookie_of(const struct job *job)
+{
+    bool fetches = job->kind == DELTA || job->kind == LISTING;
+    return cookies != NULL && fetches ? cookies[job->instance % (size_t)settings[COOKIES].value] : NULL;
 }
 
 static void write_request(struct job *job, struct buf *request)
@@ -83,8 +97,11 @@ static void write_request(struct job *job, struct buf *request)
     if (job->kind == HEARTBEAT)
         buf_add_text(request, "?status=UP&lastDirtyTimestamp=1700000000000");
     const char *body = job->kind == REGISTER ? record->body : "";
+    buf_add_text(request, " HTTP/1.1\r\n");
+    if (job->kind == DELTA && !text_is_empty(cookie_of(job)))
+        buf_printf(request, "Cookie: %s\r\n", cookie_of(job));
     buf_printf(request,
-               " HTTP/1.1\r\nHost: 127.0.0.1\r\nAccept: application/json\r\nAccept-Encoding: gzip\r\n"
+               "Host: 127.0.0.1\r\nAccept: application/json\r\nAccept-Encoding: gzip\r\n"
                "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
                strlen(body), body);
     if (job->kind == LISTING)
@@ -99,7 +116,8 @@ static void submit(enum kind kind, size_t instance, bool then_fetch, int64_t due
 
 static void finish_request(const struct job *job, struct reply *reply)
 {
-    struct tally *tally = &tallies[job->kind];
+    static struct tally uncounted;
+    struct tally *tally = job->due >= counted_from ? &tallies[job->kind] : &uncounted;
     int64_t now = tally->last_finished = clock_micros();
     numbers_add(&tally->latencies, (uint64_t)(now - job->due));
     if (reply == NULL || reply->status != kinds[job->kind].status) {
@@ -107,6 +125,8 @@ static void finish_request(const struct job *job, struct reply *reply)
         return;
     }
     tally->bytes += reply->bytes;
+    if (cookie_of(job) != NULL)
+        text_copy(cookie_of(job), REPLY_COOKIE_SIZE, reply->cookie);
     /* A listing is stale if it counts fewer instances than had been acknowledged when it was asked for. */
     if (job->kind == LISTING && only_grows)
         tally->stale += reply_up_count(reply) < job->floor;
@@ -117,7 +137,7 @@ static void finish_request(const struct job *job, struct reply *reply)
     record_at(job->instance)->registered = true;
     registered++;
     if (job->floor)
-        submit(LISTING, 0, false, job->due);
+        submit(LISTING, job->instance, false, job->due);
 }
 
 static void replace(bool then_fetch, int64_t due)
@@ -137,12 +157,24 @@ static void renew_next(int64_t due)
         submit(HEARTBEAT, instance, false, due);
 }
 
+/* The ends of the clients' sessions are spread evenly. */
+static void poll_next(int64_t due)
+{
+    static size_t turn;
+    size_t clients = (size_t)settings[COOKIES].value, session = (size_t)settings[SESSION].value;
+    if (clients > 0 && session > 0 && (turn % clients + turn / clients) % session == 0)
+        *cookies[turn % clients] = '\0';
+    submit(DELTA, turn++, false, due);
+}
+
 static void act(enum setting what, int64_t due)
 {
     if (what == HEARTBEATS)
         renew_next(due);
-    else if (what == DELTAS || what == LISTINGS)
-        submit(what == DELTAS ? DELTA : LISTING, 0, false, due);
+    else if (what == DELTAS)
+        poll_next(due);
+    else if (what == LISTINGS)
+        submit(LISTING, 0, false, due);
     else if (what == REPLACE || what == REPLACEMENTS)
         replace(what == REPLACEMENTS, due);
     else
@@ -168,15 +200,28 @@ static int64_t keep_rates(int64_t start, int64_t end)
     return next;
 }
 
+static void tell_of_warm_up(int64_t now)
+{
+    static bool told;
+    if (!told && now >= counted_from) {
+        told = true;
+        puts("");
+        fflush(stdout);
+    }
+}
+
 static void run(int64_t start)
 {
+    counted_from = start + (int64_t)(settings[WARM_UP].value * MICROS);
+    tell_of_warm_up(start);
     struct pool *pools[] = {heartbeat_pool, write_pool, fetch_pool};
     for (enum setting what = FILL; what < HEARTBEATS; what++)
         for (size_t i = 0; i < (size_t)settings[what].value; i++)
             act(what, start);
-    int64_t end = start + (int64_t)(settings[RUN_SECONDS].value * MICROS), checked = start;
+    int64_t end = counted_from + (int64_t)(settings[RUN_SECONDS].value * MICROS), checked = start;
     for (bool busy = true; busy;) {
         int64_t next = keep_rates(start, end), now = clock_micros();
+        tell_of_warm_up(now);
         bool check = now - checked > MICROS / 10;
         checked = check ? now : checked;
         busy = next != INT64_MAX;
@@ -245,9 +290,12 @@ int main(int argc, char **argv)
     for (newest = oldest; newest < oldest + (size_t)registered; newest++)
         record_at(newest)->registered = true;
 
+    if (settings[COOKIES].value > 0 && (cookies = calloc((size_t)settings[COOKIES].value, sizeof *cookies)) == NULL)
+        err(EXIT_FAILURE, "cookies");
+
     static struct pool_owner owner = {write_request, finish_request, 0, 0};
     owner.port = (uint16_t)strtol(argv[1], NULL, 10);
-    owner.patience = (int64_t)(settings[PATIENCE].value * MICROS);
+    owner.timeout = (int64_t)(settings[TIMEOUT].value * MICROS);
     heartbeat_pool = pool_new(&owner, 100);
     write_pool = pool_new(&owner, (size_t)settings[WRITERS].value);
     fetch_pool = pool_new(&owner, 200);

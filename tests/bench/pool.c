@@ -118,7 +118,7 @@ void pool_submit(struct pool *pool, struct job job)
 
 void pool_expire(struct pool *pool, int64_t now)
 {
-    int64_t oldest = now - pool->owner->patience;
+    int64_t oldest = now - pool->owner->timeout;
     while (pool->queue != NULL && pool->queue->due < oldest) {
         struct job *job = take_job(pool);
         pool->owner->finish(job, NULL);

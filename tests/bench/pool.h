@@ -19,7 +19,7 @@ struct pool_owner {
     /* `reply` is NULL if the connection broke or the job ran out of time. */
     void (*finish)(const struct job *job, struct reply *reply);
     uint16_t port;
-    int64_t patience; /* microseconds from `due` */
+    int64_t timeout; /* microseconds from `due` */
 };
 
 struct pool;

@@ -17,7 +17,7 @@ SHORT_RETENTION = f"--eureka.server.retention-time-in-m-s-in-delta-queue={RETENT
 
 def read_round(rig: Rig, server: Server, count: int, number: int, **more: float) -> Load:
     live = count + number * ROUND_SECONDS * CHANGES
-    load = rig.load(server, live=live, seconds=ROUND_SECONDS, patience=60, listings=50, additions=CHANGES, **more)
+    load = rig.load(server, live=live, seconds=ROUND_SECONDS, timeout=60, listings=50, additions=CHANGES, **more)
     assert load.total("errors") == 0, f"{server.name}: {load.kinds}"
     return load
 
@@ -109,7 +109,7 @@ def fleet_rows(size: int, own: list[Load], java: list[Load]) -> Iterator[Row]:
 
 def outage(rig: Rig) -> Iterator[Row]:
     node = rig.muster()
-    load = rig.load(node, returning=50_000, heartbeats=50_000 / 30, seconds=30, patience=300)
+    load = rig.load(node, returning=50_000, heartbeats=50_000 / 30, seconds=30, timeout=300)
     assert len(node.client.instances()) == 50_000
     yield Row("50,000 clients return at once: all listed after", " s", [load.kinds["register"]["last_s"]], most=30)
     yield Row("… errors", "", [load.total("errors")], most=0)
@@ -124,7 +124,7 @@ def churn(rig: Rig) -> Iterator[Row]:
     sizes = []
     with ThreadPoolExecutor(1) as pool:
         traffic = {"heartbeats": 100_000 / 30, "deltas": 20, "replacements": 100_000 / 6000}
-        running = pool.submit(rig.load, node, live=100_000, seconds=600, patience=60, **traffic)
+        running = pool.submit(rig.load, node, live=100_000, seconds=600, timeout=60, **traffic)
         started = time.monotonic()
         throughout(lambda: sizes.append((time.monotonic() - started, node.rss() / 1e6)) or node.running, 600, 1)
     assert running.result().total("errors") == 0

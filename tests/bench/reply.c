@@ -1,6 +1,7 @@
 #include "reply.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,6 +13,7 @@ static void end_line(struct reply *reply)
 {
     const char *line = reply->line;
     bool blank = reply->line_len <= 2;
+    reply->bytes += reply->line_len;
     reply->line_len = 0;
     if (reply->phase == REPLY_TRAILER) {
         reply->phase = REPLY_DONE;
@@ -24,6 +26,8 @@ static void end_line(struct reply *reply)
         reply->status = (int)strtol(line + strlen("HTTP/1.1"), NULL, 10);
     } else if (strncasecmp(line, "Content-Length:", 15) == 0) {
         reply->left = strtoul(line + 15, NULL, 10);
+    } else if (strncasecmp(line, "Set-Cookie: ", 12) == 0) {
+        snprintf(reply->cookie, sizeof reply->cookie, "%.*s", (int)strcspn(line + 12, ";\r"), line + 12);
     } else {
         reply->chunked |= strncasecmp(line, "Transfer-Encoding: chunked", 26) == 0;
         reply->closes |= strncasecmp(line, "Connection: close", 17) == 0;

@@ -94,6 +94,8 @@ class Floor(Server):
 class Rig:
     lab: Lab
     records: Path
+    #: Another build of musterd, to compare with.
+    against: Path | None = None
 
     def muster(self, *flags: str, durable: bool = True, **options: Any) -> Node:
         return self.lab.node(*flags, *(["--muster.state-dir=state"] if durable else []), **options)
@@ -117,13 +119,16 @@ class Rig:
     def load(self, server: Server, **settings: float) -> Load:
         """Runs the open-loop generator; fleet.c lists the settings."""
         command = [TOOLS / "fleet", str(server.port), self.records, *(f"{k}={v}" for k, v in settings.items())]
-        before = cpu_seconds([server])
-        kinds = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        return Load(kinds, cpu_seconds([server]) - before)
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as generator:
+            generator.stdout.readline()
+            before = cpu_seconds([server])
+            results = generator.stdout.read()
+        assert generator.returncode == 0
+        return Load(json.loads(results), cpu_seconds([server]) - before)
 
     def prepare(self, server: Server, **settings: float) -> None:
         """A load that is not measured, and must not fail."""
-        load = self.load(server, patience=300, **settings)
+        load = self.load(server, timeout=300, **settings)
         assert load.total("errors") == 0, f"{server.name}: {load.kinds}"
 
     def loop(

@@ -5,7 +5,9 @@ import resource
 import tempfile
 from pathlib import Path
 
+import callers
 import delays
+import deploys
 import growth
 import reads
 import writes
@@ -23,6 +25,10 @@ SCENARIOS = {
         reads.large_listings,
         writes.connections,
         reads.fleets,
+        callers.cookie_fleet,
+        callers.deltas,
+        deploys.deploys,
+        deploys.live_callers,
         reads.outage,
         delays.replication,
         delays.watchers,
@@ -35,7 +41,9 @@ SCENARIOS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="SCENARIO", help=f"default: all of {', '.join(SCENARIOS)}")
-    names = parser.parse_args().names or list(SCENARIOS)
+    parser.add_argument("--against", type=Path, metavar="MUSTERD", help="another build, for `deltas` to compare with")
+    arguments = parser.parse_args()
+    names = arguments.names or list(SCENARIOS)
     if unknown := [name for name in names if name not in SCENARIOS]:
         parser.error(f"there is no scenario {unknown[0]}; there are {', '.join(SCENARIOS)}")
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -48,7 +56,7 @@ def main() -> None:
         print(HEAD, flush=True)
         for name in names:
             with Lab(Path(tempfile.mkdtemp(dir=scratch)), "release", java_allowed=True) as lab:
-                for row in SCENARIOS[name](Rig(lab, records)):
+                for row in SCENARIOS[name](Rig(lab, records, arguments.against and arguments.against.resolve())):
                     print(row, flush=True)
 
 

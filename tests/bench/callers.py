@@ -1,0 +1,74 @@
+"""What following each caller costs, and what its own deltas save."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import Server
+from reads import fleet_traffic
+from rig import Load, Rig, metric
+from table import Row
+
+FLEET = 50_000
+INTERVAL = 30
+#: Both servers' default, and a little for Java's timer.
+RETENTION = 185
+#: Spring makes a new HTTP client, without the cookie, about every 20 minutes.
+POLLS_IN_A_SESSION = 40
+
+ROUNDS = 5
+
+
+def steady_fleet(rig: Rig, server: Server, **cookies: int) -> Load:
+    """In real time, since a caller's own delta depends on when it last asked."""
+    traffic = fleet_traffic(FLEET)
+    before = rig.load(server, live=FLEET, seconds=RETENTION, replacements=traffic["replacements"], timeout=60)
+    # A caller's third poll is the first to get its own delta.
+    times = {"warm_up": 2 * INTERVAL + 5, "seconds": INTERVAL, "timeout": 60}
+    load = rig.load(server, first=before.kinds["cancel"]["count"], **times, **traffic, **cookies)
+    assert before.total("errors") == load.total("errors") == 0, f"{server.name}: {before.kinds} {load.kinds}"
+    return load
+
+
+def cookie_fleet(rig: Rig) -> Iterator[Row]:
+    subjects = [
+        (rig.java("--eureka.server.delta-retention-timer-interval-in-ms=1000"), {}),
+        (rig.muster(), {}),
+        (rig.muster(), {"cookies": FLEET}),
+        (rig.muster(), {"cookies": FLEET, "session": POLLS_IN_A_SESSION}),
+    ]
+    for server, _ in subjects:
+        rig.prepare(server, fill=FLEET)
+    with ThreadPoolExecutor(len(subjects)) as pool:
+        runs = [pool.submit(steady_fleet, rig, server, **cookies) for server, cookies in subjects]
+    java, plain, kept, lost = ([run.result().total("bytes") / 1e6 / INTERVAL] for run in runs)
+    yield Row(f"Bytes sent to a fleet of {FLEET:,} without cookies", " MB/s", plain, "Java", java)
+    yield Row("… that returns cookies", " MB/s", kept, "Java", java, most=0.5, relative=True)
+    yield Row("… and loses each after 20 minutes, as Spring does", " MB/s", lost, "Java", java, most=0.5, relative=True)
+
+
+def cpu_per_delta(rig: Rig, server: Server, cookies: int) -> float:
+    """Microseconds. With cookies, each client polls every second."""
+    load = rig.load(server, deltas=5_000, cookies=cookies, warm_up=2.5 if cookies else 0.5, seconds=3)
+    assert load.total("errors") == 0, f"{server.name}: {load.kinds}"
+    return 1e6 * load.server_cpu / load.total("count")
+
+
+def deltas(rig: Rig) -> Iterator[Row]:
+    """An empty delta shows the cost of following a caller at its largest."""
+    for work, changes, cookies in [
+        ("CPU for an empty delta, without cookies", 0, 0),
+        ("… with cookies", 0, 5_000),
+        ("CPU for a delta of 600 changes, without cookies", 600, 0),
+    ]:
+        servers = [rig.muster(start=False) for _ in range(2 if rig.against else 1)]
+        if rig.against:
+            servers[1].command = [rig.against]
+        for server in servers:
+            server.start()
+            rig.prepare(server, fill=changes)
+        rounds = [[cpu_per_delta(rig, server, cookies) for server in servers] for _ in range(ROUNDS)]
+        own, *other = zip(*rounds, strict=True)
+        assert (metric(servers[0], 'muster_deltas_total{kind="own"}') > 0) == (cookies > 0)
+        for server in servers:
+            server.close()
+        yield Row(work, " µs", own, "the other build", *other, most=1.2 if other else None, relative=bool(other))
