@@ -1,5 +1,6 @@
 """Unmodified Eureka clients work against a three-node cluster."""
 
+import re
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from harness.services import LEASE
 
 LIBRARIES = [
     pytest.param(services.spring, marks=pytest.mark.java),
+    pytest.param(services.spring_webclient, marks=pytest.mark.java),
     pytest.param(services.python),
     pytest.param(services.javascript, marks=pytest.mark.external),
     pytest.param(services.fargo_xml, marks=pytest.mark.external),
@@ -79,6 +81,107 @@ def test_a_killed_spring_service_leaves_another_spring_clients_view_when_its_lea
     # The lease began at a heartbeat shortly before the kill. Java would hold it twice as long.
     assert LEASE - 3 < first_gone <= last_gone < LEASE + 4
     eventually(lambda: shop.discover("orders") == set())
+
+
+class Billing:
+    """An application of one instance. Replacing it leaves the registry's hash as it was, so a miss would last."""
+
+    def __init__(self, node):
+        self.client, self.document, self.port = node.client, None, 8080
+
+    def replace(self):
+        """Returns what a client should then discover."""
+        self.port += 1
+        old, self.document = self.document, instance("BILLING", port=self.port, lease=3600)
+        self.client.register(self.document).expect(204)
+        if old:
+            self.client.cancel(old).expect(200)
+        return {f"127.0.0.1:{self.port}"}
+
+    def is_followed_by(self, *followers):
+        expected = self.replace()
+        for each in followers:
+            eventually(lambda each=each: each.discover("BILLING") == expected)
+
+
+@pytest.mark.java
+@pytest.mark.external
+def test_every_client_stays_right_with_a_java_node_in_its_list(lab):
+    node, java = lab.join(lab.node(start=False), lab.java(start=False))
+    to_node, to_java = lab.proxy(node), lab.proxy(java)
+    to_java.cut()
+    billing = Billing(node)
+    billing.replace()
+    # fargo does not fail over. It picks one of its servers at random for each request.
+    direct, linked = f"{node.service_url},{java.service_url}", f"{to_node.service_url},{to_java.service_url}"
+    libraries = [services.spring, services.spring_webclient, services.python, services.javascript]
+    clients = [library(lab, linked, f"app{number}", lease=90) for number, library in enumerate(libraries)]
+    clients += [services.fargo_xml(lab, direct, "xml", lease=90), services.fargo_json(lab, direct, "json", lease=90)]
+    for each in clients:
+        each.wait_started()
+    eventually(lambda: deltas(node, "own") > 0)
+    billing.is_followed_by(*clients)
+
+    # Cookies ignore ports, so Java is sent Muster's, and Muster later gets one that has missed a change.
+    for working, broken in [(to_java, to_node), (to_node, to_java)]:
+        working.heal()
+        broken.cut()
+        billing.is_followed_by(*clients)
+        eventually(lambda: {status for each in clients for status in statuses([node, java], each)} == {"UP"})
+
+
+def metric(node, series):
+    return float(re.search(rf"(?m)^{re.escape(series)} (.*)", node.client.get("/metrics", None).text)[1])
+
+
+def deltas(node, kind):
+    return metric(node, f'muster_deltas_total{{kind="{kind}"}}')
+
+
+@pytest.mark.java
+def test_spring_works_below_the_segments_of_a_service_url(lab, cluster):
+    scoped_node, live_node, reactive_node = cluster
+    scoped = services.spring(lab, scoped_node.service_url + "for/scoped/only/billing+stock-*/", "scoped")
+    live = services.spring(lab, live_node.service_url + "for/live/only/billing/live/", "live", services.LIVE)
+    reactive = services.spring_webclient(
+        lab, reactive_node.service_url + "for/reactive/live/", "reactive", services.LIVE
+    )
+    clients = [scoped, live, reactive]
+    billing = Billing(cluster[0])
+    cluster[0].client.register(instance("ORDERS", port=9000, lease=3600)).expect(204)
+    for each in clients:
+        each.wait_started()
+    eventually(lambda: {status for each in clients for status in statuses(cluster, each)} == {"UP"})
+
+    def callers():
+        found = cluster[0].client.get_json("/muster/v1/callers")["callers"]
+        return sorted((each["name"], each["only"], each["live"], each["cookie"]) for each in found if each["agent"])
+
+    expected = [("LIVE", "BILLING+LIVE", True, True), ("REACTIVE", None, True, False)]
+    eventually(lambda: callers() == [*expected, ("SCOPED", "BILLING+SCOPED+STOCK-*", False, True)])
+    eventually(lambda: deltas(scoped_node, "own") > 0 and metric(live_node, "muster_callers_held") == 1)
+
+    # Each follows by deltas alone: a wrong hash would make it fetch everything.
+    def full_fetches():
+        return [metric(node, 'muster_fetches_total{kind="full"}') for node in cluster]
+
+    before = full_fetches()
+    for _ in range(3):
+        billing.is_followed_by(*clients)
+    assert full_fetches() == before
+    assert [each.discover("ORDERS") for each in clients] == [set(), set(), {"127.0.0.1:9000"}]
+
+    # The live one is held well past its interval of a second, whatever happens outside its scope.
+    def fetches_are_held():
+        polls = metric(live_node, 'muster_fetches_total{kind="delta"}')
+        cluster[0].client.register(instance("ORDERS")).expect(204)
+        throughout(lambda: metric(live_node, 'muster_fetches_total{kind="delta"}') == polls, 3)
+        return metric(live_node, "muster_callers_held") == 1
+
+    eventually(fetches_are_held)
+    assert deltas(live_node, "own") > 0
+    assert deltas(reactive_node, "own") == metric(reactive_node, "muster_callers_held") == 0
+    billing.is_followed_by(*clients)
 
 
 @pytest.mark.external
