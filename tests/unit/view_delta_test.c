@@ -54,6 +54,7 @@ TEST(a_delta_has_the_last_change_of_each_instance_until_the_retention_ends)
     rig_enrol(&node, (struct sample){.app = "A", .id = "2", .note = "first"});
     rig_cancel(&node, LOCAL, "A", "1");
     rig_cancel(&node, LOCAL, "A", "2");
+    rig_enrol(&node, (struct sample){.app = "A", .id = "2", .note = "back"});
     rig_enrol(&node, (struct sample){.app = "A", .id = "2", .note = "second", .down = true});
     rig_wait(&node, SECONDS(79));
     rig_expect(&node, DELTA, "DOWN_1_UP_1_: A/2=second -A/1=gone B/old");
