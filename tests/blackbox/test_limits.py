@@ -179,7 +179,7 @@ def test_no_body_within_the_limits_takes_much_memory(capped):
         (BATCH, repeated('{"replicationList":[', "{}", "]}", 15 * MIB), 413),
         (BATCH, repeated('{"replicationList":[{"a":[', "{}", "]}]}", 15 * MIB), 200),
         (BATCH, repeated('{"replicationList":[', crowded_item, "]}", 3 * MIB), 200),
-        (CHANGES, repeated('{"protocol":1,"records":[', "{}", "]}", 15 * MIB), 400),
+        (CHANGES, repeated('{"protocol":1,"records":[', "{}", "]}", 15 * MIB), 413),
         (CHANGES, repeated('{"protocol":1,"leases":[', "{}", "]}", 15 * MIB), 413),
         (CHANGES, repeated('{"protocol":1,"indexes":[', "0", "]}", 15 * MIB), 413),
         (REGISTER, repeated('{"instance":{"a":[', "{}", "]}}", MIB - 100), 413),
@@ -335,7 +335,6 @@ def test_a_java_peers_listing_of_empty_items_takes_little_memory(lab, capped):
     empty = gzip.compress(b'{"responseList":[]}')
     url = impostor(lab, lambda path: (404 if "muster" in path else 200, listing if path.endswith("apps/") else empty))
     node = capped(peers=[url])
-    node.wait_for_log("was left out")
-    node.wait_ready()
-    assert set(node.client.instances()) == {"canary", "whole"}
+    node.wait_for_log("items that cannot be read")
+    assert node.client.get("/actuator/health/readiness").status == 503
     assert len(node.log().splitlines()) < 300
