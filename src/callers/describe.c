@@ -8,6 +8,9 @@
 /* A name lists this many applications at most. More share an address only behind a proxy or a NAT. */
 #define MAX_NAMES 3
 
+/* Room for the two full lists of a reach. */
+#define MAX_ANSWER_VALUES 150000
+
 json_t *id_to_json(uint64_t id)
 {
     char text[PEER_ID_SIZE];
@@ -150,7 +153,8 @@ void survey_close(struct survey *survey)
 json_t *survey_parse(const struct query_answer *answer)
 {
     json_t *tree = NULL;
-    wire_json_parse(buf_text(&answer->reply), answer->reply.len, NULL, &tree, NULL);
+    wire_json_parse(buf_text(&answer->reply), answer->reply.len,
+                    &(struct wire_limits){.piece_values = MAX_ANSWER_VALUES}, &tree, NULL);
     if (json_is_object(tree))
         return tree;
     json_decref(tree);

@@ -9,7 +9,7 @@
 #include "muster/base/text.h"
 
 /* In each list of an answer. With more callers missing, the change is far from safe anyway. */
-#define MAX_LISTED 4000
+#define MAX_LISTED 10000
 
 /* A Java server answers from a cache of this age, and gets a change within a second. */
 #define JAVA_DELAY SECONDS(31)
@@ -61,12 +61,14 @@ static bool has_change(const struct assessment *assessment, struct delivery deli
     return delivery.applied_at != 0 && delivery.sequence >= assessment->change.sequence;
 }
 
-static bool add_to(struct assessment *assessment, json_t *list, const struct caller *caller, mono_ms time, bool flag)
+static bool add_to(struct assessment *assessment, json_t *list, const struct caller *caller, mono_ms time, bool flag,
+                   mono_ms last)
 {
     if (json_array_size(list) == MAX_LISTED)
         return false;
-    json_t *item = json_pack("[ooIIb]", id_to_json(caller->id), id_to_json(caller->identity), (json_int_t)caller->count,
-                             (json_int_t)(time - assessment->now), flag);
+    json_t *item =
+        json_pack("[ooIIbI]", id_to_json(caller->id), id_to_json(caller->identity), (json_int_t)caller->count,
+                  (json_int_t)(time - assessment->now), flag, (json_int_t)(last - assessment->now));
     assessment->failed |= json_array_append_new(list, item) != 0;
     return true;
 }
@@ -84,7 +86,7 @@ static void assess_missing(struct assessment *assessment, const struct caller *c
     bool awaited = assessment->now < caller_forgotten_at(callers, caller);
     mono_ms due = caller->active > 0 ? assessment->now : caller->silent_since + caller_interval(callers, caller);
     mono_ms expected = MAX(due, assessment->now) + APPLY_TIME + allowance;
-    if (!add_to(assessment, assessment->missing, caller, expected, awaited)) {
+    if (!add_to(assessment, assessment->missing, caller, expected, awaited, caller->silent_since + allowance)) {
         assessment->crowded |= awaited;
         assessment->truncated |= !awaited;
         assessment->waiting += awaited;
@@ -109,15 +111,15 @@ static void assess_caller(void *ctx, struct caller *caller)
     const struct callers_options *options = &assessment->callers->options;
     mono_ms changed_at = assessment->change.time, allowance = caller->live ? 0 : options->cache_allowance;
     bool arrived = caller->first_seen >= changed_at && has_change(assessment, caller->first);
-    if (arrived || caller->moved) {
-        mono_ms safe_at = arrived ? caller->first.applied_at + allowance : changed_at;
-        bool recent = caller->first_seen + silence_limit(options->interval) >= changed_at &&
-                      caller->first_seen <= assessment->known_since + 2 * silence_limit(options->interval);
-        if (recent)
-            assessment->truncated |= !add_to(assessment, assessment->arrivals, caller, safe_at, arrived);
-        if (arrived && caller->first_seen <= assessment->known_since + silence_limit(options->interval))
-            assessment->late_safe_at = MAX(assessment->late_safe_at, safe_at);
-    }
+    mono_ms safe_at = caller->first.applied_at + allowance;
+    /* Nobody that it could have replaced is remembered for longer than this. */
+    bool recent = assessment->now - caller->first_seen <=
+                  silence_limit(options->interval) + options->cache_allowance + APPLY_TIME;
+    if (recent && (arrived || caller->moved))
+        assessment->truncated |= !add_to(assessment, assessment->arrivals, caller, safe_at, arrived, safe_at);
+    if (arrived && caller->first_seen <= assessment->known_since + silence_limit(options->interval))
+        assessment->late_safe_at = MAX(assessment->late_safe_at, safe_at);
+
     mono_ms on_time = changed_at + caller_interval(assessment->callers, caller) + APPLY_TIME;
     bool sent = has_change(assessment, caller->last);
     /* One that has never had a reply here, such as a probe that hangs up, is like an arrival. */
@@ -239,11 +241,11 @@ struct conclusion {
     size_t count;
     bool blocked, doubtful, failed;
     json_t *counts;  /* by caller id: the highest that an arrival has */
-    json_t *safe_at; /* by identity: the earliest of its arrivals' */
+    json_t *safe_at; /* by identity: a list with each arrival's */
 };
 
 /* Of an item in `missing` or `arrivals`. */
-enum { ITEM_ID, ITEM_IDENTITY, ITEM_COUNT, ITEM_TIME, ITEM_FLAG };
+enum { ITEM_ID, ITEM_IDENTITY, ITEM_COUNT, ITEM_TIME, ITEM_FLAG, ITEM_LAST };
 
 /* Peers' numbers are bounded, so that sums cannot overflow. */
 static mono_ms time_of(const struct node_answer *answer, const json_t *value)
@@ -251,25 +253,41 @@ static mono_ms time_of(const struct node_answer *answer, const json_t *value)
     return answer->at + MAX(MIN(json_integer_value(value), INT32_MAX), -(INT64_C(1) << 40));
 }
 
-static void keep_best(struct conclusion *conclusion, json_t *map, const json_t *key, json_int_t value, int sign)
+static void index_arrival(struct conclusion *conclusion, const struct node_answer *answer, const json_t *item)
 {
-    const json_t *known = json_object_get(map, json_string_value(key));
-    if (json_is_string(key) &&
-        (known == NULL || (sign > 0 ? value > json_integer_value(known) : value < json_integer_value(known))))
-        conclusion->failed |= json_object_set_new(map, json_string_value(key), json_integer(value)) != 0;
+    const char *id = json_string_value(json_array_get(item, ITEM_ID));
+    const char *identity = json_string_value(json_array_get(item, ITEM_IDENTITY));
+    json_t *count = json_array_get(item, ITEM_COUNT);
+    if (id != NULL && json_integer_value(count) > number_at(conclusion->counts, id))
+        conclusion->failed |= json_object_set(conclusion->counts, id, count) != 0;
+    if (identity == NULL || !json_is_true(json_array_get(item, ITEM_FLAG)))
+        return;
+    if (json_object_get(conclusion->safe_at, identity) == NULL)
+        json_object_set_new(conclusion->safe_at, identity, json_array());
+    json_t *time = json_integer(time_of(answer, json_array_get(item, ITEM_TIME)));
+    conclusion->failed |= json_array_append_new(json_object_get(conclusion->safe_at, identity), time) != 0;
 }
 
 static void index_arrivals(struct conclusion *conclusion, const struct node_answer *answer)
 {
     size_t index;
     const json_t *item;
-    json_array_foreach(json_object_get(answer->tree, "arrivals"), index, item) {
-        keep_best(conclusion, conclusion->counts, json_array_get(item, ITEM_ID),
-                  json_integer_value(json_array_get(item, ITEM_COUNT)), 1);
-        if (json_is_true(json_array_get(item, ITEM_FLAG)))
-            keep_best(conclusion, conclusion->safe_at, json_array_get(item, ITEM_IDENTITY),
-                      time_of(answer, json_array_get(item, ITEM_TIME)), -1);
-    }
+    json_array_foreach(json_object_get(answer->tree, "arrivals"), index, item)
+        index_arrival(conclusion, answer, item);
+}
+
+/* The safe time of the first arrival that is like a missing caller and came after its last request; or long ago. */
+static mono_ms successor_safe_at(const struct conclusion *conclusion, const struct node_answer *answer,
+                                 const json_t *missing)
+{
+    mono_ms last = time_of(answer, json_array_get(missing, ITEM_LAST)), first = MONO_NEVER;
+    size_t index;
+    const json_t *time;
+    json_array_foreach(json_object_get(conclusion->safe_at, json_string_value(json_array_get(missing, ITEM_IDENTITY))),
+                       index, time)
+        if (json_integer_value(time) > last)
+            first = MIN(first, json_integer_value(time));
+    return first != MONO_NEVER ? first : LONG_BEFORE;
 }
 
 static bool has_moved_on(const struct conclusion *conclusion, const json_t *id, const json_t *count)
@@ -312,10 +330,7 @@ static void weigh(struct conclusion *conclusion, const struct node_answer *answe
         if (!has_answered(conclusion, item))
             doubt(conclusion, "", "a node of the cluster is not among this node's peers" WORST_CASE);
     json_array_foreach(json_object_get(answer->tree, "missing"), index, item) {
-        const json_t *successor =
-            json_object_get(conclusion->safe_at, json_string_value(json_array_get(item, ITEM_IDENTITY)));
-        if (successor != NULL)
-            wait_until(conclusion, json_integer_value(successor));
+        wait_until(conclusion, successor_safe_at(conclusion, answer, item));
         if (json_is_true(json_array_get(item, ITEM_FLAG)) &&
             !has_moved_on(conclusion, json_array_get(item, ITEM_ID), json_array_get(item, ITEM_COUNT))) {
             wait_until(conclusion, time_of(answer, json_array_get(item, ITEM_TIME)));
