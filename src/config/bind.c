@@ -13,7 +13,7 @@
 struct rejection {
     const struct property *property;
     const char *key; /* in a map */
-    const char *complaint;
+    const char *text, *complaint;
     struct rejection *next;
 };
 
@@ -58,19 +58,6 @@ static const char *text_complaint(struct arena *arena, const struct row *row, co
     return NULL;
 }
 
-/* Such as @project.version@. An '@' after a letter or digit is that of an address. */
-static bool has_maven_token(const char *text)
-{
-    for (const char *at = text; (at = strchr(at, '@')) != NULL; at++) {
-        const char *end = at + 1;
-        while (isalnum((unsigned char)*end) || (*end != '\0' && strchr("._-", *end) != NULL))
-            end++;
-        if (end > at + 1 && *end == '@' && (at == text || !isalnum((unsigned char)at[-1])))
-            return true;
-    }
-    return false;
-}
-
 static void text_review(struct load *load, const struct property *property, const struct resolved *value)
 {
     if (value->missing != NULL)
@@ -80,10 +67,8 @@ static void text_review(struct load *load, const struct property *property, cons
     size_t len = strlen(value->text);
     if (len > 1 && strchr("\"'", *value->text) != NULL && value->text[len - 1] == *value->text)
         load_warning(load, property, "its quotes are part of the value, as in Spring");
-    if (has_maven_token(value->text))
-        load_warning(load, property,
-                     "is used as it stands, but has a token between two @ for Maven to fill in; "
-                     "take the file from the built jar");
+    if (text_has_maven_token(value->text))
+        load_warning(load, property, "is used as it stands, but " UNFILLED);
 }
 
 static const char *standard_text(struct arena *arena, const struct row *row, const struct value *value)
@@ -153,7 +138,7 @@ static bool property_bind(struct binder *binder, const struct row *row, struct p
     if (complaint != NULL && (complaint = own_url_parse(load, row, &given, complaint, value)) != NULL) {
         struct rejection *rejection = arena_alloc(load->arena, sizeof *rejection);
         if (rejection != NULL) {
-            *rejection = (struct rejection){property, key, complaint, NULL};
+            *rejection = (struct rejection){property, key, given.text, complaint, NULL};
             LL_APPEND(binder->rejections, rejection);
         }
         return false;
@@ -361,6 +346,13 @@ static bool is_in_use(const struct settings *settings, const struct rejection *r
     return !row->ignored && key_is_in_use(settings, row->name, false);
 }
 
+/* A lone Java server needs some URL, and starts whatever it is. Several URLs show that a cluster is meant. */
+static bool is_lone_servers_url(const struct settings *settings, const struct rejection *rejection)
+{
+    return rejection->property->row == &rows[ROW_service_urls] && !settings->register_with_eureka &&
+           !settings->fetch_registry && settings->service_urls.count == 0 && strchr(rejection->text, ',') == NULL;
+}
+
 /* Maps come last, since the service URLs are read in the light of the port and the host name. */
 void rows_bind(struct load *load)
 {
@@ -374,7 +366,7 @@ void rows_bind(struct load *load)
     for (const struct rejection *each = binder.rejections; each != NULL; each = each->next) {
         if (!is_in_use(load->settings, each))
             load_warning(load, each->property, "%s; the value is not used, so that does no harm", each->complaint);
-        else if (each->property->row->lenient)
+        else if (each->property->row->lenient || is_lone_servers_url(load->settings, each))
             load_warning(load, each->property, "%s, so it is ignored", each->complaint);
         else
             load_problem(load, each->property, "%s", each->complaint);

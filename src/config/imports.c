@@ -55,8 +55,9 @@ static struct text_list groups_named(struct load *load, struct property *propert
         return (struct text_list){0};
     struct resolved value = property_resolve(load, property);
     struct text_list groups = list_split(load->arena, value.text, ",");
-    if (value.failure != NULL || groups.count > LIST_MAX) {
-        load_problem(load, property, "%s", value.failure != NULL ? value.failure : "names too many files");
+    const char *complaint = groups.count > LIST_MAX ? "names too many files" : value.failure;
+    if (complaint != NULL || text_has_maven_token(value.text)) {
+        load_problem(load, property, "%s", complaint != NULL ? complaint : UNFILLED);
         return (struct text_list){0};
     }
     if (value.missing != NULL)

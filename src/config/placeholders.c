@@ -1,5 +1,6 @@
 #include "placeholders.h"
 
+#include <ctype.h>
 #include <gnutls/crypto.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -34,6 +35,19 @@ static void refuse(struct resolver *resolver, const char *cause)
 bool text_is_encrypted(const char *text)
 {
     return text_starts_with(text, "{cipher}") || text_starts_with(text, "ENC(");
+}
+
+/* An '@' after a letter or digit is that of an address. */
+bool text_has_maven_token(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '@')) != NULL; at++) {
+        const char *end = at + 1;
+        while (isalnum((unsigned char)*end) || (*end != '\0' && strchr("._-", *end) != NULL))
+            end++;
+        if (end > at + 1 && *end == '@' && (at == text || !isalnum((unsigned char)at[-1])))
+            return true;
+    }
+    return false;
 }
 
 static void expansion_add(struct expansion *out, const char *text, size_t len)
@@ -222,6 +236,8 @@ struct text_list property_list(struct load *load, struct property *property)
         load_problem(load, property, "%s", value.failure);
     else if (value.missing != NULL)
         load_problem(load, property, "${%s} has no value", value.missing);
+    else if (text_has_maven_token(value.text))
+        load_problem(load, property, UNFILLED);
     else
         return list_split(load->arena, value.text, ",");
     return (struct text_list){0};

@@ -12,9 +12,13 @@ struct resolved {
 /* Whether `text` is a value of Spring Cloud's or Jasypt's that only their key could read. */
 bool text_is_encrypted(const char *text);
 
+/* Such as @project.version@, which a build fills in. */
+bool text_has_maven_token(const char *text);
+#define UNFILLED "has a token between two @ that Maven has not filled in; take the file from the built jar"
+
 struct resolved property_resolve(struct load *load, struct property *property);
 
-/* Its comma list, empty for NULL. Notes a failure, or a placeholder without a value, as a problem. */
+/* Its comma list, empty for NULL. A failure, a placeholder without a value or a Maven token is a problem. */
 struct text_list property_list(struct load *load, struct property *property);
 
 /* Whether some source sets `name` to false. */

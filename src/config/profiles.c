@@ -72,18 +72,13 @@ static bool is_letter_or_digit(char c)
     return isalnum((unsigned char)c) || (unsigned char)c > 127;
 }
 
-/* NULL if there is nothing wrong. The name becomes part of a file's, so it never holds a slash. */
-static const char *name_complaint(struct load *load, const char *name)
+/* The name becomes part of a file's, so it never holds a slash. */
+static bool is_profile_name(struct load *load, const char *name)
 {
-    char last = name[strlen(name) - 1];
-    bool plain = is_letter_or_digit(*name) && is_letter_or_digit(last);
+    bool plain = is_letter_or_digit(*name) && is_letter_or_digit(name[strlen(name) - 1]);
     for (const char *at = name; *at != '\0'; at++)
         plain &= is_letter_or_digit(*at) || strchr("-_.+@", *at) != NULL;
-    if (*name == '@' && last == '@')
-        return "a profile's name is a @token@ that Maven has not filled in; name the profile";
-    if (strchr(name, '/') != NULL || (!plain && !sources_switch_off(load, "spring.profiles.validate")))
-        return "a profile's name takes letters and digits, and - _ . + @ between them; see spring.profiles.validate";
-    return NULL;
+    return plain || (strchr(name, '/') == NULL && sources_switch_off(load, "spring.profiles.validate"));
 }
 
 /* Each profile is followed by the members of its group. */
@@ -93,9 +88,10 @@ static void profiles_add(struct load *load, struct property *property)
     if (names.count > 0 && property->source->skipped)
         load_warning(load, property, "counts whether or not its document is in force, as in Spring Boot 4");
     for (size_t i = 0; i < names.count && !load_failed(load); i++) {
-        const char *complaint = name_complaint(load, names.items[i]);
-        if (complaint != NULL) {
-            load_problem(load, property, "%s", complaint);
+        if (!is_profile_name(load, names.items[i])) {
+            load_problem(load, property,
+                         "a profile's name takes letters and digits, and - _ . + @ between them; "
+                         "see spring.profiles.validate");
         } else if (active->count == PROFILES_MAX) {
             load_problem(load, property, "more than %d profiles are active", PROFILES_MAX);
         } else if (!list_has(*active, names.items[i])) {

@@ -5,6 +5,7 @@
 #define LOGIN_YML "spring.security.user.password: word\n"
 #define ON_PLATFORM(name) "a=1\n#---\nspring.config.activate.on-cloud-platform=" name "\n" LOGIN
 #define LISTS_ITSELF "spring.application.name=registry\n"
+#define ALONE "eureka.client.register-with-eureka=false\neureka.client.fetch-registry=false\n"
 #define BCRYPT "$2a$10$N9qo8uLOickgx2ZMRZoMyeIjZAgcfl7p92ldGxad68LJZdL17lhWy"
 
 /* Words are separated by spaces. */
@@ -119,6 +120,9 @@ TEST(protection_that_cannot_be_given_stops_the_start)
     static const struct example examples[] = {
         {"spring.profiles.active=@profile@", .expected = "Maven has not filled in"},
         {"spring.profiles.include=a,@b@\nspring.profiles.validate=false", .expected = "Maven has not filled in"},
+        {"spring.config.activate.on-profile=@a@\n" LOGIN, .expected = "on-profile: has a token"},
+        {"spring.config.import=optional:file:@dir@/a.yml", .expected = "import: has a token"},
+        {ALONE PEERS "=http://a/,b:1", .expected = "is not made of URLs"},
         {"spring.profiles.active=prod-", .expected = "see spring.profiles.validate"},
         {ON_PLATFORM("k8s"), .expected = "on-cloud-platform: is none of"},
         {"management.ssl.key-store=a.p12", .expected = "management.ssl.key-store: the management port has no TLS"},
@@ -184,6 +188,8 @@ TEST(what_would_differ_from_spring_draws_a_warning)
         {"spring.profiles.active=PROD\n#---\nspring.profiles=prod", .expected = "the profile PROD is active, but no"},
         {"spring.security.user.password=\"word\"", .expected = "password: its quotes are part of the value"},
         {"a=1", "SPRING_PROFILES=prod", .expected = "SPRING_PROFILES: chooses no profile"},
+        {ALONE PEERS "=http://${eureka.instance.hostname}:8761/eureka/", .expected = "has no value, so it is ignored"},
+        {ALONE PEERS "=http://ann:p@ss@127.0.0.1:8761/eureka/", .expected = "in a password), so it is ignored"},
         {"spring.main.cloud-platform=cloud-foundry", .expected = "forces no platform"},
     };
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
@@ -243,7 +249,7 @@ TEST(a_value_that_is_never_used_cannot_stop_the_start)
     }
 }
 
-/* Java takes the default for these too, or is no judge of them. */
+/* A Java server starts with each of these. */
 TEST(a_bad_value_that_does_not_matter_gives_way_to_the_default)
 {
     config_put(PROPERTIES, LISTS_ITSELF "eureka.instance.lease-renewal-interval-in-seconds=0\n"
