@@ -5,24 +5,24 @@
 #include "request.h"
 
 /* Real clients differ in what they do with lastDirtyTimestamp. */
-enum habit { RAISES_ON_404, KEEPS_ON_404, SENDS_NONE };
+enum dirty_rule { RAISES_ON_404, KEEPS_ON_404, SENDS_NONE };
 
 static struct client {
     struct event beat;
     int number;
-    enum habit habit;
+    enum dirty_rule dirty_rule;
     int64_t dirty;
     struct server *server;
     enum status status;
     bool running, must_register, backdated;
 } clients[MAX_SUBJECTS];
 
-static struct event next_act, ballast_beat;
+static struct event next_act, ballast_beat, ballast_cancel;
 
 /* Fails over until a node answers. In the storm an answer may be lost, so that two nodes act on one request. */
 static bool send_anywhere(struct client *client, enum verb verb, enum err *rc)
 {
-    struct request request = {verb, client->number, client->habit == SENDS_NONE ? DIRTY_ABSENT : client->dirty,
+    struct request request = {verb, client->number, client->dirty_rule == SENDS_NONE ? DIRTY_ABSENT : client->dirty,
                               client->status, client->backdated};
     for (int tries = 0; tries < world.plan.servers; tries++) {
         if (request_send(client->server, &request, rc) && !(is_stormy() && one_in(20)))
@@ -39,7 +39,7 @@ static void raise_dirty(struct client *client)
                         : client->dirty + 1;
 }
 
-static void enrol(struct client *client)
+static void send_registration(struct client *client)
 {
     enum err rc;
     client->must_register = !send_anywhere(client, VERB_REGISTER, &rc);
@@ -49,20 +49,20 @@ static void report(struct client *client, enum status status)
 {
     client->status = status;
     raise_dirty(client);
-    enrol(client);
+    send_registration(client);
 }
 
 static void beat(struct event *event)
 {
     struct client *client = OWNER_OF(event, struct client, beat);
-    event_schedule(event, world.now + RENEWAL_INTERVAL);
+    event_schedule(event, world.now + world.plan.renewal_interval);
     enum err rc;
     if (client->must_register) {
-        enrol(client);
+        send_registration(client);
     } else if (send_anywhere(client, VERB_RENEW, &rc) && rc == ERR_NOT_FOUND) {
-        if (client->habit == RAISES_ON_404)
+        if (client->dirty_rule == RAISES_ON_404)
             raise_dirty(client);
-        enrol(client);
+        send_registration(client);
     }
 }
 
@@ -83,7 +83,7 @@ static void start(struct client *client)
     if (one_in(2))
         move(client);
     report(client, STATUS_UP);
-    event_schedule(&client->beat, world.now + pick(1, RENEWAL_INTERVAL));
+    event_schedule(&client->beat, world.now + pick(1, world.plan.renewal_interval));
 }
 
 static void die(struct client *client)
@@ -146,18 +146,27 @@ static void beat_ballast(struct event *event)
 {
     if (is_stormy())
         event_schedule(event, world.plan.heal + 10);
-    struct server *server = pick_server();
-    for (int number = MAX_SUBJECTS; number < MAX_INSTANCES; number++) {
+    struct server *server = world.plan.limit > 0 ? world.servers : pick_server();
+    for (int number = MAX_SUBJECTS; number < MAX_SUBJECTS + world.plan.ballast; number++) {
         enum err rc;
         if (request_send(server, &(struct request){VERB_RENEW, number, .dirty = 1}, &rc) && rc == ERR_NOT_FOUND)
             request_send(server, &(struct request){VERB_REGISTER, number, 1, .status = STATUS_UP}, &rc);
     }
 }
 
+/* Leaves room for every subject on the node that was full. */
+static void cancel_ballast(struct event *event)
+{
+    (void)event;
+    enum err rc;
+    for (int i = 0; i < world.plan.subjects; i++)
+        request_send(world.servers, &(struct request){VERB_CANCEL, .number = MAX_SUBJECTS + i}, &rc);
+}
+
 void clients_begin(void)
 {
     for (int i = 0; i < world.plan.subjects; i++) {
-        clients[i] = (struct client){.beat.run = beat, .number = i, .habit = (enum habit)pick(0, SENDS_NONE)};
+        clients[i] = (struct client){.beat.run = beat, .number = i, .dirty_rule = (enum dirty_rule)pick(0, SENDS_NONE)};
         start(&clients[i]);
     }
     next_act = (struct event){.run = act};
@@ -165,12 +174,14 @@ void clients_begin(void)
     ballast_beat = (struct event){.run = beat_ballast};
     if (world.plan.ballast)
         event_schedule(&ballast_beat, STORM_START);
+    ballast_cancel = (struct event){.run = cancel_ballast};
+    event_schedule(&ballast_cancel, world.plan.room);
 }
 
 static void check_running(const struct client *client, const struct server *server)
 {
     struct served served = served_at(server, client->number, NULL);
-    if (served.instance == NULL || (client->habit != SENDS_NONE && served.dirty < client->dirty))
+    if (served.instance == NULL || (client->dirty_rule != SENDS_NONE && served.dirty < client->dirty))
         fail("a running instance is missing or out of date: instance %d on node %d", client->number, server->index);
     served_release(&served);
 }
@@ -188,15 +199,14 @@ static void check_forgotten(const struct client *client, const struct server *se
 
 static void check_ballast(const struct server *server)
 {
-    for (int number = MAX_SUBJECTS; number < MAX_INSTANCES; number++)
-        check_running(&(struct client){.number = number}, server);
+    for (int i = world.plan.limit > 0 ? world.plan.subjects : 0; i < world.plan.ballast; i++)
+        check_running(&(struct client){.number = MAX_SUBJECTS + i}, server);
 }
 
 void clients_check_end(void)
 {
     EACH_MUSTER(server) {
-        if (world.plan.ballast)
-            check_ballast(server);
+        check_ballast(server);
         for (const struct client *client = clients; client < clients + world.plan.subjects; client++) {
             if (client->running)
                 check_running(client, server);

@@ -53,3 +53,12 @@ void disk_wipe(const struct server *server)
 {
     remove_tree(disk_path(server));
 }
+
+void disk_cut(const struct server *server)
+{
+    char path[PATH_MAX + 16];
+    struct stat file;
+    snprintf(path, sizeof path, "%s/muster.db%s", disk_path(server), one_in(4) ? "" : "-wal");
+    if (stat(path, &file) == 0)
+        must(truncate(path, file.st_size * pick(0, 99) / 100) == 0);
+}

@@ -7,3 +7,6 @@ void disk_begin(void);
 
 const char *disk_path(const struct server *server);
 void disk_wipe(const struct server *server);
+
+/* Cuts the end off the database or its log. */
+void disk_cut(const struct server *server);

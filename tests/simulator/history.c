@@ -1,5 +1,7 @@
 #include "history.h"
 
+#include <sys/param.h>
+
 #include "nemesis.h"
 #include "reader.h"
 
@@ -42,9 +44,11 @@ static void add_registration(const struct server *server, const struct request *
 {
     struct history *history = &histories[request->number];
     struct served after = served_at(server, request->number, NULL);
+    if (after.instance == NULL)
+        return; /* a late report of DOWN, which a cancellation has kept out */
     bool outranked = request->dirty != DIRTY_ABSENT && before->instance != NULL && before->dirty > request->dirty;
     if (before->instance == NULL && (request->backdated || after.dirty < highest_dirty(history)))
-        history->overruled_at = world.now;
+        history->overruled_at = MAX(history->overruled_at, world.now);
     add(request->number, server,
         (struct operation){OP_REGISTER, .dirty = request->dirty != DIRTY_ABSENT ? request->dirty : after.dirty,
                            .serial = document_serial(given->instance),
@@ -74,6 +78,11 @@ void history_add_java_renewal(const struct server *server, int number)
     add(number, server, (struct operation){.kind = OP_RENEW});
 }
 
+void history_add_future_stamp(int number)
+{
+    histories[number].revived_at = histories[number].overruled_at = world.plan.end;
+}
+
 bool history_may_outrank(mono_ms time, const struct operation *op)
 {
     return time >= op->time - world.plan.skew - STAMP_CREEP;
@@ -85,14 +94,14 @@ static bool was_pushed(const struct operation *op, const struct server *server, 
     mono_ms safe = op->time + transit + COMMIT_TIME;
     if (op->server == server)
         return op->time <= when;
-    return !world.plan.tiny_queues && op->time + transit <= when &&
+    return !world.plan.tiny_queues && !is_limited(server) && op->time + transit <= when &&
            nemesis_was_steady(op->server, server, op->time - REPAIR_TIME, safe);
 }
 
 static bool could_compare(const struct server *server, const struct server *peer, mono_ms since)
 {
-    return peer != server && peer->running && server->ready_at < since && peer->ready_at < since &&
-           nemesis_was_steady(server, peer, since, world.now);
+    return peer != server && !is_limited(server) && peer->running && server->ready_at < since &&
+           peer->ready_at < since && nemesis_was_steady(server, peer, since, world.now);
 }
 
 bool history_write_is_known(const struct operation *op, const struct server *server)
@@ -110,12 +119,25 @@ bool history_write_is_known(const struct operation *op, const struct server *ser
 /* Heartbeats are not on the disk, so no crash may come between. */
 bool history_renewal_is_known(const struct operation *op, const struct server *server)
 {
-    if (server->crashed_at < op->time && was_pushed(op, server, RENEWAL_TRANSIT, world.now))
-        return true;
-    mono_ms last_round = world.now - PROBE_INTERVAL - CHANGE_TRANSIT;
+    return server->crashed_at < op->time && was_pushed(op, server, RENEWAL_TRANSIT, world.now);
+}
+
+bool history_renewal_can_be_asked_for(const struct operation *op, const struct server *server)
+{
+    /* The node asks its peers just before it evicts. If one is silent, the others' answers grow old while it waits. */
+    mono_ms asked = world.now - CHANGE_TRANSIT;
+    if (!nemesis_left_alone(server, world.now - REPAIR_TIME, world.now))
+        asked -= CLUSTER_LEASE_WAIT + SWEEP_INTERVAL;
     EACH_MUSTER(peer)
-        if (peer->crashed_at < op->time && was_pushed(op, peer, RENEWAL_TRANSIT, last_round) &&
-            could_compare(server, peer, last_round - REPAIR_TIME))
+        if (peer->crashed_at < op->time && was_pushed(op, peer, RENEWAL_TRANSIT, asked) &&
+            could_compare(server, peer, asked - REPAIR_TIME))
             return true;
     return false;
+}
+
+bool history_renewal_was_known_at_crash(const struct operation *op, const struct server *server)
+{
+    /* A clock that steps far ahead makes the crash look long ago. */
+    bool misled = world.plan.skew > STORE_COMMIT_TIMEOUT && server->stepped_at > server->crashed_at - RETENTION / 8;
+    return !misled && server->wiped_at < op->time && was_pushed(op, server, RENEWAL_TRANSIT, server->crashed_at);
 }

@@ -38,9 +38,18 @@ void history_add(const struct server *server, const struct request *request, enu
                  const struct served *given);
 void history_add_java_renewal(const struct server *server, int number);
 
+/* A node has accepted such a stamp. It may win over any write by a node that has not yet seen it. */
+void history_add_future_stamp(int number);
+
 /* Whether a write at `time` may win over `op`, by clocks that are as far apart as the plan allows. */
 bool history_may_outrank(mono_ms time, const struct operation *op);
 
-/* Whether the node is bound to know of the write, or of the renewal. */
+/* Whether the node is bound to know of the write by now, or of the renewal. */
 bool history_write_is_known(const struct operation *op, const struct server *server);
 bool history_renewal_is_known(const struct operation *op, const struct server *server);
+
+/* Whether a peer that the node can call knows of the renewal. */
+bool history_renewal_can_be_asked_for(const struct operation *op, const struct server *server);
+
+/* Whether the node knew of the renewal when it last crashed. */
+bool history_renewal_was_known_at_crash(const struct operation *op, const struct server *server);

@@ -5,7 +5,7 @@
 #include "muster/base/text.h"
 #include "muster/wire/render.h"
 
-#define SWEEP_INTERVAL SECONDS(10)
+#define JAVA_SWEEP_INTERVAL SECONDS(10)
 
 static struct {
     struct server *server;
@@ -199,7 +199,7 @@ void java_serve(struct call *call, struct java_claims *claims)
 
 static void sweep(struct event *event)
 {
-    event_schedule(event, world.now + SWEEP_INTERVAL);
+    event_schedule(event, world.now + JAVA_SWEEP_INTERVAL);
     for (struct held *held = java.instances; held < java.instances + MAX_SUBJECTS; held++)
         if (held->listed && world.now > held->expiry)
             do_cancel(held, true);
@@ -211,7 +211,7 @@ void java_start(struct server *server)
     for (size_t i = 0; i < MAX_SUBJECTS; i++)
         java.instances[i] = (struct held){.override = STATUS_UNKNOWN};
     java.sweep = (struct event){.run = sweep, .on = server};
-    event_schedule(&java.sweep, world.now + SWEEP_INTERVAL);
+    event_schedule(&java.sweep, world.now + JAVA_SWEEP_INTERVAL);
     java_sender_start(server);
 }
 

@@ -48,7 +48,7 @@ static void put(struct tasks *tasks, struct task task)
 
 static void enqueue(struct outbox *outbox, enum wire_action action, int number)
 {
-    mono_ms life = action == WIRE_REGISTER || action == WIRE_HEARTBEAT ? RENEWAL_INTERVAL : SECONDS(30);
+    mono_ms life = action == WIRE_REGISTER || action == WIRE_HEARTBEAT ? world.plan.renewal_interval : SECONDS(30);
     put(&outbox->pending, (struct task){action, number, world.now + life});
     set_timer(outbox, BATCH_DELAY);
 }

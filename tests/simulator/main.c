@@ -29,13 +29,13 @@ static bool run_seed(uint64_t seed)
     oracle_begin();
     nemesis_begin();
     EACH_SERVER(server)
-    server_start(server);
+        server_start(server);
     clients_begin();
     world_run();
     if (!world.failed)
         clients_check_end();
     EACH_SERVER(server)
-    server_kill(server, true);
+        server_kill(server, true);
     world_end();
     return !world.failed;
 }

@@ -1,8 +1,10 @@
 #include "network.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "java.h"
+#include "muster/base/text.h"
 #include "oracle.h"
 #include "server.h"
 
@@ -12,6 +14,7 @@ static struct {
 } links[MAX_SERVERS][MAX_SERVERS];
 
 static uint64_t tickets;
+static int balanced; /* connections so far */
 
 /* A request, and then its reply. */
 struct exchange {
@@ -26,12 +29,18 @@ struct exchange {
 void network_begin(void)
 {
     memset(links, 0, sizeof links);
+    balanced = 0;
 }
 
 void network_set_link(const struct server *from, const struct server *to, enum link_state state, mono_ms until)
 {
     links[from->index][to->index].state = state;
     links[from->index][to->index].until = until;
+}
+
+struct server *network_balance(void)
+{
+    return &world.servers[balanced++ % world.plan.servers];
 }
 
 static enum link_state state_of(const struct caller *caller)
@@ -101,15 +110,19 @@ static void deliver_request(struct event *event)
         exchange_free(exchange);
         return;
     }
-    if (caller->to->running && state != LINK_REFUSING)
-        serve(exchange, caller->to);
+    if (event->on->running && state != LINK_REFUSING)
+        serve(exchange, event->on);
     if (is_lost(state, LINK_DEAF)) {
         exchange_free(exchange);
         return;
     }
     event->run = deliver_reply;
     event->on = caller->from;
-    event_schedule(event, arrival_time(state));
+    bool trickles = state == LINK_TRICKLING && exchange->call.status != 0 && caller->ticket == exchange->ticket &&
+                    !text_starts_with(exchange->path, PEER_PATH_HELLO);
+    event_schedule(event, trickles ? links[caller->from->index][caller->to->index].until : arrival_time(state));
+    if (trickles && !is_java(caller->from))
+        event_schedule(&caller->timeout, caller->deadline);
 }
 
 static void send_request(struct caller *caller, struct java_claims claims)
@@ -137,9 +150,10 @@ void network_call(struct caller *caller, struct call *call, mono_ms timeout, str
 {
     totals.calls++;
     caller->call = call;
+    caller->deadline = call->time_limit > 0 ? world.now + call->time_limit : MONO_NEVER;
     caller->ticket = ++tickets;
     caller->timeout = (struct event){.run = time_out, .on = caller->from};
-    event_schedule(&caller->timeout, world.now + timeout);
+    event_schedule(&caller->timeout, MIN(world.now + timeout, caller->deadline));
     send_request(caller, claims);
     if (state_of(caller) == LINK_SLOW && one_in(3))
         send_request(caller, claims);

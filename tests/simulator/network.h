@@ -8,9 +8,10 @@ enum link_state {
     LINK_SILENT, /* requests vanish */
     LINK_DEAF,   /* requests arrive, and replies vanish */
     LINK_LOSSY,
-    LINK_SLOW, /* messages take seconds, overtake each other and come twice */
+    LINK_SLOW,      /* messages take seconds, overtake each other and come twice */
+    LINK_TRICKLING, /* a hello is answered, but other replies come a few bytes at a time, so that no read times out */
 };
-#define LINK_STATES 6
+#define LINK_STATES 7
 
 /* Which subjects a Java server's message speaks for, a bit for each. */
 struct java_claims {
@@ -25,10 +26,12 @@ struct caller {
     enum err rc; /* the outcome, for `done` */
     struct call *call;
     struct event timeout;
-    uint64_t ticket; /* of the call under way; 0 if none is */
+    mono_ms deadline; /* however many bytes come */
+    uint64_t ticket;  /* of the call under way; 0 if none is */
 };
 
 void network_begin(void);
 void network_set_link(const struct server *from, const struct server *to, enum link_state state, mono_ms until);
+struct server *network_balance(void); /* where a balancer sends the next connection */
 void network_call(struct caller *caller, struct call *call, mono_ms timeout, struct java_claims claims);
 void network_hang_up(struct caller *caller);

@@ -60,7 +60,7 @@ void reader_poll(const struct server *server)
     reader->delta_until = world.now + DELTA_RETENTION;
 
     size_t counts[STATUS_COUNT] = {0};
-    for (int i = 0; i < (world.plan.ballast ? MAX_INSTANCES : MAX_SUBJECTS); i++) {
+    for (int i = 0; i < MAX_SUBJECTS + world.plan.ballast; i++) {
         struct served served = served_at(server, i, NULL);
         if (!served_alike(&served, &reader->copy[i]))
             fail("listing plus deltas is not the listing: instance %d on node %d", i, server->index);

@@ -12,7 +12,7 @@
 
 int32_t lease_duration_s(int number)
 {
-    return number >= MAX_SUBJECTS ? 3600 : 10 + 5 * (number % 2);
+    return number >= MAX_SUBJECTS ? 3600 : (int32_t)(world.plan.renewal_interval / 1000) * (2 + number % 2);
 }
 
 int64_t document_serial(const struct instance *instance)
@@ -30,7 +30,7 @@ static struct instance *make_document(int number, int64_t serial)
                  [INSTANCE_HOST_NAME] = "host",
                  [INSTANCE_IP_ADDRESS] = "192.0.2.1",
                  [INSTANCE_ASG_NAME] = number % 3 == 1 ? GROUP_NAME : NULL},
-        .renewal_interval_s = number >= MAX_SUBJECTS ? 1000 : RENEWAL_INTERVAL / 1000,
+        .renewal_interval_s = number >= MAX_SUBJECTS ? 1000 : (int32_t)(world.plan.renewal_interval / 1000),
         .duration_s = lease_duration_s(number),
         .metadata = {&(struct pair){"serial", text}, 1},
     };
@@ -69,7 +69,7 @@ static enum err serve_at_muster(struct server *server, const struct request *req
     enum err rc = ask_muster(server, request, given);
     if (request->verb != VERB_RENEW)
         server_commit(server);
-    if (request->number < MAX_SUBJECTS) {
+    if (request->number < MAX_SUBJECTS && rc != ERR_FULL) {
         history_add(server, request, rc, &before, given);
         oracle_check_answer(server, request, rc, &before);
     }
@@ -87,7 +87,7 @@ static enum err serve(struct server *server, const struct request *request)
           request->number, status_name(request->status), request->dirty, world.serial);
     totals.writes += request->verb != VERB_RENEW;
     enum err rc = is_java(server) ? java_ask(request, &given) : serve_at_muster(server, request, &given);
-    must(rc == ERR_OK || rc == ERR_NOT_FOUND);
+    must(rc == ERR_OK || rc == ERR_NOT_FOUND || (rc == ERR_FULL && is_limited(server)));
     served_release(&given);
     return rc;
 }
@@ -110,8 +110,7 @@ bool request_send(struct server *server, const struct request *request, enum err
     if (!server->running)
         return false;
     if (!is_paused(server)) {
-        *rc = serve(server, request);
-        return true;
+        return (*rc = serve(server, request)) != ERR_FULL;
     }
     struct waiting *waiting = malloc(sizeof *waiting);
     must(waiting != NULL);

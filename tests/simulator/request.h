@@ -14,7 +14,8 @@ struct request {
     bool backdated;     /* the process has a lower dirty time than one before it */
 };
 
-/* False if there was no answer; `rc` is ERR_OK or ERR_NOT_FOUND otherwise. A paused node acts on it when it wakes. */
+/* False if there was no answer, or no room; `rc` is ERR_OK or ERR_NOT_FOUND otherwise.
+ * A paused node acts on it when it wakes. */
 bool request_send(struct server *server, const struct request *request, enum err *rc);
 
 int32_t lease_duration_s(int number);

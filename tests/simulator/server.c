@@ -10,7 +10,6 @@
 #include "reader.h"
 #include "workers.h"
 
-#define SWEEP_INTERVAL SECONDS(1)
 #define SWEEPS_PER_READ 9
 
 static struct moment read_clock(struct clock *clock)
@@ -106,7 +105,7 @@ static struct node_options options_for(struct server *server, uint64_t id)
                      .retention = RETENTION,
                      .sweep_interval = SWEEP_INTERVAL,
                      .guard = {world.plan.guard, .min_late = 2, .renewal_threshold = 0.85, .max_hold = MAX_HOLD},
-                     .max_instances = MAX_INSTANCES,
+                     .max_instances = is_limited(server) ? (size_t)world.plan.limit : MAX_INSTANCES,
                      .max_bytes = 1 << 30,
                      .log_capacity = world.plan.ballast ? 4 * MAX_INSTANCES : 128},
         .store = {.directory = disk_path(server), .without_thread = true},
@@ -119,7 +118,8 @@ static struct node_options options_for(struct server *server, uint64_t id)
                     .change_expiry = SECONDS(10), /* shorter than many faults, so that repair has work to do */
                     .max_queued = world.plan.tiny_queues ? 1 : MAX_INSTANCES,
                     .max_message = 64 << 10,
-                    .max_wait = MAX_WAIT},
+                    .max_wait = MAX_WAIT,
+                    .standalone = world.plan.topology == TOPOLOGY_ALONE},
         .callers = {.seed = id, .interval = SWEEPS_PER_READ * SWEEP_INTERVAL, .max_callers = 16, .cookies = true},
         .history_size = 16,
         .reply_memory = 1 << 30,
@@ -134,12 +134,15 @@ void server_list_peers(struct server *server)
     char texts[MAX_SERVERS][40];
     const char *urls[MAX_SERVERS];
     size_t count = 0;
-    EACH_SERVER(peer)
-    {
+    EACH_SERVER(peer) {
         snprintf(texts[peer->index], sizeof *texts, NODE_URL_PREFIX "%d/eureka/", peer->index);
-        if ((server->omitted & 1U << peer->index) == 0)
+        if (names(server, peer) && (server->omitted & 1U << peer->index) == 0)
             urls[count++] = texts[peer->index];
     }
+    if (world.plan.topology == TOPOLOGY_BALANCER)
+        urls[count++] = BALANCER_URL;
+    if (world.plan.topology == TOPOLOGY_ALONE)
+        urls[count++] = NODE_URL_PREFIX "1/eureka/";
     must(cluster_set_peers(server->node.cluster, urls, count, NULL) == ERR_OK);
 }
 
@@ -149,6 +152,7 @@ static void start_muster(struct server *server)
     server->mono_offset = pick(0, MINUTES(1000)) - world.now;
     server->clock.now = read_clock;
     server->driver = workers_driver();
+    server->started_at = world.now;
     server->ready_at = MONO_NEVER;
     server->sweeps = (unsigned)pick(0, SWEEPS_PER_READ);
     must(node_open(&server->node, &options, NULL) == ERR_OK);

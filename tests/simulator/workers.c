@@ -15,7 +15,8 @@ struct worker {
     struct dispatch_queue *queue;
     struct fiber *fiber;
     bool closing;
-    size_t bytes; /* sent and received in this turn */
+    bool balanced, connected; /* a balancer chooses `caller.to` for each new connection */
+    size_t bytes;             /* sent and received for this batch */
 };
 
 struct peer_link {
@@ -24,14 +25,14 @@ struct peer_link {
 
 static struct peer_link links[MAX_SERVERS][MAX_SERVERS];
 
-static void plan_next_turn(struct worker *worker)
+static void schedule_wake(struct worker *worker)
 {
     mono_ms due = dispatch_queue_next_work(worker->queue);
     if (due != MONO_NEVER && !worker->closing)
         event_schedule(&worker->wake, due - worker->caller.from->mono_offset);
 }
 
-static void take_turn(void *ctx)
+static void process_batch(void *ctx)
 {
     struct worker *worker = ctx;
     const struct server *server = worker->caller.from;
@@ -43,13 +44,13 @@ static void take_turn(void *ctx)
         if (worker->role == WORKER_SYNC && !is_java(worker->caller.to))
             oracle_check_round(server, worker->bytes);
     }
-    plan_next_turn(worker);
+    schedule_wake(worker);
 }
 
 static void wake(struct event *event)
 {
     struct worker *worker = OWNER_OF(event, struct worker, wake);
-    fiber_run(worker->fiber, take_turn, worker);
+    fiber_run(worker->fiber, process_batch, worker);
 }
 
 static void resume_call(struct caller *caller)
@@ -60,8 +61,9 @@ static void resume_call(struct caller *caller)
 static struct peer_link *open_link(struct driver *driver, struct peer *peer, const char *url,
                                    const struct dispatch_options options[WORKER_ROLES])
 {
-    struct server *from = OWNER_OF(driver, struct server, driver),
-                  *to = &world.servers[url[strlen(NODE_URL_PREFIX)] - '0'];
+    bool balanced = strcmp(url, BALANCER_URL) == 0;
+    struct server *from = OWNER_OF(driver, struct server, driver);
+    struct server *to = balanced ? from : &world.servers[url[strlen(NODE_URL_PREFIX)] - '0'];
     struct peer_link *link = &links[from->index][to->index];
     for (enum worker_role role = 0; role < WORKER_ROLES; role++) {
         struct worker *worker = &link->workers[role];
@@ -69,6 +71,7 @@ static struct peer_link *open_link(struct driver *driver, struct peer *peer, con
                                   .wake = {.run = wake, .on = from},
                                   .peer = peer,
                                   .role = role,
+                                  .balanced = balanced,
                                   .queue = dispatch_queue_new(&options[role]),
                                   .fiber = worker->fiber != NULL ? worker->fiber : fiber_new()};
         must(worker->queue != NULL);
@@ -101,14 +104,14 @@ static void close_link(struct peer_link *link)
 static enum err submit(struct peer_link *link, enum worker_role role, const struct dispatch_task *task, mono_ms now)
 {
     enum err rc = dispatch_queue_submit(link->workers[role].queue, task, now);
-    plan_next_turn(&link->workers[role]);
+    schedule_wake(&link->workers[role]);
     return rc;
 }
 
 static void resume(struct peer_link *link, enum worker_role role)
 {
     dispatch_queue_resume(link->workers[role].queue);
-    plan_next_turn(&link->workers[role]);
+    schedule_wake(&link->workers[role]);
 }
 
 static enum err make_call(struct peer_link *link, enum worker_role role, struct call *call, struct errmsg *why)
@@ -116,9 +119,12 @@ static enum err make_call(struct peer_link *link, enum worker_role role, struct 
     struct worker *worker = &link->workers[role];
     if (worker->closing)
         return err_set(why, ERR_CANCELLED, "the call was cancelled");
+    if (worker->balanced && (call->new_connection || !worker->connected))
+        worker->caller.to = network_balance();
     network_call(&worker->caller, call, call->read_timeout > READ_TIMEOUT ? call->read_timeout : READ_TIMEOUT,
                  (struct java_claims){0});
     fiber_yield(worker->fiber);
+    worker->connected = worker->caller.rc == ERR_OK;
     worker->bytes += call->body.len + call->reply.len;
     return worker->caller.rc == ERR_OK ? ERR_OK : err_set(why, worker->caller.rc, "no answer");
 }

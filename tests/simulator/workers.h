@@ -3,6 +3,7 @@
 #include "muster/cluster/driver.h"
 
 #define NODE_URL_PREFIX "http://node"
+#define BALANCER_URL "http://balancer/eureka/"
 
 /* To be kept in a node's `driver`. Peers' URLs have the node's index after NODE_URL_PREFIX. */
 struct driver workers_driver(void);

@@ -29,6 +29,28 @@ struct server *pick_server(void)
     return &world.servers[pick(0, world.plan.servers - 1)];
 }
 
+/* Most runs are a plain mesh. The others have one odd set-up each. */
+static void choose_setup(struct plan *plan)
+{
+    int64_t setup = pick(1, 16);
+    if (setup <= 2) {
+        plan->topology = setup == 1 ? TOPOLOGY_STAR : TOPOLOGY_INWARD;
+    } else if (setup == 3) {
+        plan->topology = TOPOLOGY_BALANCER;
+        plan->servers = plan->musters = (int)pick(2, 3);
+    } else if (setup == 4) {
+        plan->subjects = (int)pick(2, 4);
+        plan->limit = plan->ballast = 12;
+    } else if (setup == 5 && one_in(4)) {
+        plan->topology = TOPOLOGY_ALONE;
+        plan->servers = plan->musters = 1;
+    } else if (one_in(150)) {
+        plan->ballast = MAX_BALLAST;
+    }
+    if (one_in(plan->topology == TOPOLOGY_MESH ? 6 : 2))
+        plan->renewal_interval = SECONDS(1);
+}
+
 static void make_plan(struct plan *plan)
 {
     static const mono_ms skews[] = {0, 0, 50, SECONDS(4), MINUTES(60)};
@@ -36,14 +58,22 @@ static void make_plan(struct plan *plan)
     plan->servers = one_in(8) ? (int)pick(2, MAX_SERVERS) : 3;
     plan->musters = plan->servers - java;
     plan->subjects = (int)pick(2, one_in(4) ? MAX_SUBJECTS : 4);
-    plan->ballast = !java && one_in(200);
+    plan->renewal_interval = SECONDS(5);
+    if (!java)
+        choose_setup(plan);
     plan->guard = one_in(4);
-    plan->tiny_queues = one_in(6);
+    /* Renewals that a full queue has dropped can be asked for only by a node that names the sender. */
+    plan->tiny_queues = one_in(6) && plan->topology == TOPOLOGY_MESH;
     plan->lease_multiplier = one_in(8) ? 2 : 1;
     plan->skew = skews[pick(0, (int64_t)COUNT_OF(skews) - 1 - java)];
+
     plan->heal = pick(SECONDS(20), SECONDS(60));
-    /* After a cancellation, a Java peer's word on that instance is ignored for half a minute. */
-    plan->end = plan->heal + (one_in(25) ? RETENTION + SECONDS(25) : java ? SECONDS(50) : SECONDS(22));
+    /* Outside a mesh, a change can need one repair after another. */
+    plan->repaired = plan->heal + (plan->topology == TOPOLOGY_MESH ? 1 : 2) * REPAIR_TIME;
+    plan->room = plan->limit > 0 ? plan->repaired + 2 * PROBE_INTERVAL : MONO_NEVER;
+    /* After a cancellation, what a Java peer says of that instance is ignored for half a minute. */
+    mono_ms rest = one_in(25) ? RETENTION + SECONDS(15) : java ? SECONDS(40) : SECONDS(12);
+    plan->end = (plan->limit > 0 ? plan->room : plan->repaired) + rest;
 }
 
 void world_begin(uint64_t seed)
@@ -51,13 +81,18 @@ void world_begin(uint64_t seed)
     world = (struct world){.seed = seed, .random = {seed}};
     struct plan *plan = &world.plan;
     make_plan(plan);
-    EACH_SERVER(server)
-    *server = (struct server){
-        .index = (int)(server - world.servers), .wall_offset = pick(0, plan->skew), .crashed_at = -1, .wiped_at = -1};
-    trace("%d nodes (%d Muster), %d subjects, ballast %d, guard %d, tiny queues %d, leases x%d, skew %" PRId64
-          " ms, heal at %" PRId64 " ms",
-          plan->servers, plan->musters, plan->subjects, plan->ballast, plan->guard, plan->tiny_queues,
-          plan->lease_multiplier, plan->skew, plan->heal);
+    EACH_OF(server, MAX_SERVERS)
+    *server = (struct server){.index = (int)(server - world.servers),
+                              .wall_offset = pick(0, plan->skew),
+                              .crashed_at = -1,
+                              .wiped_at = -1,
+                              .stepped_at = -1};
+    static const char *const topologies[] = {"a mesh", "a star", "an inward star", "no peer", "a balancer"};
+    trace("%d servers (%d Muster) with %s, %d subjects, ballast %d, limit %d, guard %d, tiny queues %d", plan->servers,
+          plan->musters, topologies[plan->topology], plan->subjects, plan->ballast, plan->limit, plan->guard,
+          plan->tiny_queues);
+    trace("renewals every %" PRId64 " ms, leases x%d, skew %" PRId64 " ms, heal at %" PRId64 " ms",
+          plan->renewal_interval, plan->lease_multiplier, plan->skew, plan->heal);
 }
 
 void event_cancel(struct event *event)

@@ -11,12 +11,12 @@
 #include "muster/registry/replica.h"
 
 #define MAX_SERVERS 4
-#define MAX_SUBJECTS 8 /* instances that clients and operators act on */
-#define BALLAST 400    /* instances that only make the registry large, numbered after the subjects */
-#define MAX_INSTANCES (MAX_SUBJECTS + BALLAST)
+#define MAX_SUBJECTS 8  /* instances that clients and operators act on */
+#define MAX_BALLAST 400 /* instances that only take up room, numbered after the subjects */
+#define MAX_INSTANCES (MAX_SUBJECTS + MAX_BALLAST)
 
+#define SWEEP_INTERVAL SECONDS(1)
 #define PROBE_INTERVAL SECONDS(5)
-#define RENEWAL_INTERVAL SECONDS(5)
 #define RETENTION SECONDS(150)
 #define DELTA_RETENTION SECONDS(10)
 #define MAX_HOLD SECONDS(15)
@@ -24,14 +24,30 @@
 #define STORM_START SECONDS(4)
 #define REPAIR_TIME SECONDS(10) /* the promise: nodes agree this long after a heal */
 
+/* Whom the nodes name as their peers. */
+enum topology {
+    TOPOLOGY_MESH,     /* each names all */
+    TOPOLOGY_STAR,     /* node 0 names all, and the others only node 0 */
+    TOPOLOGY_INWARD,   /* all name only node 0 */
+    TOPOLOGY_ALONE,    /* one node that is set up to be alone, with a leftover URL that refuses it */
+    TOPOLOGY_BALANCER, /* each names one URL, whose connections go to the nodes in turn */
+};
+
 /* What the seed has chosen. */
 struct plan {
-    int servers, musters; /* the node after the Muster ones, if any, is a Java server */
-    int subjects;
-    bool ballast, guard, tiny_queues;
+    int servers, musters; /* the server after the Muster nodes, if any, is a Java one */
+    enum topology topology;
+    int subjects, ballast;
+    bool guard, tiny_queues;
+    int limit; /* of instances on the last node, which is full until `room`; or 0 */
+    mono_ms renewal_interval;
     int lease_multiplier;
     mono_ms skew; /* no two wall clocks differ by more */
-    mono_ms heal, end;
+
+    mono_ms heal;     /* the storm ends */
+    mono_ms repaired; /* nodes must agree from then on */
+    mono_ms room;     /* some of the ballast is cancelled; or MONO_NEVER */
+    mono_ms end;
 };
 
 struct event {
@@ -55,7 +71,7 @@ struct server {
     wall_ms wall_offset;
     mono_ms mono_offset;
     mono_ms paused_until, paused_total;
-    mono_ms crashed_at, wiped_at; /* -1: never */
+    mono_ms crashed_at, wiped_at, stepped_at; /* -1: never */
 
     /* Muster only. */
     struct clock clock;
@@ -64,8 +80,9 @@ struct server {
     struct job jobs[NODE_TIMERS + NODE_MAX_TASKS];
     struct follower observer; /* for the oracle */
     unsigned sweeps;
+    mono_ms started_at;
     mono_ms ready_at; /* MONO_NEVER until then */
-    unsigned omitted; /* a bit for each node that is off this one's peer list */
+    unsigned omitted; /* a bit for each node that is off this one's peer list for a while */
 };
 
 struct world {
@@ -113,6 +130,21 @@ static inline bool is_paused(const struct server *server)
 static inline bool is_stormy(void)
 {
     return world.now < world.plan.heal;
+}
+
+/* Whether its limit may keep out what the others have. */
+static inline bool is_limited(const struct server *server)
+{
+    return world.plan.limit > 0 && server->index == world.plan.musters - 1 && world.now < world.plan.room + REPAIR_TIME;
+}
+
+/* Whether the peer has its own URL on the server's list, faults aside. */
+static inline bool names(const struct server *server, const struct server *peer)
+{
+    enum topology topology = world.plan.topology;
+    if (topology == TOPOLOGY_STAR || topology == TOPOLOGY_INWARD)
+        return peer->index == 0 || (topology == TOPOLOGY_STAR && server->index == 0);
+    return topology == TOPOLOGY_MESH;
 }
 
 #define EACH_OF(each, count) for (struct server * (each) = world.servers; (each) < world.servers + (count); (each)++)
