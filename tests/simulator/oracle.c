@@ -243,10 +243,12 @@ static bool is_late_report(const struct request *request, const struct served *b
         return false;
     const struct history *history = &histories[request->number];
     mono_ms since = world.now - LATE_REPORT - world.plan.skew;
-    EACH_OP(op, history)
-        if (op->kind == OP_CANCEL && op->time >= since)
-            return true;
-    return history->overruled_at >= since;
+    bool cancelled = history->overruled_at != HISTORY_NEVER, recent = history->overruled_at >= since;
+    EACH_OP(op, history) {
+        cancelled |= op->kind == OP_CANCEL;
+        recent |= op->time >= since; /* what was done where the cancellation had not come yet counts too */
+    }
+    return cancelled && (recent || history->alive_at >= since);
 }
 
 void oracle_check_answer(const struct server *server, const struct request *request, enum err rc,
