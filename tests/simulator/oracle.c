@@ -248,7 +248,7 @@ static bool is_late_report(const struct request *request, const struct served *b
         cancelled |= op->kind == OP_CANCEL;
         recent |= op->time >= since; /* what was done where the cancellation had not come yet counts too */
     }
-    return cancelled && (recent || history->alive_at >= since);
+    return cancelled && (recent || MAX(history->alive_at, seen.restored_at) >= since);
 }
 
 void oracle_check_answer(const struct server *server, const struct request *request, enum err rc,
