@@ -104,6 +104,9 @@ static void swap_peers(struct cluster *cluster, struct peer *const *peers, size_
         if (find_url(old, old_count, peers[i]->url) == NULL)
             peer_schedule_sync(peers[i]);
     }
+    for (size_t i = 0; i < old_count; i++)
+        if (find_url(peers, count, old[i]->url) == NULL)
+            peer_notice_removal(old[i]);
     cluster->peer_count = count;
     cluster->has_peers = count > 0;
     cluster->listed = true;

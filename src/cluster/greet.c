@@ -68,6 +68,16 @@ void cluster_notice_hello(struct cluster *cluster, uint64_t node)
     pthread_mutex_unlock(&cluster->lock);
 }
 
+void peer_notice_removal(const struct peer *peer)
+{
+    struct cluster *cluster = peer->cluster;
+    mono_ms until = cluster_now(cluster).mono + STRANGER_MEMORY;
+    if (peer->kind == PEER_MUSTER)
+        *place_of_stranger(cluster, peer->node) = (struct stranger){peer->node, until};
+    else if (peer->kind == PEER_EUREKA)
+        cluster->java_caller_until = until;
+}
+
 void cluster_notice_java_batch(struct cluster *cluster)
 {
     pthread_mutex_lock(&cluster->lock);

@@ -53,7 +53,7 @@ struct peer {
 
 #define MAX_STRANGERS 16
 
-/* A node that has called this one, and is not among its peers. */
+/* A node that has called this one or was its peer, and is not on its list. */
 struct stranger {
     uint64_t node;
     mono_ms until;
@@ -97,6 +97,8 @@ bool inbound_may_write(const struct inbound *request, const char *app);
 
 void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now);
 void peer_schedule_sync(struct peer *peer);
+/* A peer that is taken off the list may go on serving its callers for a while. */
+void peer_notice_removal(const struct peer *peer);
 
 static inline bool peer_is_balancer(const struct peer *peer, mono_ms now)
 {

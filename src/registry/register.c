@@ -22,10 +22,10 @@ static bool predates_cancellation(const struct entry *entry, enum status status,
     const struct cancellation *cancellation = &entry->record.cancellation;
     if (entry->record.registration.instance != NULL || !stamp_exists(cancellation->stamp))
         return false;
-    if (status == STATUS_DOWN && write->now.mono - entry->touched < LATE_REPORT)
+    mono_ms since = write->now.mono - entry->touched;
+    if (status == STATUS_DOWN && since < LATE_REPORT)
         return true;
-    return write->author.origin == ORIGIN_JAVA_PEER && dirty <= cancellation->dirty &&
-           is_recent(cancellation->stamp, write->now.wall);
+    return write->author.origin == ORIGIN_JAVA_PEER && dirty <= cancellation->dirty && since < JAVA_ECHO;
 }
 
 /* An override survives a slow restart. After a longer absence the id is taken to belong to a new instance. */

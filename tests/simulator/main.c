@@ -10,6 +10,7 @@
 #include "muster/base/text.h"
 #include "nemesis.h"
 #include "oracle.h"
+#include "pollers.h"
 #include "server.h"
 
 #define MAX_FAILURES 10
@@ -31,11 +32,13 @@ static bool run_seed(uint64_t seed)
     EACH_SERVER(server)
         server_start(server);
     clients_begin();
+    pollers_begin();
     world_run();
     if (!world.failed)
         clients_check_end();
     EACH_SERVER(server)
         server_kill(server, true);
+    pollers_end();
     world_end();
     return !world.failed;
 }
@@ -44,9 +47,11 @@ static void print_totals(int64_t seeds, int failures)
 {
     printf("%" PRId64 " seeds, %d failed: %" PRIu64 " simulated seconds, %" PRIu64 " faults (%" PRIu64
            " crashes), %" PRIu64 " writes, %" PRIu64 " calls between nodes, %" PRIu64
-           " tasks lost to full queues, %" PRIu64 " evictions, %" PRIu64 " deltas, %" PRIu64 " idle rounds\n",
+           " tasks lost to full queues, %" PRIu64 " evictions, %" PRIu64 " deltas, %" PRIu64 " idle rounds, %" PRIu64
+           " own deltas, %" PRIu64 " drains found safe from the callers alone\n",
            seeds, failures, totals.seconds, totals.faults, totals.crashes, totals.writes, totals.calls,
-           totals.overflows, totals.evictions, totals.deltas, totals.idle_rounds);
+           totals.overflows, totals.evictions, totals.deltas, totals.idle_rounds, totals.own_deltas,
+           totals.safe_drains);
     if (failures > 0 && !tracing)
         puts("To see what happened in one: make simulate-trace FROM=seed");
 }

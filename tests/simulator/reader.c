@@ -1,7 +1,5 @@
 #include "reader.h"
 
-#include "muster/wire/listing.h"
-
 static struct reader {
     mono_ms delta_until; /* after that, a delta may lack changes that this reader has not seen */
     struct served copy[MAX_INSTANCES];
@@ -23,29 +21,34 @@ struct served served_at(const struct server *server, int number, struct lease *l
     return served;
 }
 
-static enum err apply(void *ctx, const struct served *served, struct errmsg *why)
+static enum err apply(void *copy, const struct served *served, struct errmsg *why)
 {
     (void)why;
-    struct served *held = &((struct reader *)ctx)->copy[instance_number(served->instance->key)];
+    struct served *held = &((struct served *)copy)[instance_number(served->instance->key)];
     served_release(held);
     if (served->action != ACTION_DELETED)
         *held = served_copy(served);
     return ERR_OK;
 }
 
+struct wire_listing reader_apply(struct served copy[MAX_INSTANCES], const struct rope *body)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < body->count; i++)
+        buf_add(&text, body->parts[i]->data, body->parts[i]->len);
+    struct wire_listing listing;
+    struct wire_listing_reader callbacks = {.instance = apply, .context = copy};
+    must(wire_read_listing(text.data, text.len, &callbacks, &listing, NULL) == ERR_OK);
+    buf_free(&text);
+    return listing;
+}
+
 static struct wire_listing fetch(struct reader *reader, const struct server *server, enum view_kind kind)
 {
     struct view_reply reply;
     must(view_read(server->node.view, &(struct view_query){.kind = kind}, server_now(server), &reply) == ERR_OK);
-    struct buf text = {0};
-    for (size_t i = 0; i < reply.body->count; i++)
-        buf_add(&text, reply.body->parts[i]->data, reply.body->parts[i]->len);
+    struct wire_listing listing = reader_apply(reader->copy, reply.body);
     rope_unref(reply.body);
-
-    struct wire_listing listing;
-    struct wire_listing_reader callbacks = {.instance = apply, .context = reader};
-    must(wire_read_listing(text.data, text.len, &callbacks, &listing, NULL) == ERR_OK);
-    buf_free(&text);
     return listing;
 }
 

@@ -7,6 +7,7 @@
 #include "java.h"
 #include "muster/base/text.h"
 #include "oracle.h"
+#include "pollers.h"
 #include "reader.h"
 #include "workers.h"
 
@@ -120,7 +121,11 @@ static struct node_options options_for(struct server *server, uint64_t id)
                     .max_message = 64 << 10,
                     .max_wait = MAX_WAIT,
                     .standalone = world.plan.topology == TOPOLOGY_ALONE},
-        .callers = {.seed = id, .interval = SWEEPS_PER_READ * SWEEP_INTERVAL, .max_callers = 16, .cookies = true},
+        .callers = {.seed = id,
+                    .interval = POLL_INTERVAL,
+                    .cache_allowance = CACHE_ALLOWANCE,
+                    .max_callers = one_in(10) ? 2 : 100,
+                    .cookies = true},
         .history_size = 16,
         .reply_memory = 1 << 30,
         .has_peers = true,
@@ -179,6 +184,7 @@ void server_start(struct server *server)
 
 static void kill_muster(struct server *server)
 {
+    pollers_forget_server(server);
     must(node_stop(&server->node));
     node_free(&server->node);
     for (size_t i = 0; i < COUNT_OF(server->jobs); i++)
@@ -215,6 +221,8 @@ void server_answer(struct server *server, struct call *call)
                               .caller = caller != NULL ? caller + 1 : NULL};
     struct errmsg why;
     call->status = 404;
+    if (pollers_answer_peer(server, call))
+        return;
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
         if (!text_starts_with(call->path, routes[i].path))
             continue;

@@ -98,7 +98,8 @@ struct world {
 
 /* Over all seeds, to show that the runs did something. */
 struct totals {
-    uint64_t seconds, writes, calls, faults, crashes, overflows, evictions, idle_rounds, deltas;
+    uint64_t seconds, writes, calls, faults, crashes, overflows, evictions, idle_rounds, deltas, own_deltas,
+        safe_drains;
 };
 
 extern struct world world;
