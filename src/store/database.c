@@ -30,8 +30,7 @@ enum statement {
     BEGIN,
     COMMIT,
     PUT_TIMES,
-    GET_GROUPS,
-    GET_INSTANCES,
+    GET_ROWS,
     PUT_ROW,
     DROP_ROW,
     DROP_ROWS,
@@ -45,8 +44,7 @@ static const char *const statement_texts[STATEMENTS] = {
     [BEGIN] = "BEGIN IMMEDIATE",
     [COMMIT] = "COMMIT",
     [PUT_TIMES] = "UPDATE node SET written_at = ?1, served_at = iif(?3, ?2, served_at)",
-    [GET_GROUPS] = "SELECT rowid, * FROM records NOT INDEXED WHERE rowid >= ?1 AND app IS ''",
-    [GET_INSTANCES] = "SELECT rowid, * FROM records NOT INDEXED WHERE rowid >= ?1 AND app IS NOT ''",
+    [GET_ROWS] = "SELECT rowid, * FROM records WHERE rowid >= ?1 ORDER BY rowid",
     [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)"
                  " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5"),
     [DROP_ROW] = "DELETE FROM records WHERE app = ?1 AND id = ?2",
@@ -289,6 +287,17 @@ static bool take_record(sqlite3_stmt *stored, const struct database_reader *read
     return reader->row(reader->ctx, &row);
 }
 
+/* The statement gives every row to both, so that a scan always knows how far it has got. */
+static bool take_group(sqlite3_stmt *stored, const struct database_reader *reader)
+{
+    return *column_text(stored, 1) != '\0' || take_record(stored, reader);
+}
+
+static bool take_instance(sqlite3_stmt *stored, const struct database_reader *reader)
+{
+    return *column_text(stored, 1) == '\0' || take_record(stored, reader);
+}
+
 static bool is_text(const char *text)
 {
     return text_is_utf8(text, strlen(text));
@@ -329,8 +338,8 @@ void database_read(struct database *database, wall_ms last_commit, const struct 
         go_past_damage(database);
         reader->served_at(reader->ctx, ask_number(database, "SELECT served_at FROM node"));
         go_past_damage(database);
-        scan(database, GET_GROUPS, take_record, reader);
-        scan(database, GET_INSTANCES, take_record, reader);
+        scan(database, GET_ROWS, take_group, reader);
+        scan(database, GET_ROWS, take_instance, reader);
     }
     if (database->version >= 2)
         scan(database, GET_EVENTS, take_event, reader);

@@ -1,6 +1,7 @@
 """The state directory: what a restart keeps, and what becomes of a file that cannot be used."""
 
 import json
+import os
 import random
 import shutil
 import socket
@@ -192,9 +193,9 @@ def overwrite_pages(filler, *shares):
     return damage
 
 
-def register_fleet(node, count):
+def register_fleet(node, count, first=0):
     """One commit each, in this order."""
-    names = [f"orders-{number}" for number in range(count)]
+    names = [f"orders-{number}" for number in range(first, first + count)]
     for name in names:
         node.client.register(instance("ORDERS", name)).expect(204)
     return names
@@ -214,24 +215,23 @@ def restart_with_damage(node, suffix, damage):
 
 def test_what_is_readable_in_a_damaged_database_is_restored(lab):
     node = lab.node(STATE, "--logging.level.root=warn")
+    register_fleet(node, 600)
     node.client.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
-    register_fleet(node, FLEET)
+    register_fleet(node, FLEET - 600, first=600)
     whole = without_local_times(node.client.instances())
     node.stop()
     directory = database(node).parent
     shutil.copytree(directory, lab.directory / "whole")
     noise = random.Random(1).randbytes
-    for damage, least in [
-        (cut(0.9), 0.88),
-        (cut(0.5), 0.45),
-        (overwrite_pages(bytes, 0.2, 0.5, 0.52), 0.92),
-        (overwrite_pages(noise, 0.1, 0.4, 0.7), 0.92),
-    ]:
+    original = database(node).read_bytes()
+    leaves = sql(node, "SELECT (pageno - 1) * pgsize, ncell FROM dbstat WHERE name = 'records' AND pagetype = 'leaf'")
+    for damage in (cut(0.9), cut(0.5), overwrite_pages(bytes, 0.2, 0.5, 0.52), overwrite_pages(noise, 0.1, 0.4, 0.7)):
+        damaged = damage(original)
+        intact = sum(rows for at, rows in leaves if damaged[at : at + PAGE] == original[at : at + PAGE])
         shutil.rmtree(directory)
         shutil.copytree(lab.directory / "whole", directory)
         restored = without_local_times(restart_with_damage(node, "", damage))
-        print(f"{len(restored)} of {FLEET} restored")
-        assert least * FLEET <= len(restored) < FLEET
+        assert FLEET * 0.45 < intact - 1 <= len(restored) < FLEET  # one row is the group
         assert restored == {name: whole[name] for name in restored}
         node.client.register(grouped := instance(asgName="blue")).expect(204)
         crash_and_start(node)
@@ -258,6 +258,31 @@ def test_a_damaged_log_gives_the_commits_before_the_damage_and_is_kept(lab, dama
     assert least <= len(restored) < len(names)
     assert restored.keys() == set(names[: len(restored)])
     assert "its newest commits are missing" in node.log()
+
+
+def test_random_damage_never_stops_a_start_or_restores_a_wrong_record(lab):
+    node = lab.node(STATE)
+    register_fleet(node, 100)
+    whole = without_local_times(node.client.instances())
+    node.stop()
+    original = database(node).read_bytes()
+    for seed in range(int(os.environ.get("MUSTER_TEST_SEEDS", "12"))):
+        chance, data = random.Random(seed), bytearray(original)
+        for _ in range(8):
+            # Half of it in the heads of pages, which hold the structure.
+            data[chance.randrange(PAGE, len(data), PAGE) + chance.randrange(chance.choice([24, PAGE]))] ^= (
+                chance.randrange(1, 256)
+            )
+        shutil.rmtree(database(node).parent)
+        node.write("var/my state/muster.db", bytes(data))
+        node.start()
+        restored = without_local_times(node.client.instances())
+        assert restored == {name: whole[name] for name in restored}, f"seed {seed}"
+        node.client.register(instance("ORDERS", "new")).expect(204)
+        eventually(lambda: node.client.get_json("/actuator/health")["components"]["store"]["status"] == "UP")
+        crash_and_start(node)
+        assert node.client.instances().keys() >= {*restored, "new"}, f"seed {seed}"
+        node.stop()
 
 
 def test_a_log_whose_database_is_empty_is_kept(lab):
@@ -329,7 +354,11 @@ def test_a_disabled_group_of_each_released_format_holds_until_it_is_enabled(lab,
     node = lab.node(STATE, start=False)
     shutil.copytree(KEPT / kept, database(node).parent)
     node.start()
-    (group,) = {each["asgName"] for each in node.client.instances().values() if each["status"] == "OUT_OF_SERVICE" and "asgName" in each}
+    (group,) = {
+        each["asgName"]
+        for each in node.client.instances().values()
+        if each["status"] == "OUT_OF_SERVICE" and "asgName" in each
+    }
     node.client.register(late := instance(asgName=group)).expect(204)
     crash_and_start(node)
     assert node.client.status_of(late) == "OUT_OF_SERVICE"
