@@ -1,5 +1,5 @@
-/* Each task is two one-shot tasks that are moved about: its alarm, on a thread that no run can block, starts runs and
- * times them out; its job does the running. The supervisor's lock comes before a scheduler's and a cancel token's. */
+/* A supervised task is two scheduled ones. Its alarm, on a thread that no run can block, starts runs and times them
+ * out. Its job does the running. The supervisor's lock comes before a scheduler's and a cancel token's. */
 #include "muster/schedule/supervisor.h"
 
 #include <inttypes.h>

@@ -50,7 +50,7 @@ void saver_follow(struct saver *saver, void (*wake)(void *saver))
     follower_init(&saver->follower, saver->options->registry);
 }
 
-/* The events of all changes so far go into the same commit. Those that come meanwhile must not prolong it for ever. */
+/* The events of all changes so far go into the same commit. Later ones wait for the next, so that this ends. */
 static void save_history(struct saver *saver, bool trim)
 {
     struct history *history = saver->options->history;
