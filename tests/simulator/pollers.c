@@ -33,12 +33,14 @@ struct poller {
 static struct poller pollers[MAX_POLLERS];
 static int poller_count;
 static mono_ms longest_gap;
+static bool restless; /* callers change nodes, lose cookies and come late for no reason */
 
 /* The operator's question. */
 static struct {
     struct event event;
     struct server *server;
     int number;
+    mono_ms asked_at;
     struct survey survey;
 } inquiry;
 
@@ -139,9 +141,9 @@ static void poll_once(struct event *event)
 {
     struct poller *poller = OWNER_OF(event, struct poller, event);
     event_schedule(event, world.now + RETRY_TIME);
-    if (!can_answer(poller->server) || one_in(8))
+    if (!can_answer(poller->server) || (restless && one_in(8)))
         poller->server = pick_muster();
-    if (one_in(12))
+    if (restless && one_in(12))
         *poller->cookie = '\0';
     if (!can_answer(poller->server))
         return;
@@ -159,7 +161,7 @@ static void poll_once(struct event *event)
         fetch(poller, VIEW_ALL, APPLIED);
     note_copy(poller);
     mono_ms interval = interval_of(poller);
-    event_schedule(event, world.now + interval + (one_in(20) ? pick(0, interval * 5 / 4) : 0));
+    event_schedule(event, world.now + interval + (restless && one_in(20) ? pick(0, interval * 5 / 4) : 0));
 }
 
 /* ---- The operator ---- */
@@ -197,8 +199,8 @@ static void check_reach(const struct reach *reach)
     for (struct poller *poller = pollers; poller < pollers + poller_count; poller++) {
         note_gap(poller);
         /* A change that came while the answers were on their way is not the one that they speak of. */
-        if (withdrawn && poller->usable_until[inquiry.number] > world.now &&
-            latest < world.now - QUERY_TIME - ROUND_PAUSE && !is_excused(poller, reach, since))
+        if (withdrawn && poller->usable_until[inquiry.number] > world.now && latest < inquiry.asked_at &&
+            !is_excused(poller, reach, since))
             fail("reach is early: caller %d can still use instance %d, which node %d calls safe",
                  (int)(poller - pollers), inquiry.number, inquiry.server->index);
     }
@@ -214,30 +216,37 @@ static void pick_question(void)
     inquiry.number = (int)pick(0, world.plan.subjects - 1);
 }
 
-static void inquire(struct event *event)
+/* Tells whether there is nothing more to learn about this instance. */
+static bool conclude(void)
+{
+    struct reach reach;
+    if (callers_conclude_reach(inquiry.server->node.callers, &inquiry.survey, &reach) != ERR_OK)
+        return true;
+    check_reach(&reach);
+    json_decref(reach.waiting);
+    return reach.safe || (reach.listed && reach.status == STATUS_UP);
+}
+
+static bool ask(void)
 {
     const struct key *key = instance_key(inquiry.number);
-    struct callers *callers = inquiry.server->node.callers;
+    inquiry.asked_at = world.now;
+    return callers_ask_reach(inquiry.server->node.callers, key->app, key->id, false, &inquiry.survey) == ERR_OK;
+}
+
+static void inquire(struct event *event)
+{
     struct watermark *watermark;
     uint64_t after;
     mono_ms deadline;
-    struct reach reach;
-    event_schedule(event, world.now + QUERY_CHECK);
-    if (!can_answer(inquiry.server) ||
-        (inquiry.survey.query == NULL &&
-         callers_ask_reach(callers, key->app, key->id, false, &inquiry.survey) != ERR_OK)) {
-        reach.safe = true;
-    } else if (!query_is_done(inquiry.survey.query, &watermark, &after, &deadline)) {
+    bool asked = can_answer(inquiry.server) && (inquiry.survey.query != NULL || ask());
+    if (asked && !query_is_done(inquiry.survey.query, &watermark, &after, &deadline)) {
+        event_schedule(event, world.now + QUERY_CHECK);
         return;
-    } else if (callers_conclude_reach(callers, &inquiry.survey, &reach) != ERR_OK) {
-        reach.safe = true;
-    } else {
-        check_reach(&reach);
-        json_decref(reach.waiting);
-        reach.safe |= reach.listed && reach.status == STATUS_UP;
     }
+    bool finished = !asked || conclude();
     survey_close(&inquiry.survey);
-    if (reach.safe)
+    if (finished)
         pick_question();
     event_schedule(event, world.now + ROUND_PAUSE);
 }
@@ -270,6 +279,7 @@ void pollers_begin(void)
     static const char *const addresses[MAX_POLLERS] = {"192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"};
     poller_count = one_in(2) ? (int)pick(1, MAX_POLLERS) : 0;
     longest_gap = 0;
+    restless = !one_in(3);
     bool one_address = one_in(3), cookies = !one_in(4), live = one_in(4);
     for (int i = 0; i < poller_count; i++) {
         struct poller *poller = &pollers[i];
@@ -278,7 +288,7 @@ void pollers_begin(void)
                                   .shares_address = one_address && poller_count > 1,
                                   .keeps_cookies = cookies && !one_in(6),
                                   .live = live && !one_in(4),
-                                  .server = pick_muster(),
+                                  .server = one_address && i > 0 ? pollers[0].server : pick_muster(),
                                   .late_at = -1,
                                   .gone_at = -1};
         must(!one_in(4) || scope_parse("orders", NULL, &poller->scope, NULL) == ERR_OK);
