@@ -14,6 +14,9 @@
 /* A Java server answers from a cache of this age, and gets a change within a second. */
 #define JAVA_DELAY SECONDS(31)
 
+/* The members of an item in an answer's `missing` or `arrivals`. The last two are for `missing` only. */
+enum { ITEM_ID, ITEM_IDENTITY, ITEM_COUNT, ITEM_TIME, ITEM_FLAG, ITEM_FROM, ITEM_TO };
+
 #define WORST_CASE ", so the wait is the longest that a caller can take"
 
 static json_int_t number_at(const json_t *object, const char *name)
@@ -61,16 +64,16 @@ static bool has_change(const struct assessment *assessment, struct delivery deli
     return delivery.applied_at != 0 && delivery.sequence >= assessment->change.sequence;
 }
 
-static bool add_to(struct assessment *assessment, json_t *list, const struct caller *caller, mono_ms time, bool flag,
-                   mono_ms last)
+/* An item of `missing` or `arrivals`, with the members up to ITEM_FLAG. NULL if the list is full, or memory is out. */
+static json_t *add_item(struct assessment *assessment, json_t *list, const struct caller *caller, mono_ms time,
+                        bool flag)
 {
     if (json_array_size(list) == MAX_LISTED)
-        return false;
-    json_t *item =
-        json_pack("[ooIIbI]", id_to_json(caller->id), id_to_json(caller->identity), (json_int_t)caller->count,
-                  (json_int_t)(time - assessment->now), flag, (json_int_t)(last - assessment->now));
+        return NULL;
+    json_t *item = json_pack("[ooIIb]", id_to_json(caller->id), id_to_json(caller->identity), (json_int_t)caller->count,
+                             (json_int_t)(time - assessment->now), flag);
     assessment->failed |= json_array_append_new(list, item) != 0;
-    return true;
+    return assessment->failed ? NULL : item;
 }
 
 static void name_waiting(struct assessment *assessment, const struct caller *caller)
@@ -82,11 +85,16 @@ static void name_waiting(struct assessment *assessment, const struct caller *cal
 
 static void assess_missing(struct assessment *assessment, const struct caller *caller, mono_ms allowance)
 {
-    const struct callers *callers = assessment->callers;
-    bool awaited = assessment->now < caller_forgotten_at(callers, caller);
-    mono_ms due = caller->active > 0 ? assessment->now : caller->silent_since + caller_interval(callers, caller);
-    mono_ms expected = MAX(due, assessment->now) + APPLY_TIME + allowance;
-    if (!add_to(assessment, assessment->missing, caller, expected, awaited, caller->silent_since + allowance)) {
+    mono_ms now = assessment->now, interval = caller_interval(assessment->callers, caller);
+    bool awaited = now < caller_forgotten_at(assessment->callers, caller);
+    mono_ms due = caller->active > 0 ? now : MAX(now, caller->silent_since + interval);
+    json_t *item = add_item(assessment, assessment->missing, caller, due + APPLY_TIME + allowance, awaited);
+    if (item != NULL) {
+        /* The safe times that an arrival would have, if it came between this caller's last request and its end. */
+        mono_ms from = caller->silent_since + allowance - now, to = from + silence_limit(interval) + APPLY_TIME;
+        assessment->failed |= json_array_append_new(item, json_integer(from)) != 0;
+        assessment->failed |= json_array_append_new(item, json_integer(to)) != 0;
+    } else {
         assessment->crowded |= awaited;
         assessment->truncated |= !awaited;
         assessment->waiting += awaited;
@@ -116,7 +124,7 @@ static void assess_caller(void *ctx, struct caller *caller)
     bool recent = assessment->now - caller->first_seen <=
                   silence_limit(options->interval) + options->cache_allowance + APPLY_TIME;
     if (recent && (arrived || caller->moved))
-        assessment->truncated |= !add_to(assessment, assessment->arrivals, caller, safe_at, arrived, safe_at);
+        assessment->truncated |= add_item(assessment, assessment->arrivals, caller, safe_at, arrived) == NULL;
     if (arrived && caller->first_seen <= assessment->known_since + silence_limit(options->interval))
         assessment->late_safe_at = MAX(assessment->late_safe_at, safe_at);
 
@@ -244,9 +252,6 @@ struct conclusion {
     json_t *safe_at; /* by identity: a list with each arrival's */
 };
 
-/* Of an item in `missing` or `arrivals`. */
-enum { ITEM_ID, ITEM_IDENTITY, ITEM_COUNT, ITEM_TIME, ITEM_FLAG, ITEM_LAST };
-
 /* Peers' numbers are bounded, so that sums cannot overflow. */
 static mono_ms time_of(const struct node_answer *answer, const json_t *value)
 {
@@ -276,16 +281,17 @@ static void index_arrivals(struct conclusion *conclusion, const struct node_answ
         index_arrival(conclusion, answer, item);
 }
 
-/* The safe time of the first arrival that is like a missing caller and came after its last request; or long ago. */
+/* The safe time of the first arrival that is like a missing caller and came while that was awaited; or long ago. */
 static mono_ms successor_safe_at(const struct conclusion *conclusion, const struct node_answer *answer,
                                  const json_t *missing)
 {
-    mono_ms last = time_of(answer, json_array_get(missing, ITEM_LAST)), first = MONO_NEVER;
+    mono_ms from = time_of(answer, json_array_get(missing, ITEM_FROM)), first = MONO_NEVER;
+    mono_ms to = time_of(answer, json_array_get(missing, ITEM_TO));
     size_t index;
     const json_t *time;
     json_array_foreach(json_object_get(conclusion->safe_at, json_string_value(json_array_get(missing, ITEM_IDENTITY))),
                        index, time)
-        if (json_integer_value(time) > last)
+        if (json_integer_value(time) > from && json_integer_value(time) <= to)
             first = MIN(first, json_integer_value(time));
     return first != MONO_NEVER ? first : LONG_BEFORE;
 }

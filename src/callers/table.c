@@ -247,7 +247,9 @@ static void note_cycle(const struct callers *callers, struct caller *caller, mon
         caller->longest[0] = 0;
         caller->period = period;
     }
-    caller->longest[0] = MAX(caller->longest[0], MIN(cycle, LONGEST_INTERVAL));
+    /* Without a cookie, visits to other nodes look like gaps, and each long one would let a longer one count. */
+    mono_ms most = caller->has_cookie ? LONGEST_INTERVAL : silence_limit(callers->options.interval);
+    caller->longest[0] = MAX(caller->longest[0], MIN(cycle, most));
 }
 
 /* Tells whether the silence that has just ended was about as long as the one before. A much shorter one is a retry, and

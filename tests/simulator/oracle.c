@@ -344,6 +344,8 @@ void oracle_note_start(struct server *server)
 
 void oracle_note_claims(struct java_claims claims)
 {
+    if (claims.revives != 0)
+        seen.restored_at = world.now;
     for (int number = 0; number < world.plan.subjects; number++) {
         struct history *history = &histories[number];
         if (claims.revives & 1U << number)

@@ -33,6 +33,7 @@ struct poller {
 static struct poller pollers[MAX_POLLERS];
 static int poller_count;
 static mono_ms longest_gap;
+static bool has_changed_node;
 static bool restless; /* callers change nodes, lose cookies and come late for no reason */
 
 /* The operator's question. */
@@ -141,8 +142,10 @@ static void poll_once(struct event *event)
 {
     struct poller *poller = OWNER_OF(event, struct poller, event);
     event_schedule(event, world.now + RETRY_TIME);
-    if (!can_answer(poller->server) || (restless && one_in(8)))
+    if (!can_answer(poller->server) || (restless && one_in(8))) {
         poller->server = pick_muster();
+        has_changed_node |= poller->polled_at > 0;
+    }
     if (restless && one_in(12))
         *poller->cookie = '\0';
     if (!can_answer(poller->server))
@@ -204,7 +207,9 @@ static void check_reach(const struct reach *reach)
             fail("reach is early: caller %d can still use instance %d, which node %d calls safe",
                  (int)(poller - pollers), inquiry.number, inquiry.server->index);
     }
-    mono_ms longest_wait = MAX(longest_gap, POLL_INTERVAL) * 5 / 2 + CACHE_ALLOWANCE + SECONDS(2);
+    /* To one node, a caller that goes from node to node seems to poll less often. */
+    mono_ms interval = MAX(longest_gap, has_changed_node ? POLL_INTERVAL * 5 / 2 : POLL_INTERVAL);
+    mono_ms longest_wait = interval * 5 / 2 + CACHE_ALLOWANCE + SECONDS(2);
     if (!reach->safe && *reach->reason.text == '\0' && world.now > latest + longest_wait)
         fail("reach is late: instance %d on node %d, changed at %" PRId64, inquiry.number, inquiry.server->index,
              latest);
@@ -279,6 +284,7 @@ void pollers_begin(void)
     static const char *const addresses[MAX_POLLERS] = {"192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"};
     poller_count = one_in(2) ? (int)pick(1, MAX_POLLERS) : 0;
     longest_gap = 0;
+    has_changed_node = false;
     restless = !one_in(3);
     bool one_address = one_in(3), cookies = !one_in(4), live = one_in(4);
     for (int i = 0; i < poller_count; i++) {
