@@ -23,7 +23,9 @@ struct group {
 };
 
 struct document {
-    struct source *source;  /* NULL for a root, which only imports */
+    struct source *source;   /* NULL for a root, which only imports */
+    struct property *import; /* its spring.config.import, once a walk has met it */
+    struct resolved import_value;
     struct group *groups;   /* what it imports, weakest first */
     struct text_list names; /* of the files to look for in a directory */
     struct document *imports[PHASES], *weaker;
@@ -49,11 +51,8 @@ static void group_add(struct load *load, struct document *document, struct locat
 }
 
 /* Here a placeholder without a value stays as text, as in Spring: an optional file of that name is just absent. */
-static struct text_list groups_named(struct load *load, struct property *property)
+static struct text_list groups_split(struct load *load, const struct property *property, struct resolved value)
 {
-    if (property == NULL)
-        return (struct text_list){0};
-    struct resolved value = property_resolve(load, property);
     struct text_list groups = list_split(load->arena, value.text, ",");
     const char *complaint = groups.count > LIST_MAX ? "names too many files" : value.failure;
     if (complaint != NULL || text_has_maven_token(value.text)) {
@@ -65,11 +64,19 @@ static struct text_list groups_named(struct load *load, struct property *propert
     return groups;
 }
 
-static void groups_add(struct load *load, struct document *document, struct property *property)
+static void groups_add(struct load *load, struct document *document, const struct property *property,
+                       struct resolved value)
 {
-    struct text_list groups = groups_named(load, property);
+    struct text_list groups = groups_split(load, property, value);
     for (size_t i = 0; i < groups.count; i++)
         group_add(load, document, locations_parse(load, groups.items[i], property));
+}
+
+static void root_groups_add(struct load *load, struct document *root, const char *key)
+{
+    struct property *property = sources_find_list(load, key);
+    if (property != NULL)
+        groups_add(load, root, property, property_resolve(load, property));
 }
 
 /* Links the documents that are in force after `last`, strongest first, and returns the new last. With `choosers`, also
@@ -84,12 +91,6 @@ static struct source *documents_link(struct load *load, const struct document *l
     }
     last->weaker = NULL;
     return last;
-}
-
-static void document_admit(struct load *load, struct source *source)
-{
-    source->skipped = !profiles_admit(load, source);
-    source->late = load->profiles_known;
 }
 
 /* False if it is absent, or was read before. */
@@ -122,7 +123,7 @@ static struct document *file_import(struct importer *importer, const struct docu
         if (document == NULL)
             continue;
         source->pattern = location->pattern;
-        document_admit(load, source);
+        source->skipped = !profiles_admit(load, source);
         *document = (struct document){.source = source,
                                       .names = parent->names,
                                       .weaker = documents,
@@ -158,11 +159,10 @@ static struct document **profile_files_raise(struct document *parent, struct doc
 static void document_import(struct importer *importer, struct document *document, enum phase phase)
 {
     struct load *load = importer->load;
-    struct property *import = document->source ? source_find(load, document->source, "spring.config.import") : NULL;
-    if (import != NULL && document->depth > IMPORT_DEPTH_MAX)
-        load_problem(load, import, "imports nest more than %d deep", IMPORT_DEPTH_MAX);
-    else if (!document->imported[BEFORE_PROFILES])
-        groups_add(load, document, import);
+    if (document->import != NULL && document->depth > IMPORT_DEPTH_MAX)
+        load_problem(load, document->import, "imports nest more than %d deep", IMPORT_DEPTH_MAX);
+    else if (document->import != NULL && document->groups == NULL)
+        groups_add(load, document, document->import, document->import_value);
     document->imported[phase] = true;
 
     struct location *found = NULL;
@@ -177,12 +177,29 @@ static void document_import(struct importer *importer, struct document *document
     documents_link(load, importer->roots, load->environment, false);
 }
 
+/* Spring fills in an import's placeholders from what it has read when it first meets the document, in force or not. */
+static void import_resolve(struct importer *importer, struct document *document)
+{
+    struct load *load = importer->load;
+    document->import = source_find(load, document->source, "spring.config.import");
+    if (document->import == NULL)
+        return;
+    bool skipped = document->source->skipped;
+    document->source->skipped = false;
+    documents_link(load, importer->roots, load->environment, false);
+    document->import_value = property_resolve(load, document->import);
+    document->source->skipped = skipped;
+    documents_link(load, importer->roots, load->environment, false);
+}
+
 static void documents_walk(struct importer *importer, struct document *list)
 {
     struct load *load = importer->load;
     enum phase phase = load->profiles_known ? WITH_PROFILES : BEFORE_PROFILES;
     for (struct document *each = list; each != NULL && !load_failed(load); each = each->weaker) {
         documents_walk(importer, each->imports[BEFORE_PROFILES]);
+        if (each->source != NULL && each->import == NULL)
+            import_resolve(importer, each);
         if ((each->source == NULL || !each->source->skipped) && !each->imported[phase] && !load_failed(load)) {
             document_import(importer, each, phase);
             documents_walk(importer, each->imports[phase]);
@@ -194,8 +211,7 @@ static void walk_again(struct importer *importer)
 {
     struct load *load = importer->load;
     for (struct source *source = load->sources; source != NULL; source = source->next)
-        if (source->skipped)
-            document_admit(load, source);
+        source->skipped = source->skipped && !profiles_admit(load, source);
     documents_link(load, importer->roots, load->environment, false);
     documents_walk(importer, importer->roots);
 }
@@ -234,7 +250,9 @@ static void application_root_add(struct importer *importer, struct location *loc
 
 static void application_roots_add(struct importer *importer, struct property *property)
 {
-    struct text_list groups = groups_named(importer->load, property);
+    if (property == NULL)
+        return;
+    struct text_list groups = groups_split(importer->load, property, property_resolve(importer->load, property));
     for (size_t i = 0; i < groups.count; i++)
         application_root_add(importer, locations_parse(importer->load, groups.items[i], property));
 }
@@ -257,11 +275,10 @@ static void roots_add(struct importer *importer)
     if (load->config_flag != NULL)
         application_root_add(importer, location_from_path(load, load->config_flag));
     application_roots_add(importer, sources_find_list(load, "spring.config.additional-location"));
-    groups_add(load, root_add(importer, "spring.config.name", "application"),
-               sources_find_list(load, "spring.config.import"));
+    root_groups_add(load, root_add(importer, "spring.config.name", "application"), "spring.config.import");
     if (importer->bootstrap != NULL) {
-        groups_add(load, importer->bootstrap, sources_find_list(load, "spring.cloud.bootstrap.location"));
-        groups_add(load, importer->bootstrap, sources_find_list(load, "spring.cloud.bootstrap.additional-location"));
+        root_groups_add(load, importer->bootstrap, "spring.cloud.bootstrap.location");
+        root_groups_add(load, importer->bootstrap, "spring.cloud.bootstrap.additional-location");
     }
 }
 

@@ -106,17 +106,14 @@ static void profiles_add(struct load *load, struct property *property)
 }
 
 /* Every source's includes count, but only the strongest one's active profiles. */
-static void visit_choices(struct load *load, void (*visit)(struct load *load, struct property *choice))
-{
-    for (const struct source *source = load->strongest; source != NULL; source = source->weaker)
-        if (!source->skipped)
-            visit(load, source_find(load, source, "spring.profiles.include"));
-    visit(load, sources_find_list(load, "spring.profiles.active"));
-}
-
 void profiles_activate(struct load *load)
 {
-    visit_choices(load, profiles_add);
+    for (struct source *source = load->strongest; source != NULL; source = source->weaker) {
+        source->consulted = true;
+        if (!source->skipped)
+            profiles_add(load, source_find(load, source, "spring.profiles.include"));
+    }
+    profiles_add(load, sources_find_list(load, "spring.profiles.active"));
     if (load->settings->profiles.count == 0)
         profiles_add(load, sources_find_list(load, "spring.profiles.default"));
     if (load->settings->profiles.count == 0) {
@@ -200,7 +197,7 @@ static bool platform_holds(struct load *load, struct property *condition)
 /* The profiles are fixed before such a document is read, so its choice would be lost. */
 static void refuse_late_choice(struct load *load, struct property *choice)
 {
-    struct text_list names = property_list(load, choice != NULL && choice->source->late ? choice : NULL);
+    struct text_list names = property_list(load, choice);
     for (size_t i = 0; i < names.count; i++)
         if (!list_has(load->settings->profiles, names.items[i]))
             load_problem(load, choice, "a profile's own document cannot activate %s; use spring.profiles.group",
@@ -228,7 +225,11 @@ bool profiles_may_choose(struct load *load, const struct source *skipped)
 
 void profiles_verify(struct load *load)
 {
-    visit_choices(load, refuse_late_choice);
+    for (const struct source *source = load->strongest; source != NULL; source = source->weaker)
+        refuse_late_choice(load, source_find(load, source, "spring.profiles.include"));
+    struct property *choice = sources_find_list(load, "spring.profiles.active");
+    if (choice != NULL && !choice->source->consulted)
+        refuse_late_choice(load, choice);
     const struct property *stray = sources_find(load, "spring.profiles");
     if (stray != NULL && stray->source->kind != SOURCE_FILE && !stray->in_placeholder)
         load_warning(load, stray, "chooses no profile; spring.profiles.active does");

@@ -27,7 +27,7 @@ struct source {
     struct source *weaker;       /* among those in force */
     struct source *next;         /* among all of the load, in the order made */
     bool verbatim;               /* its values have no placeholders, unless another value names them */
-    bool late;                   /* it came into force after the profiles were chosen */
+    bool consulted;              /* when the profiles were chosen */
     bool skipped;                /* it is for another profile or platform */
 };
 

@@ -111,7 +111,7 @@ class Generator:
     def choices(self, share: float) -> dict[str, Value]:
         names = ["active", "include", "default", "group.prod", "group.default"]
         chosen: dict[str, Value] = {
-            f"spring.profiles.{name}": self.some(PROFILES * 30 + (["@profile@", "-x"] if name == "include" else []), 2)
+            f"spring.profiles.{name}": self.some(PROFILES, 2)
             for name in names
             if self.chance(share if name == "active" else share / 3)
         }
@@ -133,13 +133,13 @@ class Generator:
             settings["spring.profiles.active"] = self.some(PROFILES, 2)
         return settings
 
-    def flatten(self, settings: dict[str, Value], indices: list[str]) -> list[tuple[str, str]]:
-        """A list is joined with commas, or written item by item in any order."""
+    def flatten(self, settings: dict[str, Value], form: str) -> list[tuple[str, str]]:
+        """A list is joined with commas, or written item by item in any order, with each index in `form`."""
         pairs = []
         for key, value in settings.items():
             if isinstance(value, str):
                 pairs.append((key, value))
-            elif (index := self.random.choice(["", *(indices[:1] if ".group." in key else indices)])) == "":
+            elif (index := self.random.choice(["", form] if form != ".{}" or ".group." not in key else [""])) == "":
                 pairs.append((key, ",".join(value)))
             else:
                 pairs += [(key + index.format(n), item) for n, item in enumerate(value)]
@@ -150,8 +150,10 @@ class Generator:
         return {self.spell(key): value for key, value in settings.items()}
 
     def properties(self, documents: list[dict[str, Value]]) -> str:
+        form = self.random.choice(["[{}]", "[{}]", ".{}"])
+
         def lines(settings: dict[str, Value]) -> str:
-            pairs = self.flatten(self.respell(settings), ["[{}]", "[{}]", ".{}"])
+            pairs = self.flatten(self.respell(settings), form)
             return "".join(f"{key}{self.random.choice(['=', ' = ', ': ', ' '])}{value}\n" for key, value in pairs)
 
         separator = self.random.choice(["#---\n"] * 12 + ["!---\n", "# a\n#---\n", "#---\n\n# a\n", "# a\n\n#--- \n"])
@@ -182,12 +184,14 @@ class Generator:
             name += self.random.choice([".yml", ".yaml", ".properties"])
             files[name] = self.file(name, may_choose=suffix == "" and not name.startswith("etc/"))
         for tree in ("tree", "trees/a", "trees/b"):
-            for key, value in self.flatten(self.settings(0.2), []):
+            for key, value in self.flatten(self.settings(0.2), ""):
                 files[f"{tree}/{key.replace('.', '/', self.random.randint(0, 1))}"] = value + "\n"
         return files
 
     def overrides(self) -> dict[str, Value]:
         settings = self.settings(0.08) | self.choices(0.2)
+        if self.chance(0.005):
+            settings["spring.profiles.include"] = self.random.choice(["@profile@", "-x", "dev,a b"])
         if self.chance(0.1):
             settings["spring.config.import"] = self.imports()
         for key in ("location", "additional-location"):
@@ -202,11 +206,12 @@ class Generator:
 
     def variables(self) -> dict[str, str]:
         variables = dict(self.random.choice(PLATFORM_VARIABLES)) if self.chance(0.5) else {}
+        indexed = self.random.choice(["", "_"])  # one list does not mix the two spellings
         for dash in self.random.sample(["", "_"], self.random.randint(1, 2)):
             # Spring takes a map's variable with `_` for a dash only if a file has that key. Muster always does.
             chosen = {key.replace(METADATA, METADATA.replace("-", "")): each for key, each in self.overrides().items()}
             named = {key.replace(".", "_").replace("-", dash).upper(): each for key, each in chosen.items()}
-            variables |= dict(self.flatten(named, ["_{}"]))
+            variables |= dict(self.flatten(named, "_{}" if dash == indexed else ""))
         if self.chance(0.2):
             variables["SPRING_APPLICATION_JSON"] = json.dumps(self.overrides() | self.emptied())
         if self.chance(0.7):
@@ -219,6 +224,6 @@ class Generator:
     def setup(self) -> Setup:
         setup = Setup(self.files(), self.variables())
         if self.chance(0.3):
-            setup.options = dict(self.flatten(self.overrides(), ["[{}]"]))
-        setup.arguments += [f"--{key}={value}" for key, value in self.flatten(self.respell(self.overrides()), ["[{}]"])]
+            setup.options = dict(self.flatten(self.overrides(), "[{}]"))
+        setup.arguments += [f"--{key}={value}" for key, value in self.flatten(self.respell(self.overrides()), "[{}]")]
         return setup

@@ -24,8 +24,9 @@ FIRST_SEED = int(os.environ.get("MUSTER_TEST_FROM", "1"))
 SEEDS = int(os.environ.get("MUSTER_TEST_SEEDS", "150"))
 # Boot alone. Spring Cloud would look up the machine's names.
 JARS = re.compile(r"(spring-(boot|core|context|beans|aop|expression)|snakeyaml|commons-logging|gson)-\d")
-# Spring refuses to take a value from a document that is not in force, where Muster passes over that document.
-MAY_START = "InactiveConfigDataAccessException"
+# Spring refuses to take a value from a document that is not in force, which Muster passes over; and its stack overflows
+# on two sibling documents that both have a placeholder in an import.
+MAY_START = re.compile("InactiveConfigDataAccessException|StackOverflowError")
 
 
 def server_jars():
@@ -73,7 +74,7 @@ def difference(ours, theirs):
         keys = ours["values"].keys() | theirs["values"].keys()
         pairs = {key: (ours["values"].get(key, ""), theirs["values"].get(key, "")) for key in sorted(keys)}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
-    if "refusal" in theirs and ("refusal" in ours or MAY_START in theirs["refusal"]):
+    if "refusal" in theirs and ("refusal" in ours or MAY_START.search(theirs["refusal"])):
         return None
     return ours.get("refusal", "starts"), theirs.get("refusal", "starts")
 

@@ -314,6 +314,15 @@ TEST(the_strongest_mention_of_an_import_counts)
     assert_prints("info.x", "a");
 }
 
+TEST(an_imports_placeholders_are_filled_before_the_profiles_files_are_read)
+{
+    config_put("a.properties", "info.x=a");
+    config_put("application-p.properties", "name=b");
+    config_put(PROPERTIES, "spring.profiles.active=p\n#---\nspring.config.activate.on-profile=p\n"
+                           "extension=properties\nspring.config.import=${name:a}.${extension}");
+    assert_prints("info.x", "a");
+}
+
 TEST(an_import_can_name_its_encoding)
 {
     config_put("x.properties", "info.x=é");
@@ -380,6 +389,7 @@ int main(void)
         IN_SCRATCH(bootstrap_files_are_the_weakest_source),
         IN_SCRATCH(files_of_another_format_beside_the_named_one_are_named),
         IN_SCRATCH(the_strongest_mention_of_an_import_counts),
+        IN_SCRATCH(an_imports_placeholders_are_filled_before_the_profiles_files_are_read),
         IN_SCRATCH(an_import_can_name_its_encoding),
         IN_SCRATCH(a_batch_can_hold_the_largest_registration),
         IN_SCRATCH(the_check_ends_with_a_summary),
