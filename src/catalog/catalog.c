@@ -119,8 +119,8 @@ static enum err catch_up(struct catalog *catalog, struct moment now, bool quick)
     return rc;
 }
 
-/* A writer never waits for the lock. Yet a waiting reader must hear of each write, so the lock's holder comes here too.
- * If there is too much to do, the waiters are woken, and their reads do the rest. */
+/* Catches up after a write, so that waiting readers are woken. A writer never waits for the lock: if it is taken, its
+ * holder does this on leaving. If there is too much to do, all waiters are woken, and their reads do the rest. */
 static void take_writes(struct catalog *catalog)
 {
     while (catalog->written && pthread_mutex_trylock(&catalog->lock) == 0) {

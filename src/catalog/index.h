@@ -66,8 +66,9 @@ void index_expire(struct catalog *catalog, mono_ms now);
  */
 struct index *index_of(struct catalog *catalog, region_set regions, bool quick);
 
-/* ---- catalog.c. These two take and release the lock ---- */
+/* ---- catalog.c ---- */
 
-/* Catches up, and holds the lock after ERR_OK. With `quick` it gives ERR_TIMEOUT in place of a long wait. */
+/* Takes the lock, catches up, and still holds the lock after ERR_OK. With `quick` it gives ERR_TIMEOUT in place of a
+ * long wait. */
 enum err catalog_enter(struct catalog *catalog, struct moment now, bool quick);
 void catalog_leave(struct catalog *catalog);

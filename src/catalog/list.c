@@ -11,9 +11,9 @@
 /* A chunk whose documents are larger than this is halved, however few they are. */
 #define CHUNK_MAX_BYTES ((size_t)256 << 10)
 
-/* In snapshot_copy_after, a chunk of at least the first many items ends at one key in the second many. */
-#define CUT_MIN_ITEMS 24
-#define CUT_ONE_IN 32
+/* In snapshot_copy_after, one key in CUT_ONE_IN ends its chunk, unless that would have fewer than CUT_MIN_ITEMS. */
+#define CUT_MIN_ITEMS 32
+#define CUT_ONE_IN 16
 
 /* ---- Items ---- */
 

@@ -190,6 +190,14 @@ static void finish_scope(struct scope *scope)
     scope->watermark = (unsigned)(hash_seeded(buf_text(&scope->text), scope->text.len) % SCOPE_WATERMARKS);
 }
 
+static void scope_free(struct scope *scope)
+{
+    for (size_t i = 0; i < scope->count; i++)
+        free(scope->patterns[i].text);
+    buf_free(&scope->text);
+    free(scope);
+}
+
 enum err scope_parse(const char *only, const char *own, struct scope **scope, struct errmsg *why)
 {
     size_t count = 1;
@@ -213,7 +221,7 @@ enum err scope_parse(const char *only, const char *own, struct scope **scope, st
     if (rc == ERR_OK)
         *scope = made;
     else
-        scope_unref(made);
+        scope_free(made);
     return rc;
 }
 
@@ -226,12 +234,8 @@ struct scope *scope_ref(struct scope *scope)
 
 void scope_unref(struct scope *scope)
 {
-    if (scope == NULL || --scope->refs > 0)
-        return;
-    for (size_t i = 0; i < scope->count; i++)
-        free(scope->patterns[i].text);
-    buf_free(&scope->text);
-    free(scope);
+    if (scope != NULL && --scope->refs == 0)
+        scope_free(scope);
 }
 
 const char *scope_text(const struct scope *scope)

@@ -1,5 +1,6 @@
 #include "cache.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Text that nobody has read for so long would have to be rendered again anyway. */
@@ -12,6 +13,7 @@
 
 static void drop_listing(struct cache *cache, struct listing *listing)
 {
+    assert(cache->listings != NULL && listing->users == 0);
     budget_release(cache->budget, sizeof *listing + listing->hh.keylen + OVERHEAD);
     DL_DELETE(cache->unused_listings, listing);
     HASH_DEL(cache->listings, listing);
@@ -95,6 +97,7 @@ struct cached_reply *cache_add_reply(struct cache *cache, const struct reply_key
 
 static void drop_reply(struct cache *cache, struct cached_reply *cached)
 {
+    assert(cache->replies != NULL && !cached->rendering);
     budget_release(cache->budget, sizeof *cached + OVERHEAD);
     DL_DELETE(cache->replies_by_use, cached);
     HASH_DEL(cache->replies, cached);
@@ -129,13 +132,13 @@ void cache_drop_idle(struct cache *cache, mono_ms now)
     DL_FOREACH_SAFE(cache->replies_by_use, cached, next_cached) {
         if (cached->rendering)
             continue;
-        bool brief = cached->key.listing->is_stray || (cached->key.after > 0 && !cached->is_empty);
+        bool brief = cached->key.listing->is_unknown || (cached->key.after > 0 && !cached->is_empty);
         if (cached->used_at <= now - (brief ? SHORT_IDLE_TIME : IDLE_TIME))
             drop_reply(cache, cached);
     }
     struct listing *listing, *next;
     DL_FOREACH_SAFE(cache->unused_listings, listing, next) {
-        if (listing->used_at <= now - (listing->is_stray ? SHORT_IDLE_TIME : IDLE_TIME))
+        if (listing->used_at <= now - (listing->is_unknown ? SHORT_IDLE_TIME : IDLE_TIME))
             drop_listing(cache, listing);
     }
 }

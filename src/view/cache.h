@@ -9,9 +9,9 @@
 struct listing {
     UT_hash_handle hh;
     struct selection *selection;
-    bool updating;  /* by a thread that does not hold the lock */
-    bool is_stray;  /* an application or VIP with no instances */
-    unsigned users; /* its cached replies, and the reads that are under way */
+    bool updating;   /* by a thread that does not hold the lock */
+    bool is_unknown; /* an application or VIP with no instances */
+    unsigned users;  /* its cached replies, and the reads that are under way */
     mono_ms used_at;
     struct listing *prev, *next; /* while it has no users */
     char key[];

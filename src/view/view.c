@@ -153,7 +153,7 @@ static void find_reply(struct reading *reading)
     bool is_delta = query->kind == VIEW_DELTA;
     if (reading->asked_at == 0)
         reading->asked_at = reading->selected.position;
-    reading->listing->is_stray = !is_delta && query->kind != VIEW_ALL && reading->selected.listed->chunk_count == 0;
+    reading->listing->is_unknown = !is_delta && query->kind != VIEW_ALL && reading->selected.listed->chunk_count == 0;
     reading->key = (struct reply_key){
         .listing = reading->listing,
         .after = is_delta && since_is_usable(reading) ? choose_start(reading->selected.recent, query->since) : 0,
@@ -177,14 +177,14 @@ static const struct snapshot *snapshot_for(const struct reading *reading)
 static bool answer_from_cache(const struct reading *reading, struct view_reply *reply)
 {
     const struct cached_reply *cached = reading->cached;
-    if (reading->query->kind == VIEW_APPLICATION && reading->listing->is_stray) {
+    if (reading->query->kind == VIEW_APPLICATION && reading->listing->is_unknown) {
         *reply = (struct view_reply){.position = reading->selected.position};
         return true;
     }
     if (cached == NULL || cached->reply.body == NULL || cached->stale_at <= reading->now.mono)
         return false;
     bool is_current = cached->fingerprint == fingerprint_of(reading, snapshot_for(reading));
-    /* Expiry changes a delta without moving the position. */
+    /* Outdated only by changes that came after the request. Expiry outdates a delta without moving the position. */
     bool is_new_enough = cached->reply.position >= reading->asked_at && reading->selected.position > reading->asked_at;
     if (!is_current && !is_new_enough)
         return false;
@@ -329,8 +329,8 @@ bool view_read_quick(struct view *view, const struct view_query *query, struct m
     struct reading reading = {.view = view, .query = query, .now = now};
     if (!lock_soon(&view->lock))
         return false;
-    bool may_be_absent = query->kind == VIEW_APPLICATION; /* which needs no rendering */
-    bool answered = open_listing(&reading, may_be_absent) && update_quickly(&reading);
+    bool create = query->kind == VIEW_APPLICATION; /* an unknown one is answered without rendering */
+    bool answered = open_listing(&reading, create) && update_quickly(&reading);
     if (answered) {
         find_reply(&reading);
         answered = answer_from_cache(&reading, reply);

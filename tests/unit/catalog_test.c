@@ -99,7 +99,7 @@ TEST(a_name_matches_an_application_or_a_whole_vip_in_any_case)
 
     static char long_vip[5001]; /* its upper case is three times as long */
     for (size_t i = 0; i + 2 < sizeof long_vip; i += 2)
-        memcpy(long_vip + i, "\u0390", 2);
+        memcpy(long_vip + i, "\u0390", sizeof "\u0390");
     assert_true(covers("\u0390*", "A", long_vip, NULL));
 }
 

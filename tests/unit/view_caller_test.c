@@ -219,6 +219,13 @@ TEST(a_fleet_that_asks_for_two_polls_gets_a_third_of_the_bytes_from_few_shared_r
     print_message("%.3f of the bytes\n", (double)since / (double)usual);
     assert_in_range(since, usual / 4, usual * 36 / 100);
 
+    for (size_t back = 1; back < 70; back += 17) {
+        uint64_t position = positions[COUNT_OF(positions) - 1 - back];
+        size_t changes = 17 * back;
+        assert_in_range(rig_count_instances(&node, (struct view_query){VIEW_DELTA, .since = position}), changes,
+                        changes + changes / 16);
+    }
+
     struct view_query query = {VIEW_DELTA, .gzip = true};
     int unready = 0;
     for (query.since = positions[138]; query.since <= positions[141]; query.since++) {
