@@ -157,6 +157,7 @@ struct race {
     struct node node;
     atomic_int written; /* the note of the last write that has returned */
     atomic_int finished;
+    struct scope *scope;
 };
 
 static void *race_read(void *ctx)
@@ -164,7 +165,8 @@ static void *race_read(void *ctx)
     struct race *race = ctx;
     for (int i = 0; i < RACE_READS; i++) {
         int written = atomic_load(&race->written);
-        struct view_query query = {.kind = i % 4, .name = "APP1", .gzip = i % 3 == 0};
+        struct view_query query = {
+            .kind = i % 4, .name = "APP1", .gzip = i % 3 == 0, .scope = i % 8 < 4 ? NULL : race->scope};
         json_t *reply = rig_fetch_json(&race->node, query), *instances = rig_instances_of(reply), *instance;
         int64_t shown = -1;
         size_t at;
@@ -196,7 +198,8 @@ TEST(under_constant_change_every_reader_gets_an_answer_as_new_as_its_request)
 {
     struct random random = rig_seeded();
     struct race race = {0};
-    rig_start(&race.node, (struct setup){.regions = true, .fallback = true});
+    rig_start(&race.node, (struct setup){.regions = true, .fallback = true, .budget = 200000});
+    require(scope_parse("app1*+b", NULL, &race.scope, NULL) == ERR_OK);
     race_write(&race, 0);
     pthread_t readers[RACE_READERS];
     for (int i = 0; i < RACE_READERS; i++)
@@ -205,9 +208,11 @@ TEST(under_constant_change_every_reader_gets_an_answer_as_new_as_its_request)
         rig_churn(&race.node, &random, REGIONS, 2);
         race_write(&race, number);
         assert_int_equal(view_maintain(race.node.view, race.node.now), ERR_OK);
+        budget_trim(race.node.budget, race.node.now.mono);
     }
     for (int i = 0; i < RACE_READERS; i++)
         pthread_join(readers[i], NULL);
+    scope_unref(race.scope);
     rig_stop(&race.node);
 }
 
