@@ -18,18 +18,18 @@ POLLS_IN_A_SESSION = 40
 ROUNDS = 5
 
 
-def steady_fleet(rig: Rig, server: Server, **cookies: int) -> Load:
-    """In real time, since a caller's own delta depends on when it last asked."""
-    traffic = fleet_traffic(FLEET)
-    before = rig.load(server, live=FLEET, seconds=RETENTION, replacements=traffic["replacements"], timeout=60)
-    # A caller's third poll is the first to get its own delta.
-    times = {"warm_up": 2 * INTERVAL + 5, "seconds": INTERVAL, "timeout": 60}
-    load = rig.load(server, first=before.kinds["cancel"]["count"], **times, **traffic, **cookies)
-    assert before.total("errors") == load.total("errors") == 0, f"{server.name}: {before.kinds} {load.kinds}"
+def steady_fleet(rig: Rig, server: Server, **settings: float) -> Load:
+    load = rig.load(server, seconds=INTERVAL, timeout=INTERVAL / 3, **fleet_traffic(FLEET), **settings)
+    assert load.total("errors") == 0, f"{server.name}: {load.kinds}"
     return load
 
 
 def cookie_fleet(rig: Rig) -> Iterator[Row]:
+    """In real time, since a caller's own delta depends on when it last asked.
+
+    All four servers see instances replaced from the start. Once the first registrations have left the delta, the fleet
+    comes to each in turn.
+    """
     subjects = [
         (rig.java("--eureka.server.delta-retention-timer-interval-in-ms=1000"), {}),
         (rig.muster(), {}),
@@ -38,8 +38,13 @@ def cookie_fleet(rig: Rig) -> Iterator[Row]:
     ]
     for server, _ in subjects:
         rig.prepare(server, fill=FLEET)
+    runs, turn = [], RETENTION
     with ThreadPoolExecutor(len(subjects)) as pool:
-        runs = [pool.submit(steady_fleet, rig, server, **cookies) for server, cookies in subjects]
+        for server, cookies in subjects:
+            # A caller's third poll is the first to get its own delta.
+            warm_up = turn + (2 * INTERVAL if cookies else 0) + 2
+            runs.append(pool.submit(steady_fleet, rig, server, quiet=turn, warm_up=warm_up, **cookies))
+            turn = warm_up + INTERVAL
     java, plain, kept, lost = ([run.result().total("bytes") / 1e6 / INTERVAL] for run in runs)
     yield Row(f"Bytes sent to a fleet of {FLEET:,} without cookies", " MB/s", plain, "Java", java)
     yield Row("… that returns cookies", " MB/s", kept, "Java", java, most=0.5, relative=True)

@@ -29,6 +29,7 @@ enum setting {
     LIVE,
     RUN_SECONDS,
     WARM_UP, /* seconds before those, with the same rates, that are not counted */
+    QUIET,   /* seconds at the start without heartbeats and deltas */
     TIMEOUT,
     WRITERS,
     COOKIES, /* how many clients take turns at the deltas, each returning its cookie */
@@ -49,10 +50,10 @@ enum setting {
 static struct {
     const char *name;
     double value;
-} settings[SETTINGS] = {{"first", 0},   {"live", 0},     {"seconds", 0},   {"warm_up", 0},
-                        {"timeout", 8}, {"writers", 32}, {"cookies", 0},   {"session", 0},
-                        {"fill", 0},    {"replace", 0},  {"returning", 0}, {"heartbeats", 0},
-                        {"deltas", 0},  {"listings", 0}, {"additions", 0}, {"replacements", 0}};
+} settings[SETTINGS] = {{"first", 0},     {"live", 0},        {"seconds", 0},    {"warm_up", 0}, {"quiet", 0},
+                        {"timeout", 8},   {"writers", 32},    {"cookies", 0},    {"session", 0}, {"fill", 0},
+                        {"replace", 0},   {"returning", 0},   {"heartbeats", 0}, {"deltas", 0},  {"listings", 0},
+                        {"additions", 0}, {"replacements", 0}};
 
 static struct record {
     const char *app, *id, *body;
@@ -194,7 +195,8 @@ static int64_t keep_rates(int64_t start, int64_t end)
                 next = due < next ? due : next;
                 break;
             }
-            act(what, due);
+            if ((what != HEARTBEATS && what != DELTAS) || due >= start + (int64_t)(settings[QUIET].value * MICROS))
+                act(what, due);
         }
     }
     return next;
