@@ -2,9 +2,8 @@
 
 #include <inttypes.h>
 
-#include "json_reply.h"
-
-void activity_record(struct activity *activity, struct sample sample)
+/* The sample's `renewals` counts all since the start; what is kept is the difference from the sample before. */
+static void activity_record(struct activity *activity, struct sample sample)
 {
     pthread_mutex_lock(&activity->lock);
     sample.renewals -= activity->renewals;
@@ -13,7 +12,7 @@ void activity_record(struct activity *activity, struct sample sample)
     pthread_mutex_unlock(&activity->lock);
 }
 
-void activity_describe(struct activity *activity, struct buf *out)
+static void activity_describe(struct activity *activity, struct buf *out)
 {
     buf_printf(out, "{\"intervalMs\":%" PRId64 ",\"samples\":[", API_ACTIVITY_INTERVAL);
     pthread_mutex_lock(&activity->lock);

@@ -17,8 +17,3 @@ struct activity {
     uint64_t renewals; /* in all, as of the last sample */
     struct sample ring[ACTIVITY_SAMPLES];
 };
-
-/* The sample's `renewals` counts all since the start; what is kept is the difference from the sample before. */
-void activity_record(struct activity *activity, struct sample sample);
-
-void activity_describe(struct activity *activity, struct buf *out);

@@ -58,8 +58,7 @@ struct api *api_new(const struct api_options *options)
     for (size_t i = 0; i < HTTP_LISTENERS; i++)
         api->tables[i] = (struct http_table){api->mounts[i], api_routes, api_route_count, api};
     pthread_mutex_init(&api->activity.lock, NULL);
-    api->feed = feed_new(&(struct feed_options){options->registry, options->budget, describe_event});
-    if (api->feed != NULL && mount_all(api))
+    if (mount_all(api))
         return api;
     api_free(api);
     return NULL;
@@ -73,7 +72,6 @@ void api_free(struct api *api)
         buf_free(&api->prefixes[i]);
     rate_limiter_destroy(&api->rate_limiter);
     pthread_mutex_destroy(&api->activity.lock);
-    feed_free(api->feed);
     free(api);
 }
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "json_reply.h"
 #include "muster/callers/survey.h"
 #include "muster/wire/peer_message.h"
 #include "query.h"
@@ -18,7 +17,7 @@
 #define PAUSE_PER_WORK 20
 
 /* The request's state. */
-struct inquiry {
+struct pending_survey {
     struct survey survey;
     http_handler *conclude;
     char *app, *id;
@@ -26,36 +25,36 @@ struct inquiry {
     bool last_round;
 };
 
-static void inquiry_free(void *state)
+static void pending_free(void *state)
 {
-    struct inquiry *inquiry = state;
-    survey_close(&inquiry->survey);
-    free(inquiry->app);
-    free(inquiry->id);
-    free(inquiry);
+    struct pending_survey *pending = state;
+    survey_close(&pending->survey);
+    free(pending->app);
+    free(pending->id);
+    free(pending);
 }
 
 /* NULL means that the request has been answered. */
-static struct inquiry *inquiry_open(struct http_request *request, http_handler *conclude)
+static struct pending_survey *pending_open(struct http_request *request, http_handler *conclude)
 {
-    struct inquiry *inquiry = calloc(1, sizeof *inquiry);
-    if (inquiry == NULL) {
+    struct pending_survey *pending = calloc(1, sizeof *pending);
+    if (pending == NULL) {
         http_reply_out_of_memory(request);
         return NULL;
     }
-    inquiry->conclude = conclude;
-    http_set_state(request, inquiry, inquiry_free);
-    return inquiry;
+    pending->conclude = conclude;
+    http_set_state(request, pending, pending_free);
+    return pending;
 }
 
 /* Parking after the client has left, or while the server stops, gives 503. */
 static void await_peers(struct http_request *request, enum http_wake why, void *ctx)
 {
     (void)why, (void)ctx;
-    const struct inquiry *inquiry = http_state(request);
+    const struct pending_survey *pending = http_state(request);
     struct http_wait wait;
-    if (query_is_done(inquiry->survey.query, &wait.watermark, &wait.after, &wait.deadline))
-        http_defer(request, HTTP_POOL_READ, inquiry->conclude);
+    if (peer_query_is_done(pending->survey.query, &wait.watermark, &wait.after, &wait.deadline))
+        http_defer(request, HTTP_POOL_READ, pending->conclude);
     else
         http_park(request, wait, await_peers);
 }
@@ -65,8 +64,8 @@ static void await_peers(struct http_request *request, enum http_wake why, void *
 static void conclude_list(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
-    struct inquiry *inquiry = http_state(request);
-    json_reply(request, 200, callers_conclude_list(api->options.callers, &inquiry->survey));
+    struct pending_survey *pending = http_state(request);
+    json_reply(request, 200, callers_conclude_list(api->options.callers, &pending->survey));
 }
 
 void api_callers(struct http_request *request, void *ctx)
@@ -74,15 +73,15 @@ void api_callers(struct http_request *request, void *ctx)
     static const char *const known[] = {"app", "limit", "after", NULL};
     const struct api *api = ctx;
     struct callers_filter filter = {.limit = CALLERS_LIMIT};
-    struct inquiry *inquiry = query_check(request, known) ? inquiry_open(request, conclude_list) : NULL;
-    if (inquiry == NULL || !query_upper(request, "app", &inquiry->app) ||
+    struct pending_survey *pending = query_check(request, known) ? pending_open(request, conclude_list) : NULL;
+    if (pending == NULL || !query_upper(request, "app", &pending->app) ||
         !query_limit(request, CALLERS_MAX_PAGE, &filter.limit))
         return;
-    filter.app = inquiry->app;
+    filter.app = pending->app;
     const char *after = query_text(request, "after");
     if (after != NULL && !peer_parse_id(after, &filter.after))
         http_reply_error(request, 400, "after: must be the `next` of the page before");
-    else if (callers_ask_list(api->options.callers, &filter, &inquiry->survey) != ERR_OK)
+    else if (callers_ask_list(api->options.callers, &filter, &pending->survey) != ERR_OK)
         http_reply_out_of_memory(request);
     else
         await_peers(request, HTTP_WAKE_RAISED, ctx);
@@ -92,10 +91,10 @@ void api_callers(struct http_request *request, void *ctx)
 
 static void reply_failure(struct http_request *request, enum err rc)
 {
-    const struct inquiry *inquiry = http_state(request);
+    const struct pending_survey *pending = http_state(request);
     if (rc == ERR_NOT_FOUND)
-        http_reply_error(request, 404, "%.200s has no instance %.200s, and has had none lately", inquiry->app,
-                         inquiry->id);
+        http_reply_error(request, 404, "%.200s has no instance %.200s, and has had none lately", pending->app,
+                         pending->id);
     else
         http_reply_out_of_memory(request);
 }
@@ -103,10 +102,10 @@ static void reply_failure(struct http_request *request, enum err rc)
 static void begin_round(struct http_request *request, enum http_wake why, void *ctx)
 {
     const struct api *api = ctx;
-    struct inquiry *inquiry = http_state(request);
-    inquiry->last_round = clock_now().mono >= inquiry->deadline;
+    struct pending_survey *pending = http_state(request);
+    pending->last_round = clock_now().mono >= pending->deadline;
     enum err rc =
-        callers_ask_reach(api->options.callers, inquiry->app, inquiry->id, inquiry->last_round, &inquiry->survey);
+        callers_ask_reach(api->options.callers, pending->app, pending->id, pending->last_round, &pending->survey);
     if (rc == ERR_OK)
         await_peers(request, why, ctx);
     else
@@ -126,18 +125,18 @@ static void conclude_reach(struct http_request *request, void *ctx)
 {
     static struct watermark never = {.lock = PTHREAD_MUTEX_INITIALIZER};
     const struct api *api = ctx;
-    struct inquiry *inquiry = http_state(request);
+    struct pending_survey *pending = http_state(request);
     struct reach reach;
     mono_ms began = clock_now().mono;
-    enum err rc = callers_conclude_reach(api->options.callers, &inquiry->survey, &reach);
-    survey_close(&inquiry->survey);
+    enum err rc = callers_conclude_reach(api->options.callers, &pending->survey, &reach);
+    survey_close(&pending->survey);
     if (rc != ERR_OK) {
         reply_failure(request, rc);
         return;
     }
     struct moment now = clock_now();
-    mono_ms next = MIN(now.mono + LEAST_PAUSE + PAUSE_PER_WORK * (now.mono - began), inquiry->deadline);
-    if (reach.safe || inquiry->last_round)
+    mono_ms next = MIN(now.mono + LEAST_PAUSE + PAUSE_PER_WORK * (now.mono - began), pending->deadline);
+    if (reach.safe || pending->last_round)
         json_reply(request, 200, describe_reach(&reach, now));
     else
         http_park(request, (struct http_wait){&never, 0, next}, begin_round);
@@ -152,13 +151,13 @@ void api_reach(struct http_request *request, void *ctx)
     struct instance_path path;
     if (!api_require_ready(request, api) || !instance_path_open(&path, request, api))
         return;
-    struct inquiry *inquiry;
+    struct pending_survey *pending;
     if (instance_path_absorb(&path, api, "/reach")) {
         api_reply_instance(request, api, path.app, path.id);
     } else if (query_check(request, known) && query_duration(request, "wait", MAX_WAIT, &wait) &&
-               (inquiry = inquiry_open(request, conclude_reach)) != NULL) {
-        inquiry->deadline = clock_now().mono + wait;
-        if ((inquiry->app = strdup(path.app)) != NULL && (inquiry->id = strdup(path.id)) != NULL)
+               (pending = pending_open(request, conclude_reach)) != NULL) {
+        pending->deadline = clock_now().mono + wait;
+        if ((pending->app = strdup(path.app)) != NULL && (pending->id = strdup(path.id)) != NULL)
             begin_round(request, HTTP_WAKE_RAISED, api);
         else
             http_reply_out_of_memory(request);

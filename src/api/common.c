@@ -1,4 +1,3 @@
-#include "json_reply.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,6 @@
 #include "describe.h"
 
+#include "muster/api/api.h"
 #include "muster/base/text.h"
 #include "muster/store/history.h"
 
@@ -112,7 +113,7 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
     buf_add_char(out, '}');
 }
 
-void describe_event(struct buf *out, const struct change *change, struct lease lease)
+void api_render_event(struct buf *out, const struct change *change, struct lease lease)
 {
     buf_add_char(out, '{');
     add_text(out, "type", history_type_name(change->type));

@@ -9,6 +9,3 @@ const char *instance_zone(const struct instance *instance);
 
 void describe_instance(struct buf *out, const struct served *served, struct lease lease);
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease);
-
-/* For any change but CHANGE_UNLISTED. The text is one line. */
-void describe_event(struct buf *out, const struct change *change, struct lease lease);

@@ -8,7 +8,7 @@
 #define OWN_AGENT "muster/"
 
 /* The request's state. */
-struct listing {
+struct listing_request {
     struct http_request *request;
     struct callers *callers; /* NULL unless the request is a caller's */
     struct view_query query;
@@ -20,7 +20,7 @@ struct listing {
 
 static void listing_free(void *state)
 {
-    struct listing *listing = state;
+    struct listing_request *listing = state;
     if (listing->callers != NULL)
         callers_end(listing->callers, &listing->fetch, !listing->abandoned && http_reply_was_sent(listing->request));
     scope_unref(listing->query.scope);
@@ -31,7 +31,7 @@ static void listing_free(void *state)
 
 /* ---- Answering ---- */
 
-static void set_cookie(struct listing *listing, const struct view_reply *reply)
+static void set_cookie(struct listing_request *listing, const struct view_reply *reply)
 {
     char value[CALLER_COOKIE_SIZE], header[sizeof CALLER_COOKIE + CALLER_COOKIE_SIZE + sizeof "; Path=/; HttpOnly"];
     callers_reply(listing->callers, &listing->fetch, reply->position, reply->body != NULL ? reply->body->len : 0,
@@ -45,7 +45,7 @@ static void set_cookie(struct listing *listing, const struct view_reply *reply)
         http_reply_header(listing->request, "Cache-Control", "no-store");
 }
 
-static void send_listing(struct listing *listing, struct view_reply *reply)
+static void send_listing(struct listing_request *listing, struct view_reply *reply)
 {
     struct http_request *request = listing->request;
     if (listing->callers != NULL)
@@ -65,7 +65,7 @@ static void send_listing(struct listing *listing, struct view_reply *reply)
 static void render_listing(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
-    struct listing *listing = http_state(request);
+    struct listing_request *listing = http_state(request);
     struct view_reply reply;
     callers_read(api->options.callers, &listing->fetch);
     if (view_read(api->options.view, &listing->query, clock_now(), &reply) == ERR_OK)
@@ -74,7 +74,7 @@ static void render_listing(struct http_request *request, void *ctx)
         http_reply_out_of_memory(request);
 }
 
-static void answer(struct listing *listing, const struct api *api)
+static void answer(struct listing_request *listing, const struct api *api)
 {
     struct view_reply reply;
     callers_read(api->options.callers, &listing->fetch);
@@ -88,7 +88,7 @@ static void answer(struct listing *listing, const struct api *api)
 static void hold_or_answer(struct http_request *request, enum http_wake why, void *ctx)
 {
     const struct api *api = ctx;
-    struct listing *listing = http_state(request);
+    struct listing_request *listing = http_state(request);
     struct view_query since_last = listing->query;
     since_last.since = listing->fetch.hold_from;
     struct catalog_wait wait;
@@ -136,7 +136,7 @@ static bool copy_upper(struct http_request *request, const char *text, char **up
     return false;
 }
 
-static bool read_scope(struct listing *listing)
+static bool read_scope(struct listing_request *listing)
 {
     const char *only = http_segment(listing->request, "only");
     struct errmsg why;
@@ -148,7 +148,7 @@ static bool read_scope(struct listing *listing)
     return rc == ERR_OK;
 }
 
-static bool read_query(struct listing *listing, enum view_kind kind)
+static bool read_query(struct listing_request *listing, enum view_kind kind)
 {
     struct http_request *request = listing->request;
     enum wire_format format;
@@ -168,13 +168,13 @@ static bool read_query(struct listing *listing, enum view_kind kind)
 }
 
 /* musterctl reads listings, but sends no traffic to what is in them. Another region's node names a region. */
-static bool is_caller(const struct listing *listing, const char *agent)
+static bool is_caller(const struct listing_request *listing, const char *agent)
 {
     bool own_tool = agent != NULL && text_starts_with(agent, OWN_AGENT) && listing->query.regions == NULL;
     return !own_tool && !http_is_head(listing->request);
 }
 
-static void begin_fetch(struct listing *listing, struct callers *callers, const char *agent)
+static void begin_fetch(struct listing_request *listing, struct callers *callers, const char *agent)
 {
     struct http_request *request = listing->request;
     const struct view_query *query = &listing->query;
@@ -203,12 +203,12 @@ void api_listing(struct http_request *request, void *ctx)
     enum view_kind kind = *(const enum view_kind *)http_route_of(request)->data;
     if (!admit(request, api, kind))
         return;
-    struct listing *listing = malloc(sizeof *listing);
+    struct listing_request *listing = malloc(sizeof *listing);
     if (listing == NULL) {
         http_reply_out_of_memory(request);
         return;
     }
-    *listing = (struct listing){.request = request, .hold_until = clock_now().mono + api->options.hold};
+    *listing = (struct listing_request){.request = request, .hold_until = clock_now().mono + api->options.hold};
     http_set_state(request, listing, listing_free);
     if (!read_query(listing, kind))
         return;

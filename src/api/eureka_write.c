@@ -1,6 +1,5 @@
 /* Eureka's routes that change the registry. */
 #include "handlers.h"
-#include "json_reply.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -239,7 +238,9 @@ static void switch_group(struct http_request *request, void *ctx)
         struct errmsg why;
         struct write write = api_begin_write(request, origin_of(request));
         enum err rc = registry_set_group(api->options.registry, name, disabled, &write, &why);
-        registry_apply_groups(api->options.registry, write.now);
+        /* The node would do this in a moment, but the next read must show it. */
+        if (rc == ERR_OK)
+            registry_apply_contexts(api->options.registry, CAUSE_GROUP, write.now);
         conclude(request, api, rc, &write, &why);
     }
 }

@@ -1,5 +1,7 @@
 /* handlers.h: what the route table points to, and what the handlers share. A handler's `ctx` is the `struct api`. */
 #pragma once
+#include <jansson.h>
+
 #include "activity.h"
 #include "muster/api/api.h"
 #include "muster/base/text.h"
@@ -25,7 +27,6 @@ struct api {
     struct api_options options;
     struct moment started;
     struct rate_limiter rate_limiter;
-    struct feed *feed;
     struct activity activity;
     struct buf prefixes[MOUNTS];
     struct http_mount mounts[HTTP_LISTENERS][MOUNTS];
@@ -41,7 +42,7 @@ http_handler api_register, api_heartbeat, api_cancel, api_set_status, api_remove
 http_handler api_listing;                                                  /* eureka_list.c */
 http_handler api_callers, api_reach, api_peer_survey;                      /* callers.c */
 http_handler api_instance, api_instance_by_id;                             /* eureka_read.c */
-http_handler api_server_status;                                            /* eureka_status.c */
+http_handler api_server_status;                                            /* eureka_read.c */
 http_handler api_peer_message;                                             /* peers.c */
 http_handler api_cluster, api_tasks, api_release_guard;                    /* node_state.c */
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
@@ -50,8 +51,8 @@ http_handler api_activity;                                                 /* ac
 http_handler api_metrics;                                                  /* metrics.c */
 http_handler api_openapi;                                                  /* openapi.c */
 http_handler api_history;                                                  /* history.c */
-http_handler api_health, api_liveness, api_readiness;                      /* health.c */
-http_handler api_info, api_actuator_index;                                 /* info.c */
+http_handler api_health, api_liveness, api_readiness;                      /* actuator.c */
+http_handler api_info, api_actuator_index;                                 /* actuator.c */
 http_handler api_dashboard, api_recent_events;                             /* api.c */
 
 /* ---- common.c ---- */
@@ -71,6 +72,38 @@ bool api_require_ready(struct http_request *request, const struct api *api);
 
 /* Runs `step` here if the body is small, and else on a worker, so that it holds up no heartbeat. */
 void api_run_by_size(struct http_request *request, struct api *api, http_handler *step);
+
+/* Which instance a request's path means. */
+struct instance_path {
+    char *app;
+    const char *id;
+    struct buf respelt; /* holds `id` if the path's text had to be read another way */
+};
+
+/* False means that the request has been answered. Otherwise follow with instance_path_close. */
+bool instance_path_open(struct instance_path *path, struct http_request *request, const struct api *api);
+void instance_path_close(struct instance_path *path);
+
+/* For a path that ends in "/status" or the like: if that ending is really the end of a listed id, takes that id. */
+bool instance_path_absorb(struct instance_path *path, const struct api *api, const char *ending);
+
+/* For JSON that was written as text. Takes the buffer's memory, as http_reply_buf does. */
+void json_reply_text(struct http_request *request, unsigned status, struct buf *body);
+
+/* Takes over `document`. NULL, which json_pack gives when memory runs out, is answered with 503. */
+void json_reply(struct http_request *request, unsigned status, json_t *document);
+
+/* Takes over `item`. If it is NULL or does not fit, the list is released and becomes NULL too. */
+void json_list_add(json_t **list, json_t *item);
+
+/* Null for 0 and "". */
+json_t *json_time_or_null(int64_t time);
+json_t *json_text_or_null(const char *text);
+
+/* ---- lists.c ---- */
+
+/* One instance in full, or 404. */
+void api_reply_instance(struct http_request *request, const struct api *api, const char *app, const char *id);
 
 /* ---- commit.c ---- */
 

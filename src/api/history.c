@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "handlers.h"
-#include "json_reply.h"
 #include "query.h"
 
 #define EVENTS_LIMIT 100

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "describe.h"
-#include "json_reply.h"
 #include "query.h"
 
 #define INSTANCES_LIMIT 100

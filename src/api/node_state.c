@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "json_reply.h"
 #include "muster/base/log.h"
 #include "muster/base/version.h"
 #include "muster/wire/peer_message.h"

@@ -18,7 +18,7 @@ static void answer(struct http_request *request, void *ctx)
     const struct api *api = ctx;
     struct inbound inbound = {
         .cluster = api->options.cluster,
-        .caller = http_query(request, "node"),
+        .sender = http_query(request, "node"),
         .author = api_begin_write(request, ORIGIN_MUSTER_PEER).author,
         .may_write = may_write,
         .ctx = request,

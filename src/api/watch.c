@@ -33,7 +33,8 @@ static void watcher_free(void *state)
 
 static struct http_wait watcher_wait(const struct watcher *watcher, const struct api *api)
 {
-    return (struct http_wait){feed_watermark(api->feed, &watcher->reader), watcher->reader.position, watcher->deadline};
+    return (struct http_wait){feed_watermark(api->options.feed, &watcher->reader), watcher->reader.sequence,
+                              watcher->deadline};
 }
 
 static void reply_failure(struct http_request *request, enum err rc, const char *name)
@@ -60,7 +61,7 @@ static void reply_events(struct http_request *request, const struct api *api, co
     struct rope *body = NULL;
     struct buf text = {0};
     buf_add_text(&text, "{\"cursor\":\"");
-    cursor_add(&text, api->options.node_id, watcher->reader.position);
+    cursor_add(&text, api->options.node_id, watcher->reader.sequence);
     buf_add_text(&text, "\",\"events\":[");
     for (size_t i = 0; i < events->count; i++) {
         buf_add_text(&text, i > 0 ? "," : "");
@@ -92,7 +93,7 @@ static void poll_events(struct http_request *request, enum http_wake why, void *
     struct watcher *watcher = http_state(request);
     struct blob *items[REPLY_EVENTS];
     struct events events = {.items = items};
-    enum err rc = collect_events(api->feed, &watcher->reader, &events);
+    enum err rc = collect_events(api->options.feed, &watcher->reader, &events);
     if (rc != ERR_OK)
         reply_failure(request, rc, "cursor");
     else if (events.count > 0 || why != HTTP_WAKE_RAISED || clock_now().mono >= watcher->deadline)
@@ -107,12 +108,12 @@ static void poll_events(struct http_request *request, enum http_wake why, void *
 
 /* With no event, the message only moves the place from which the client would resume. Returns about the size of the
  * piece so far. */
-static size_t add_message(struct http_request *request, struct buf *out, const struct api *api, uint64_t position,
+static size_t add_message(struct http_request *request, struct buf *out, const struct api *api, uint64_t sequence,
                           struct blob *event)
 {
     size_t size = 0;
     buf_add_text(out, "id: ");
-    cursor_add(out, api->options.node_id, position);
+    cursor_add(out, api->options.node_id, sequence);
     if (event != NULL) {
         buf_add_text(out, "\ndata: ");
         size = http_stream_share(request, out, event);
@@ -127,8 +128,8 @@ static enum err add_messages(struct http_request *request, struct buf *out, cons
     enum err rc = ERR_OK;
     struct blob *event;
     size_t size = 0;
-    while (size < PIECE_BYTES && (rc = feed_next(api->feed, reader, &event)) == ERR_OK && event != NULL) {
-        size = add_message(request, out, api, reader->position, event);
+    while (size < PIECE_BYTES && (rc = feed_next(api->options.feed, reader, &event)) == ERR_OK && event != NULL) {
+        size = add_message(request, out, api, reader->sequence, event);
         blob_unref(event);
     }
     return rc;
@@ -142,14 +143,14 @@ static bool stream_events(struct http_request *request, enum http_wake why, stru
     struct watcher *watcher = http_state(request);
     mono_ms now = clock_now().mono;
     if (!watcher->greeted)
-        add_message(request, out, api, watcher->reader.position, NULL);
+        add_message(request, out, api, watcher->reader.sequence, NULL);
     watcher->greeted = true;
     enum err rc = add_messages(request, out, api, &watcher->reader);
     if (rc == ERR_NOT_FOUND)
         buf_add_text(out, "event: expired\ndata: {\"error\":\"cursor: " EXPIRED "\"}\n\n");
     if (out->len == 0 && now >= watcher->deadline) {
         buf_add_text(out, ": keep-alive\n");
-        add_message(request, out, api, watcher->reader.position, NULL);
+        add_message(request, out, api, watcher->reader.sequence, NULL);
     }
     if (out->len > 0)
         watcher->deadline = now + KEEP_ALIVE;
@@ -161,7 +162,7 @@ static void open_stream(struct http_request *request, const struct api *api, con
 {
     struct feed_reader trial = ((const struct watcher *)http_state(request))->reader;
     struct blob *event;
-    enum err rc = feed_next(api->feed, &trial, &event);
+    enum err rc = feed_next(api->options.feed, &trial, &event);
     blob_unref(event);
     if (rc != ERR_OK) {
         reply_failure(request, rc, cursor_name);
@@ -188,7 +189,7 @@ static struct watcher *watcher_open(struct http_request *request, const struct a
         return NULL;
     }
     *watcher =
-        (struct watcher){.reader.position = registry_head(api->options.registry), .deadline = clock_now().mono + wait};
+        (struct watcher){.reader.sequence = registry_head(api->options.registry), .deadline = clock_now().mono + wait};
     http_set_state(request, watcher, watcher_free);
     if (!query_upper(request, "app", &watcher->app))
         return NULL;
@@ -207,7 +208,7 @@ void api_watch(struct http_request *request, void *ctx)
     const char *resumed = http_header(request, "Last-Event-ID");
     const char *name = text_is_empty(resumed) ? "cursor" : "Last-Event-ID";
     const char *cursor = text_is_empty(resumed) ? query_text(request, "cursor") : resumed;
-    enum err rc = cursor != NULL ? cursor_parse(cursor, api->options.node_id, &watcher->reader.position) : ERR_OK;
+    enum err rc = cursor != NULL ? cursor_parse(cursor, api->options.node_id, &watcher->reader.sequence) : ERR_OK;
     if (rc != ERR_OK)
         reply_failure(request, rc, name);
     else if (http_negotiate(request, offered, COUNT_OF(offered)) == 1)

@@ -138,7 +138,7 @@ enum err survey_open(struct survey *survey, struct callers *callers, const char 
     survey_close(survey);
     char *text = json_dumps(survey->question = question, JSON_COMPACT);
     if (text != NULL)
-        survey->query = query_open(callers->options.cluster, path, text);
+        survey->query = peer_query_open(callers->options.cluster, path, text);
     free(text);
     return survey->query != NULL ? ERR_OK : ERR_NOMEM;
 }
@@ -146,11 +146,11 @@ enum err survey_open(struct survey *survey, struct callers *callers, const char 
 void survey_close(struct survey *survey)
 {
     json_decref(survey->question);
-    query_close(survey->query);
+    peer_query_close(survey->query);
     *survey = (struct survey){0};
 }
 
-json_t *survey_parse(const struct query_answer *answer)
+json_t *survey_parse(const struct peer_query_answer *answer)
 {
     json_t *tree = NULL;
     wire_json_parse(buf_text(&answer->reply), answer->reply.len,

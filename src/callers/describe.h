@@ -18,4 +18,4 @@ bool name_callers(struct callers *callers, json_t *described);
 enum err survey_open(struct survey *survey, struct callers *callers, const char *path, json_t *question);
 
 /* NULL if the peer did not answer, or not with an object. */
-json_t *survey_parse(const struct query_answer *answer);
+json_t *survey_parse(const struct peer_query_answer *answer);

@@ -6,7 +6,7 @@
 /* Enough of an application's instances to know its VIPs, however large it is. */
 #define MAX_SAMPLES 16
 
-struct page {
+struct caller_page {
     struct callers *callers;
     mono_ms now;
     const char *app;
@@ -25,7 +25,7 @@ static bool same_text(const char *a, const char *b)
 static void take_sample(void *ctx, const struct served *served, const struct lease *lease)
 {
     (void)lease;
-    struct page *page = ctx;
+    struct caller_page *page = ctx;
     const char *const *text = served->instance->fields.text;
     for (size_t i = 0; i < MAX_SAMPLES && strcmp(served->instance->key->app, page->app) == 0; i++) {
         if (page->samples[i] == NULL)
@@ -37,7 +37,7 @@ static void take_sample(void *ctx, const struct served *served, const struct lea
     }
 }
 
-static bool sees_app(const struct page *page, const struct caller *caller)
+static bool sees_app(const struct caller_page *page, const struct caller *caller)
 {
     bool sees = page->app == NULL || scope_covers_application(caller->scope, page->app);
     for (size_t i = 0; !sees && i < MAX_SAMPLES && page->samples[i] != NULL; i++)
@@ -47,7 +47,7 @@ static bool sees_app(const struct page *page, const struct caller *caller)
 
 static void collect(void *ctx, struct caller *caller)
 {
-    struct page *page = ctx;
+    struct caller_page *page = ctx;
     if (caller->id > page->after && page->now < caller_forgotten_at(page->callers, caller) && sees_app(page, caller))
         page->failed |= json_array_append_new(page->found, describe_caller(page->callers, caller)) != 0;
 }
@@ -55,7 +55,7 @@ static void collect(void *ctx, struct caller *caller)
 /* Shards are in order of id, so the rest have only later ones. */
 static bool wants_more(void *ctx)
 {
-    const struct page *page = ctx;
+    const struct caller_page *page = ctx;
     return json_array_size(page->found) <= page->limit;
 }
 
@@ -100,12 +100,12 @@ enum err callers_answer_list(struct callers *callers, json_t *question, json_t *
     json_int_t limit = number_at(question, "limit");
     if (limit < 1 || limit > CALLERS_MAX_PAGE)
         return err_set(why, ERR_INVALID, "limit must be from 1 to %d", CALLERS_MAX_PAGE);
-    struct page page = {.callers = callers,
-                        .now = callers_now(callers).mono,
-                        .app = json_string_value(json_object_get(question, "app")),
-                        .after = id_from_json(json_object_get(question, "after")),
-                        .limit = (size_t)limit,
-                        .found = json_array()};
+    struct caller_page page = {.callers = callers,
+                               .now = callers_now(callers).mono,
+                               .app = json_string_value(json_object_get(question, "app")),
+                               .after = id_from_json(json_object_get(question, "after")),
+                               .limit = (size_t)limit,
+                               .found = json_array()};
     if (page.app != NULL)
         registry_visit(callers->options.registry, callers_now(callers), take_sample, &page);
     callers_walk(callers, (unsigned)(page.after >> 56), collect, wants_more, &page);
@@ -135,7 +135,7 @@ json_t *callers_conclude_list(struct callers *callers, struct survey *survey)
     json_decref(own);
 
     size_t count, limit = (size_t)number_at(survey->question, "limit");
-    const struct query_answer *answers = query_answers(survey->query, &count);
+    const struct peer_query_answer *answers = peer_query_answers(survey->query, &count);
     bool failed = false;
     for (size_t i = 0; i < count; i++) {
         json_t *answer = survey_parse(&answers[i]);

@@ -120,7 +120,7 @@ static void assess_caller(void *ctx, struct caller *caller)
     mono_ms changed_at = assessment->change.time, allowance = caller->live ? 0 : options->cache_allowance;
     bool arrived = caller->first_seen >= changed_at && has_change(assessment, caller->first);
     mono_ms safe_at = caller->first.applied_at + allowance;
-    /* Nobody that it could have replaced is remembered for longer than this. */
+    /* Missing callers are dropped after this long, so an older arrival can match none. */
     bool recent = assessment->now - caller->first_seen <=
                   silence_limit(options->interval) + options->cache_allowance + APPLY_TIME;
     if (recent && (arrived || caller->moved))
@@ -372,7 +372,7 @@ static void add_answer(struct conclusion *conclusion, const char *url, json_t *t
 enum err callers_conclude_reach(struct callers *callers, struct survey *survey, struct reach *reach)
 {
     size_t count;
-    const struct query_answer *answers = query_answers(survey->query, &count);
+    const struct peer_query_answer *answers = peer_query_answers(survey->query, &count);
     json_t *own;
     enum err rc = callers_answer_reach(callers, survey->question, &own, NULL);
     if (rc != ERR_OK)

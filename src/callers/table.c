@@ -94,7 +94,7 @@ mono_ms caller_forgotten_at(const struct callers *callers, const struct caller *
     return caller->active > 0 ? MONO_NEVER : caller->silent_since + silence_limit(caller_interval(callers, caller));
 }
 
-/* A caller that has fallen silent may still be using its cache, so its entry is kept for that long too. */
+/* A caller that has fallen silent may still be using its cache, so it is kept for that long too. */
 static void age(void *ctx, struct caller *caller)
 {
     struct callers *callers = ctx;
@@ -268,7 +268,8 @@ static uint64_t id_without_cookie(const struct callers *callers, uint64_t identi
     return mix(identity, callers->options.node_id);
 }
 
-/* Then everyone behind a caller without a cookie has turned out to return cookies, and is followed by itself. */
+/* A caller without a cookie is dropped once every cookie that it was given has come back: each process behind it is
+ * then followed by itself. */
 static void drop_if_all_returned(struct callers *callers, struct caller *caller)
 {
     if (!caller->has_cookie && caller->unreturned == 0 && caller->active == 0)

@@ -59,7 +59,7 @@ struct callers {
 
 static inline struct moment callers_now(const struct callers *callers)
 {
-    return callers->options.clock->now(callers->options.clock);
+    return clock_read(callers->options.clock);
 }
 
 /* A caller that has been silent for this long has gone. It rides out one lost poll. */
@@ -68,7 +68,7 @@ static inline mono_ms silence_limit(mono_ms interval)
     return interval * 5 / 2;
 }
 
-/* ---- Callers hold the lock ---- */
+/* ---- With the lock held ---- */
 
 static inline mono_ms caller_longest_gap(const struct caller *caller)
 {

@@ -125,7 +125,7 @@ static void take_writes(struct catalog *catalog)
 {
     while (catalog->written && pthread_mutex_trylock(&catalog->lock) == 0) {
         catalog->written = false;
-        if (catch_up(catalog, catalog->clock->now(catalog->clock), true) != ERR_OK)
+        if (catch_up(catalog, clock_read(catalog->clock), true) != ERR_OK)
             waiters_wake(catalog->waiters, NULL);
         pthread_mutex_unlock(&catalog->lock);
     }
@@ -168,7 +168,7 @@ static void region_index_init(struct catalog *catalog, size_t number, struct cat
         .by_id = {.order = BY_ID, .chunk_limit = LISTED_CHUNK_LIMIT, .budget = catalog->options.budget},
     };
     follower_init(&region->follower, given.registry);
-    region->follower.position = 0;
+    region->follower.sequence = 0;
     index_init(&region->index, catalog, (region_set)1 << number);
 }
 
@@ -252,7 +252,7 @@ static enum err copy_local(struct catalog *catalog, struct moment now, struct li
     if (rc != ERR_OK)
         return rc;
     bool copied = list_copy(copy, &catalog->regions[0].index.listed);
-    copy->items.sequence = catalog->regions[0].follower.position;
+    copy->items.sequence = catalog->regions[0].follower.sequence;
     catalog_leave(catalog);
     return copied ? ERR_OK : ERR_NOMEM;
 }
@@ -268,7 +268,7 @@ static enum err copy_application(struct catalog *catalog, const char *app, struc
     struct catalog_item *item;
     while (rc == ERR_OK && (item = snapshot_next(&listed->items, &at)) != NULL && strcmp(item->key->app, app) == 0)
         rc = list_put(copy, item) ? ERR_OK : ERR_NOMEM;
-    copy->items.sequence = catalog->regions[0].follower.position;
+    copy->items.sequence = catalog->regions[0].follower.sequence;
     catalog_leave(catalog);
     if (rc != ERR_OK)
         list_clear(copy);

@@ -133,7 +133,7 @@ static bool merge_listed(struct index *merged, const struct region_index *region
     return true;
 }
 
-/* A new index needs a past, since its first reader may have its listing from another node. */
+/* Fills in a new index's recent changes, since its first reader may have got its listing from another node. */
 static bool merge_recent(struct index *merged, const struct region_index *region)
 {
     struct snapshot_cursor at = {0};

@@ -161,7 +161,7 @@ static enum err add_patterns(struct scope *scope, const char *only, const char *
     }
     if (rc != ERR_OK || own == NULL || (rc = add_pattern(scope, "for", own, strlen(own), why)) != ERR_OK)
         return rc;
-    /* A sign that has a meaning in a scope becomes the wildcard for one byte. */
+    /* Replaces glob characters and separators with `?`, so that the name stays one pattern and still matches. */
     for (char *sign = scope->patterns[scope->count - 1].text; (sign = strpbrk(sign, WILDCARDS "+,")) != NULL;)
         *sign++ = '?';
     return ERR_OK;

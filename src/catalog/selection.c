@@ -27,7 +27,7 @@ struct selection {
 };
 
 /* One update, from `index` as it was at `position`. */
-struct update {
+struct selection_update {
     struct selection *selection;
     const struct index *index;
     uint64_t position;
@@ -94,7 +94,7 @@ static bool may_select(const struct selection *selection, uint64_t bits)
                                           : (selection->name_bits & ~bits) == 0;
 }
 
-static bool selects(struct update *update, const struct catalog_item *item)
+static bool selects(struct selection_update *update, const struct catalog_item *item)
 {
     if (!may_select(update->selection, item->name_bits))
         return false;
@@ -111,14 +111,14 @@ static bool selects(struct update *update, const struct catalog_item *item)
 
 /* ---- Updating ---- */
 
-typedef bool take_fn(struct update *update, struct catalog_item *item);
+typedef bool take_fn(struct selection_update *update, struct catalog_item *item);
 
-static bool take_listed(struct update *update, struct catalog_item *item)
+static bool take_listed(struct selection_update *update, struct catalog_item *item)
 {
     return list_put(&update->selection->listed, item);
 }
 
-static bool take_recent(struct update *update, struct catalog_item *item)
+static bool take_recent(struct selection_update *update, struct catalog_item *item)
 {
     struct selection *selection = update->selection;
     return list_apply(&selection->listed, item) &&
@@ -126,14 +126,14 @@ static bool take_recent(struct update *update, struct catalog_item *item)
 }
 
 /* The instance has left only if its present names are not selected. */
-static bool take_renamed(struct update *update, struct catalog_item *removal)
+static bool take_renamed(struct selection_update *update, struct catalog_item *removal)
 {
     const struct catalog_item *present = list_find(&update->index->listed, place_listed(removal->key));
     return (present != NULL && selects(update, present)) || take_recent(update, removal);
 }
 
 /* Takes the selected items whose position is above `after`. */
-static enum err take_each(struct update *update, const struct list *list, uint64_t after, take_fn *take)
+static enum err take_each(struct selection_update *update, const struct list *list, uint64_t after, take_fn *take)
 {
     for (size_t i = 0; list->items.newest > after && i < list->items.chunk_count; i++) {
         const struct catalog_chunk *chunk = list->items.chunks[i];
@@ -152,13 +152,13 @@ static enum err take_each(struct update *update, const struct list *list, uint64
 }
 
 /* After an error, this can be repeated from the same position. */
-static enum err take_changes(struct update *update, uint64_t after)
+static enum err take_changes(struct selection_update *update, uint64_t after)
 {
     enum err rc = take_each(update, &update->index->renamed, after, take_renamed);
     return rc != ERR_OK ? rc : take_each(update, &update->index->recent, after, take_recent);
 }
 
-static enum err take_application(struct update *update)
+static enum err take_application(struct selection_update *update)
 {
     const struct list *all = &update->index->listed;
     struct snapshot_cursor at = list_seek(all, (struct place){.app = update->selection->name, .id = ""});
@@ -171,7 +171,7 @@ static enum err take_application(struct update *update)
     return ERR_OK;
 }
 
-static enum err fill(struct update *update)
+static enum err fill(struct selection_update *update)
 {
     struct selection *selection = update->selection;
     selection->regions = 0;
@@ -194,7 +194,7 @@ static bool is_current(const struct selection *selection, const struct index *in
            selection->expiries == index->expiries;
 }
 
-static enum err follow(struct update *update)
+static enum err follow(struct selection_update *update)
 {
     struct selection *selection = update->selection;
     if (selection->expiries != update->index->expiries) {
@@ -205,7 +205,7 @@ static enum err follow(struct update *update)
     return take_changes(update, selection->position);
 }
 
-static enum err copy_all(struct update *update)
+static enum err copy_all(struct selection_update *update)
 {
     struct selection *selection = update->selection;
     const struct index *index = update->index;
@@ -213,7 +213,7 @@ static enum err copy_all(struct update *update)
                                                                                                           : ERR_NOMEM;
 }
 
-static enum err run_update(struct update *update)
+static enum err run_update(struct selection_update *update)
 {
     struct selection *selection = update->selection;
     const struct index *index = update->index;
@@ -231,7 +231,7 @@ static enum err run_update(struct update *update)
 }
 
 /* Releases the catalog's lock first. */
-static enum err run_update_unlocked(struct update *update)
+static enum err run_update_unlocked(struct selection_update *update)
 {
     const struct index *index = update->index;
     struct index copy = {.regions = index->regions, .forgotten = index->forgotten, .expiries = index->expiries};
@@ -266,7 +266,8 @@ enum err selection_update(struct selection *selection, struct moment now, bool q
     if (rc != ERR_OK)
         return rc;
     const struct index *index = index_of(catalog, regions_to_read(catalog, &selection->selector), quick);
-    struct update update = {selection, index, catalog->position, catalog->horizon, quick ? QUICK_WORK : INT64_MAX};
+    struct selection_update update = {selection, index, catalog->position, catalog->horizon,
+                                      quick ? QUICK_WORK : INT64_MAX};
     if (index != NULL && !quick) {
         rc = run_update_unlocked(&update);
     } else {

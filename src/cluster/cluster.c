@@ -10,17 +10,6 @@
 #define BATCH_SIZE 1000
 #define MAX_SINGLE_TASKS 10000
 
-const char *peer_kind_name(enum peer_kind kind)
-{
-    static const char *const names[] = {"unknown", "muster", "eureka", "self"};
-    return names[kind];
-}
-
-struct moment cluster_now(const struct cluster *cluster)
-{
-    return cluster->options.clock->now(cluster->options.clock);
-}
-
 struct peer_header cluster_header(const struct cluster *cluster)
 {
     return (struct peer_header){

@@ -8,13 +8,13 @@
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
 /* A word of a record becomes part of a URL, where anything else could change the port or path. */
-static enum err check_names(const struct buf *names, const char *source, struct errmsg *why)
+static enum err check_names(const struct buf *names, const char *record_name, struct errmsg *why)
 {
     for (size_t at = 0; at < names->len; at += strlen(names->data + at) + 1) {
         const char *name = names->data + at;
         if (name[strspn(name, HOST_CHARACTERS)] != '\0')
             return err_set(why, ERR_INVALID, "the TXT record of %s must hold host names with spaces between, not '%s'",
-                           source, name);
+                           record_name, name);
     }
     return ERR_OK;
 }
@@ -23,14 +23,14 @@ static enum err check_names(const struct buf *names, const char *source, struct 
 static enum err read_names(const struct dns_options *options, const char *label, const char *domain, struct buf *names,
                            struct errmsg *why)
 {
-    struct buf source = {0};
-    buf_printf(&source, "txt.%s", label);
+    struct buf record_name = {0};
+    buf_printf(&record_name, "txt.%s", label);
     if (domain != NULL)
-        buf_printf(&source, ".%s", domain);
-    enum err rc = source.failed ? err_nomem(why) : dns_query_words(options, source.data, names, why);
+        buf_printf(&record_name, ".%s", domain);
+    enum err rc = record_name.failed ? err_nomem(why) : dns_query_words(options, record_name.data, names, why);
     if (rc == ERR_OK)
-        rc = check_names(names, source.data, why);
-    buf_free(&source);
+        rc = check_names(names, record_name.data, why);
+    buf_free(&record_name);
     return rc;
 }
 

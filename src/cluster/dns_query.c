@@ -7,7 +7,7 @@
 
 #define ANSWER_SIZE 4096
 
-struct lookup {
+struct dns_lookup {
     const struct dns_options *options;
     struct __res_state resolver;
     const char *name;
@@ -16,7 +16,7 @@ struct lookup {
 };
 
 /* Looks for the name in one search domain, or as it is if `domain` is NULL. */
-typedef enum err attempt_fn(struct lookup *lookup, const char *domain);
+typedef enum err attempt_fn(struct dns_lookup *lookup, const char *domain);
 
 /* glibc keeps IPv6 servers apart, in memory that res_nclose frees. */
 static bool use_server(res_state resolver, const struct sockaddr_storage *server)
@@ -75,7 +75,7 @@ static bool add_record(struct buf *found, ns_type type, const unsigned char *dat
 }
 
 /* Records of another type are the aliases that lead to the name. */
-static enum err read_answer(struct lookup *lookup, ns_type type, const unsigned char *answer, int len)
+static enum err read_answer(struct dns_lookup *lookup, ns_type type, const unsigned char *answer, int len)
 {
     size_t before = lookup->found->len;
     ns_msg message;
@@ -92,7 +92,7 @@ static enum err read_answer(struct lookup *lookup, ns_type type, const unsigned 
     return lookup->found->len > before ? ERR_OK : ERR_NOT_FOUND;
 }
 
-static enum err ask(struct lookup *lookup, const char *domain, ns_type type)
+static enum err ask(struct dns_lookup *lookup, const char *domain, ns_type type)
 {
     if (cancel_requested(lookup->options->cancel))
         return err_set(lookup->why, ERR_CANCELLED, "the DNS look-up of %s was cancelled", lookup->name);
@@ -112,13 +112,13 @@ static enum err ask(struct lookup *lookup, const char *domain, ns_type type)
     return err_set(lookup->why, ERR_IO, "the DNS server gave no answer for %s, or refused it", lookup->name);
 }
 
-static enum err attempt_words(struct lookup *lookup, const char *domain)
+static enum err attempt_words(struct dns_lookup *lookup, const char *domain)
 {
     return ask(lookup, domain, ns_t_txt);
 }
 
 /* Some servers refuse to be asked for AAAA records of a name that has only A records. */
-static enum err attempt_addresses(struct lookup *lookup, const char *domain)
+static enum err attempt_addresses(struct dns_lookup *lookup, const char *domain)
 {
     enum err v4 = ask(lookup, domain, ns_t_a);
     if (v4 != ERR_OK && v4 != ERR_NOT_FOUND)
@@ -128,7 +128,7 @@ static enum err attempt_addresses(struct lookup *lookup, const char *domain)
 }
 
 /* In the order of resolv.conf(5). Returns how many there are. */
-static size_t list_domains(const struct lookup *lookup, const char *domains[MAXDNSRCH + 1])
+static size_t list_domains(const struct dns_lookup *lookup, const char *domains[MAXDNSRCH + 1])
 {
     size_t dots = 0, count = 0;
     for (const char *at = lookup->name; *at != '\0'; at++)
@@ -146,7 +146,7 @@ static size_t list_domains(const struct lookup *lookup, const char *domains[MAXD
 }
 
 /* res_nsearch could neither be stopped between domains, nor take A and AAAA records from the same one. */
-static enum err search(struct lookup *lookup, attempt_fn *attempt)
+static enum err search(struct dns_lookup *lookup, attempt_fn *attempt)
 {
     const char *domains[MAXDNSRCH + 1];
     size_t count = list_domains(lookup, domains);
@@ -160,7 +160,7 @@ static enum err search(struct lookup *lookup, attempt_fn *attempt)
     return unanswered ? ERR_IO : err_set(lookup->why, ERR_NOT_FOUND, "DNS has no records for %s", lookup->name);
 }
 
-static enum err look_up(struct lookup *lookup, attempt_fn *attempt)
+static enum err look_up(struct dns_lookup *lookup, attempt_fn *attempt)
 {
     if (res_ninit(&lookup->resolver) != 0)
         return err_errno(lookup->why, "the resolver's configuration cannot be read");
@@ -174,10 +174,11 @@ static enum err look_up(struct lookup *lookup, attempt_fn *attempt)
 
 enum err dns_query_words(const struct dns_options *options, const char *name, struct buf *found, struct errmsg *why)
 {
-    return look_up(&(struct lookup){.options = options, .name = name, .found = found, .why = why}, attempt_words);
+    return look_up(&(struct dns_lookup){.options = options, .name = name, .found = found, .why = why}, attempt_words);
 }
 
 enum err dns_query_addresses(const struct dns_options *options, const char *name, struct buf *found, struct errmsg *why)
 {
-    return look_up(&(struct lookup){.options = options, .name = name, .found = found, .why = why}, attempt_addresses);
+    return look_up(&(struct dns_lookup){.options = options, .name = name, .found = found, .why = why},
+                   attempt_addresses);
 }

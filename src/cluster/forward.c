@@ -63,8 +63,7 @@ static enum err repair_all(void *ctx)
 void forward_start(struct cluster *cluster)
 {
     cluster->follower = (struct follower){forward_change, repair_all, cluster, .lock = &cluster->lock};
-    follower_init(&cluster->follower, cluster->options.registry);
-    follower_subscribe(&cluster->follower);
+    follower_start(&cluster->follower, cluster->options.registry);
     registry_set_renewal_hook(cluster->options.registry, forward_renewal, cluster);
 }
 

@@ -5,10 +5,15 @@
 
 #define MAX_WAKES 16 /* in one probe interval, so that two nodes that fail each other do not spin */
 
-/* How long a sign of a balancer counts; a new URL is watched for one; and a stranger is remembered. */
-#define BALANCER_MEMORY MINUTES(10)
+/* How long a new URL is watched for signs of a balancer, and how long a stranger is remembered. */
 #define BALANCER_WATCH MINUTES(2)
 #define STRANGER_MEMORY SECONDS(60)
+
+const char *peer_kind_name(enum peer_kind kind)
+{
+    static const char *const names[] = {"unknown", "muster", "eureka", "self"};
+    return names[kind];
+}
 
 void peer_schedule_sync(struct peer *peer)
 {
@@ -86,30 +91,6 @@ void cluster_notice_java_batch(struct cluster *cluster)
 }
 
 /* ---- Hellos to a peer ---- */
-
-/* Ids are new for each process, so one that comes back after another shows that several nodes are behind the URL. */
-void greet_note_answerer(struct job *job, uint64_t node, uint64_t earlier)
-{
-    struct peer *peer = job->peer;
-    mono_ms now = job_now(job).mono;
-    pthread_mutex_lock(&peer->cluster->lock);
-    size_t at = 0;
-    while (at < REMEMBERED_NODES - 1 && peer->answerers[at] != node)
-        at++;
-    bool several = (at > 0 && peer->answerers[at] == node) || (earlier != 0 && earlier != node);
-    memmove(&peer->answerers[1], &peer->answerers[0], at * sizeof node);
-    peer->answerers[0] = node;
-    bool news = several && !peer_is_balancer(peer, now);
-    if (several)
-        peer->balancer_until = now + BALANCER_MEMORY;
-    pthread_mutex_unlock(&peer->cluster->lock);
-
-    job->balancer |= several;
-    if (news)
-        log_warn("%s is a load balancer in front of several nodes, so changes can take a round of repair to reach them "
-                 "all; name each node in defaultZone, or find them with muster.peers.dns-url",
-                 peer->shown_url);
-}
 
 /* A reading of the peer's clock is at least as old as its reply, so each gives a lower bound. The best one is kept,
  * less a thousandth of the time since for drift. */

@@ -10,7 +10,7 @@
 #define MAX_ITEMS 250
 #define ITEMS_PER_TASK 4
 
-struct outgoing {
+struct java_request {
     struct job *job;
     struct call call;
     size_t count;
@@ -20,25 +20,19 @@ struct outgoing {
     } sent[MAX_ITEMS];
 };
 
-static void add_item(struct outgoing *outgoing, struct wire_batch_item item, enum wire_action action)
+static void add_item(struct java_request *request, struct wire_batch_item item, enum wire_action action)
 {
     item.action = action;
-    wire_batch_add(&outgoing->call.body, &item);
-    outgoing->sent[outgoing->count].action = action;
-    outgoing->sent[outgoing->count++].key = key_ref(item.key);
+    wire_batch_add(&request->call.body, &item);
+    request->sent[request->count].action = action;
+    request->sent[request->count++].key = key_ref(item.key);
 }
 
-/* A Java peer would take any other reason for a status as the instance's own report. */
-static enum status own_status(const struct record *record)
-{
-    return status_decide(record, (struct status_context){0}).status;
-}
-
-static void add_override(struct outgoing *outgoing, struct wire_batch_item item, const struct record *record)
+static void add_override(struct java_request *request, struct wire_batch_item item, const struct record *record)
 {
     bool set = item.override != STATUS_UNKNOWN;
-    item.status = set ? item.override : own_status(record);
-    add_item(outgoing, item, set ? WIRE_STATUS_UPDATE : WIRE_DELETE_OVERRIDE);
+    item.status = set ? item.override : status_of_record(record);
+    add_item(request, item, set ? WIRE_STATUS_UPDATE : WIRE_DELETE_OVERRIDE);
 }
 
 /* Java keeps the higher dirty time, so one that was cancelled here must be cancelled there. */
@@ -49,12 +43,13 @@ static bool must_cancel(const struct record *record, uint32_t flags)
     return stamp_exists(record->cancellation.stamp) && ((flags & SEND_CANCEL) || superseded);
 }
 
-static void add_task(struct outgoing *outgoing, const struct replica *replica, uint32_t flags, wall_ms now)
+/* A Java peer is not told of a group's effect, which it would take for the instance's own report. */
+static void add_task(struct java_request *request, const struct replica *replica, uint32_t flags, wall_ms now)
 {
     const struct record *record = &replica->record;
     struct served served = {
         .instance = record->registration.instance,
-        .status = own_status(record),
+        .status = status_of_record(record),
         .override = record_override(record),
         .dirty = record->registration.dirty,
         .updated_at = now,
@@ -65,37 +60,37 @@ static void add_task(struct outgoing *outgoing, const struct replica *replica, u
                                    .override = served.override,
                                    .served = &served};
     if (must_cancel(record, flags))
-        add_item(outgoing, item, WIRE_CANCEL);
+        add_item(request, item, WIRE_CANCEL);
     if (replica->ages.listed && (flags & (SEND_CANCEL | SEND_REGISTER)))
-        add_item(outgoing, item, WIRE_REGISTER);
+        add_item(request, item, WIRE_REGISTER);
     if (served.instance != NULL && (flags & SEND_OVERRIDE))
-        add_override(outgoing, item, record);
+        add_override(request, item, record);
     if (replica->ages.listed && (flags & SEND_RENEWAL))
-        add_item(outgoing, item, WIRE_HEARTBEAT);
+        add_item(request, item, WIRE_HEARTBEAT);
 }
 
-static void pack(struct outgoing *outgoing, const struct dispatch_batch *batch, size_t *next)
+static void pack(struct java_request *request, const struct dispatch_batch *batch, size_t *next)
 {
-    struct moment now = job_now(outgoing->job);
-    wire_batch_open(&outgoing->call.body);
-    while (*next < batch->count && outgoing->count + ITEMS_PER_TASK <= MAX_ITEMS &&
-           outgoing->call.body.len < job_message_budget(outgoing->job)) {
+    struct moment now = job_now(request->job);
+    wire_batch_open(&request->call.body);
+    while (*next < batch->count && request->count + ITEMS_PER_TASK <= MAX_ITEMS &&
+           request->call.body.len < job_message_budget(request->job)) {
         const struct dispatch_task *task = &batch->tasks[(*next)++];
         struct replica replica;
-        if (job_export(outgoing->job, task, now, &replica) != ERR_OK)
+        if (job_export(request->job, task, now, &replica) != ERR_OK)
             continue;
-        add_task(outgoing, &replica, task->flags, now.wall);
+        add_task(request, &replica, task->flags, now.wall);
         record_release(&replica.record);
     }
-    wire_batch_close(&outgoing->call.body);
+    wire_batch_close(&request->call.body);
 }
 
 static void take_result(void *ctx, const struct wire_reply_item *result)
 {
-    struct outgoing *outgoing = ctx;
-    struct job *job = outgoing->job;
-    struct key *key = outgoing->sent[result->index].key;
-    enum wire_action action = outgoing->sent[result->index].action;
+    struct java_request *request = ctx;
+    struct job *job = request->job;
+    struct key *key = request->sent[result->index].key;
+    enum wire_action action = request->sent[result->index].action;
     if (result->status_code == 404 && action != WIRE_REGISTER) {
         if (action != WIRE_CANCEL)
             job_enqueue(job, key, SEND_REGISTER);
@@ -111,16 +106,16 @@ static void take_result(void *ctx, const struct wire_reply_item *result)
 
 enum err java_send_request(struct job *job, const struct dispatch_batch *batch, size_t *next)
 {
-    struct outgoing outgoing = {.job = job, .call = {.method = "POST", .path = JAVA_BATCH_PATH}};
-    pack(&outgoing, batch, next);
-    enum err rc = job_call(job, &outgoing.call);
-    const struct buf *reply = &outgoing.call.reply;
-    if (rc == ERR_OK && (rc = wire_read_reply(buf_text(reply), reply->len, outgoing.count,
-                                              &job->peer->cluster->options.limits, take_result, &outgoing, &job->why)))
+    struct java_request request = {.job = job, .call = {.method = "POST", .path = JAVA_BATCH_PATH}};
+    pack(&request, batch, next);
+    enum err rc = job_call(job, &request.call);
+    const struct buf *reply = &request.call.reply;
+    if (rc == ERR_OK && (rc = wire_read_reply(buf_text(reply), reply->len, request.count,
+                                              &job->peer->cluster->options.limits, take_result, &request, &job->why)))
         err_write(&job->why, "its reply cannot be read: %s", job->why.text);
-    for (size_t i = 0; i < outgoing.count; i++)
-        key_unref(outgoing.sent[i].key);
-    call_free(&outgoing.call);
+    for (size_t i = 0; i < request.count; i++)
+        key_unref(request.sent[i].key);
+    call_free(&request.call);
     return rc;
 }
 

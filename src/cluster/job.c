@@ -11,6 +11,9 @@
 #define TRIES_IF_SELF 3
 #define TRIES_IF_BALANCER 16
 
+/* How long a sign of a balancer counts. */
+#define BALANCER_MEMORY MINUTES(10)
+
 struct moment job_now(const struct job *job)
 {
     return cluster_now(job->peer->cluster);
@@ -121,6 +124,31 @@ static enum err read_answer(struct job *job, struct answer *answer)
     return ERR_OK;
 }
 
+/* Ids are new for each process, so one that comes back after another shows that several nodes are behind the URL.
+ * `earlier` answered the try before, or is 0. */
+static void note_answerer(struct job *job, uint64_t node, uint64_t earlier)
+{
+    struct peer *peer = job->peer;
+    mono_ms now = job_now(job).mono;
+    pthread_mutex_lock(&peer->cluster->lock);
+    size_t at = 0;
+    while (at < REMEMBERED_NODES - 1 && peer->answerers[at] != node)
+        at++;
+    bool several = (at > 0 && peer->answerers[at] == node) || (earlier != 0 && earlier != node);
+    memmove(&peer->answerers[1], &peer->answerers[0], at * sizeof node);
+    peer->answerers[0] = node;
+    bool news = several && !peer_is_balancer(peer, now);
+    if (several)
+        peer->balancer_until = now + BALANCER_MEMORY;
+    pthread_mutex_unlock(&peer->cluster->lock);
+
+    job->balancer |= several;
+    if (news)
+        log_warn("%s is a load balancer in front of several nodes, so changes can take a round of repair to reach them "
+                 "all; name each node in defaultZone, or find them with muster.peers.dns-url",
+                 peer->shown_url);
+}
+
 enum err job_ask(struct job *job, const char *path, struct peer_builder *builder, mono_ms dated, struct answer *answer)
 {
     answer->call = (struct call){.method = builder != NULL ? "POST" : "GET", .path = path};
@@ -138,7 +166,7 @@ enum err job_ask(struct job *job, const char *path, struct peer_builder *builder
         if (rc != ERR_OK || (rc = read_answer(job, answer)) != ERR_OK)
             return rc;
         uint64_t node = answer->message.header.node;
-        greet_note_answerer(job, node, earlier);
+        note_answerer(job, node, earlier);
         if (job->node != 0 ? node == job->node : node != self)
             return ERR_OK;
         if (tries >= (job->balancer ? TRIES_IF_BALANCER : node == self ? TRIES_IF_SELF : 1))

@@ -45,9 +45,6 @@ size_t job_message_budget(const struct job *job);
 /* Asks the URL who it is, and records the answer in the job and the peer. */
 enum err greet(struct job *job, struct peer_header *hello);
 
-/* Notes which node has answered, and whether that shows the URL to be a balancer. `earlier` answered the try before. */
-void greet_note_answerer(struct job *job, uint64_t node, uint64_t earlier);
-
 /* Sends the tasks from `*next` that fit into one request, and moves `*next` past them, whatever the result. */
 typedef enum err send_fn(struct job *job, const struct dispatch_batch *batch, size_t *next);
 send_fn muster_send_request, java_send_request;
@@ -64,7 +61,7 @@ enum err leases_confirm(struct job *job);
 struct question {
     uint64_t query, answer;
 };
-enum err query_send(struct job *job, const struct question *question);
+enum err peer_query_send(struct job *job, const struct question *question);
 
 enum err java_send_group(struct job *job, const struct dispatch_task *task);
 

@@ -6,7 +6,7 @@
 /* Each try may reach another node behind a balancer. */
 #define ASKS_IF_BALANCER 8
 
-struct inquiry {
+struct lease_request {
     struct job *job;
     struct peer_builder builder;
     size_t count;
@@ -14,13 +14,13 @@ struct inquiry {
     enum err rc;
 };
 
-static void send_inquiry(struct inquiry *inquiry)
+static void send_request(struct lease_request *request)
 {
-    struct job *job = inquiry->job;
+    struct job *job = request->job;
     struct answer answer = {0};
-    inquiry->count = 0;
-    inquiry->rc = job_ask(job, PEER_PATH_LEASES, &inquiry->builder, inquiry->dated, &answer);
-    for (size_t i = 0; inquiry->rc == ERR_OK && i < peer_message_lease_count(&answer.message); i++) {
+    request->count = 0;
+    request->rc = job_ask(job, PEER_PATH_LEASES, &request->builder, request->dated, &answer);
+    for (size_t i = 0; request->rc == ERR_OK && i < peer_message_lease_count(&answer.message); i++) {
         struct peer_lease lease = peer_message_lease(&answer.message, i);
         struct write write = job_write(job, ORIGIN_MUSTER_PEER);
         registry_merge_lease(job->registry, lease.app, lease.id, lease.ages, answer.asked_at, &write);
@@ -28,24 +28,24 @@ static void send_inquiry(struct inquiry *inquiry)
     answer_close(&answer);
 }
 
-static void inquire(void *ctx, const struct replica *replica)
+static void add_lease(void *ctx, const struct replica *replica)
 {
-    struct inquiry *inquiry = ctx;
-    if (inquiry->rc != ERR_OK)
+    struct lease_request *request = ctx;
+    if (request->rc != ERR_OK)
         return;
-    peer_builder_add_lease(&inquiry->builder, replica->record.key, replica->ages);
-    if (++inquiry->count == PEER_MAX_LEASES || peer_builder_size(&inquiry->builder) >= job_message_budget(inquiry->job))
-        send_inquiry(inquiry);
+    peer_builder_add_lease(&request->builder, replica->record.key, replica->ages);
+    if (++request->count == PEER_MAX_LEASES || peer_builder_size(&request->builder) >= job_message_budget(request->job))
+        send_request(request);
 }
 
 static enum err ask_once(struct job *job, enum doubt doubt)
 {
     struct moment now = job_now(job);
-    struct inquiry inquiry = {.job = job, .dated = now.mono};
-    registry_visit_doubtful(job->registry, doubt, now, inquire, &inquiry);
-    if (inquiry.count > 0)
-        send_inquiry(&inquiry);
-    return inquiry.rc;
+    struct lease_request request = {.job = job, .dated = now.mono};
+    registry_visit_doubtful(job->registry, doubt, now, add_lease, &request);
+    if (request.count > 0)
+        send_request(&request);
+    return request.rc;
 }
 
 enum err leases_ask(struct job *job, enum doubt doubt)

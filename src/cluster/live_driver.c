@@ -4,7 +4,7 @@
 
 #include "muster/dispatch/dispatcher.h"
 
-struct worker {
+struct peer_worker {
     struct peer *peer;
     enum worker_role role;
     struct dispatcher *dispatcher;
@@ -13,12 +13,12 @@ struct worker {
 };
 
 struct peer_link {
-    struct worker workers[WORKER_ROLES];
+    struct peer_worker workers[WORKER_ROLES];
 };
 
 static enum dispatch_result process_batch(void *ctx, const struct dispatch_batch *batch)
 {
-    const struct worker *worker = ctx;
+    const struct peer_worker *worker = ctx;
     return peer_process(worker->peer, worker->role, batch);
 }
 
@@ -52,8 +52,8 @@ static struct peer_link *open_link(struct driver *driver, struct peer *peer, con
     static const char *const names[WORKER_ROLES] = {"replication", "sync", "query"};
     bool complete = true;
     for (enum worker_role role = 0; role < WORKER_ROLES; role++) {
-        struct worker *worker = &link->workers[role];
-        *worker = (struct worker){.peer = peer, .role = role};
+        struct peer_worker *worker = &link->workers[role];
+        *worker = (struct peer_worker){.peer = peer, .role = role};
         cancel_init(&worker->cancel);
         worker->transport = transport_new(url, &((struct live_driver *)driver)->transport);
         worker->dispatcher =

@@ -21,9 +21,9 @@ static enum err finish(struct peer_builder *builder, struct buf *out, struct err
 
 enum err inbound_hello(const struct inbound *request, struct buf *out, struct errmsg *why)
 {
-    uint64_t caller;
-    if (request->caller != NULL && peer_parse_id(request->caller, &caller))
-        cluster_notice_hello(request->cluster, caller);
+    uint64_t sender;
+    if (request->sender != NULL && peer_parse_id(request->sender, &sender))
+        cluster_notice_hello(request->cluster, sender);
     /* Read before the digests, so that a node which opens just now is not taken for ready and empty. */
     struct peer_builder builder = {.header = cluster_header(request->cluster)};
     struct digests digests;
@@ -105,7 +105,7 @@ enum err inbound_changes(const struct inbound *request, struct buf *out, struct 
     return serve(request, take_changes, out, why);
 }
 
-struct page {
+struct record_page {
     struct visit *visit;
     struct numbers held; /* the digests of this node's records in the buckets so far */
     bool full;
@@ -113,7 +113,7 @@ struct page {
 
 static void offer_record(void *ctx, const struct replica *replica)
 {
-    struct page *page = ctx;
+    struct record_page *page = ctx;
     uint64_t digest = record_digest(&replica->record);
     numbers_add(&page->held, digest);
     if (numbers_contain(&page->visit->message.digests, digest))
@@ -123,8 +123,8 @@ static void offer_record(void *ctx, const struct replica *replica)
         peer_builder_add_record(&page->visit->reply, replica);
 }
 
-/* Only a page that covers every bucket can tell which of the caller's records this node lacks. */
-static void list_wanted(struct page *page)
+/* Only a page that covers every bucket can tell which of the sender's records this node lacks. */
+static void list_wanted(struct record_page *page)
 {
     const struct numbers *theirs = &page->visit->message.digests;
     numbers_sort(&page->held);
@@ -141,7 +141,7 @@ static enum err offer_records(struct visit *visit, struct errmsg *why)
             (i > 0 && numbers_at(buckets, i) <= numbers_at(buckets, i - 1)))
             return err_set(why, ERR_INVALID, "indexes must be rising bucket numbers below %d", REGISTRY_BUCKETS);
 
-    struct page page = {.visit = visit};
+    struct record_page page = {.visit = visit};
     numbers_sort(&visit->message.digests);
     for (size_t i = 0; i < numbers_count(buckets) && !page.full; i++) {
         unsigned bucket = (unsigned)numbers_at(buckets, i);

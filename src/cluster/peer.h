@@ -74,7 +74,7 @@ struct cluster {
     bool opening; /* one thread has undertaken to set `ready_at` */
     bool copied;  /* from a peer, in this run */
     struct follower follower;
-    struct query *queries; /* the open ones, by id */
+    struct peer_query *queries; /* the open ones, by id */
     uint64_t last_query;
     struct stranger strangers[MAX_STRANGERS];
     mono_ms java_caller_until; /* a Java server is known to exist until then */
@@ -82,7 +82,10 @@ struct cluster {
     unsigned wakes; /* by strangers' hellos, in that period */
 };
 
-struct moment cluster_now(const struct cluster *cluster);
+static inline struct moment cluster_now(const struct cluster *cluster)
+{
+    return clock_read(cluster->options.clock);
+}
 
 /* What a node says of itself in every message. */
 struct peer_header cluster_header(const struct cluster *cluster);

@@ -70,7 +70,7 @@ static enum err do_replication(struct job *job, const struct dispatch_batch *bat
 
 static enum err do_query(struct job *job, const struct dispatch_task *task)
 {
-    return task->flags == SEND_QUESTION ? query_send(job, task->id) : leases_confirm(job);
+    return task->flags == SEND_QUESTION ? peer_query_send(job, task->id) : leases_confirm(job);
 }
 
 static struct job begin_job(struct peer *peer, enum worker_role role)

@@ -28,7 +28,7 @@ struct region {
     struct log_limit problems;
 };
 
-struct fetch {
+struct region_fetch {
     struct region *region;
     struct moment now;
     struct cancel *cancel;
@@ -65,14 +65,14 @@ struct registry *region_registry(const struct region *region)
 
 static enum err take_change(void *ctx, const struct served *served, struct errmsg *why)
 {
-    struct fetch *fetch = ctx;
+    struct region_fetch *fetch = ctx;
     struct region_copy *copy = &fetch->region->copy;
     return served->action == ACTION_DELETED ? region_copy_remove(copy, served->instance->key, fetch->now.wall, why)
                                             : region_copy_put(copy, served, fetch->now.wall, why);
 }
 
 /* Cancelled and evicted instances count, for as long as they are remembered. */
-static bool is_ours(const struct fetch *fetch, const struct key *key)
+static bool is_ours(const struct region_fetch *fetch, const struct key *key)
 {
     struct replica replica;
     if (registry_export(fetch->region->options.local, key->app, key->id, fetch->now, &replica) != ERR_OK)
@@ -84,7 +84,7 @@ static bool is_ours(const struct fetch *fetch, const struct key *key)
 /* Reading goes on when the copy is full, since the removals at the end may make room. */
 static enum err take_listed(void *ctx, const struct served *served, struct errmsg *why)
 {
-    struct fetch *fetch = ctx;
+    struct region_fetch *fetch = ctx;
     if (fetch->mixed && is_ours(fetch, served->instance->key))
         return ERR_OK;
     numbers_add(&fetch->listed, served->instance->key->digest);
@@ -98,12 +98,12 @@ static enum err take_listed(void *ctx, const struct served *served, struct errms
 
 static void note_skipped(void *ctx, const char *reason)
 {
-    struct region *region = ((struct fetch *)ctx)->region;
+    struct region *region = ((struct region_fetch *)ctx)->region;
     log_limited(&region->problems, LOG_LEVEL_WARN, "an instance from region %s was left out: %s", region->options.name,
                 reason);
 }
 
-static enum err fetch_listing(struct fetch *fetch, const char *path, bool delta)
+static enum err fetch_listing(struct region_fetch *fetch, const char *path, bool delta)
 {
     const struct region_options *options = &fetch->region->options;
     struct call call = {.method = "GET", .path = path, .max_reply = options->max_reply};
@@ -123,7 +123,7 @@ static enum err fetch_listing(struct fetch *fetch, const char *path, bool delta)
 }
 
 /* A server refuses `regions` until it has fetched all of its own, and may be waiting for this one to answer. */
-static enum err fetch_all(struct fetch *fetch)
+static enum err fetch_all(struct region_fetch *fetch)
 {
     fetch->region->listed_at = fetch->now.mono;
     enum err rc = fetch_listing(fetch, "apps/" OWN_ONLY, false);
@@ -140,7 +140,7 @@ static enum err fetch_all(struct fetch *fetch)
     return rc;
 }
 
-static bool hash_agrees(const struct fetch *fetch)
+static bool hash_agrees(const struct region_fetch *fetch)
 {
     char hash[WIRE_HASH_SIZE];
     region_copy_hash(&fetch->region->copy, hash);
@@ -148,7 +148,7 @@ static bool hash_agrees(const struct fetch *fetch)
 }
 
 /* A server that answers at all may still give the full listing, as one with deltas disabled does. */
-static enum err fetch_changes(struct fetch *fetch)
+static enum err fetch_changes(struct region_fetch *fetch)
 {
     enum err rc = fetch_listing(fetch, "apps/delta" OWN_ONLY, true);
     bool answered = fetch->status != 0 || rc == ERR_TOO_LARGE;
@@ -167,7 +167,7 @@ static bool delta_suffices(const struct region *region, mono_ms now)
 
 enum err region_refresh(struct region *region, struct moment now, struct cancel *cancel, struct errmsg *why)
 {
-    struct fetch fetch = {.region = region, .now = now, .cancel = cancel, .why = why};
+    struct region_fetch fetch = {.region = region, .now = now, .cancel = cancel, .why = why};
     enum err rc = delta_suffices(region, now.mono) ? fetch_changes(&fetch) : fetch_all(&fetch);
     region->follows = rc == ERR_OK && !fetch.mixed;
     region->fetched_at = now.mono;

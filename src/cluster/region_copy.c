@@ -30,8 +30,8 @@ static enum err merge(struct region_copy *copy, const struct record *record, wal
     return registry_merge(copy->registry, &(struct replica){*record, {.listed = true}}, WRITTEN_AT, &write, why);
 }
 
-/* A record cannot be UP or OUT_OF_SERVICE while it has a different override. Clients act on the status, so the
- * override is left out. */
+/* A record cannot be UP or OUT_OF_SERVICE while it has a different override (status_decide). Clients act on the status,
+ * so the override is left out. */
 static struct served as_servable(struct served served)
 {
     if (served.status != served.override && (served.status == STATUS_UP || served.status == STATUS_OUT_OF_SERVICE))

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "muster/cluster/query.h"
+#include "muster/cluster/peer_query.h"
 
 /* A Muster peer sends its copy in pages, each within milliseconds. */
 #define PAGE_TIME SECONDS(1)

@@ -28,7 +28,7 @@ struct dispatcher {
 
 static mono_ms now_of(struct dispatcher *dispatcher)
 {
-    return dispatcher->clock->now(dispatcher->clock).mono;
+    return clock_read(dispatcher->clock).mono;
 }
 
 /* True if idle workers would sleep past the next work; the caller must then wake them. */

@@ -11,7 +11,7 @@ struct submission {
     int64_t serial; /* orders the submissions of one millisecond */
 };
 
-enum stage {
+enum task_stage {
     STAGE_NONE,     /* no task is queued */
     STAGE_ACCEPTED, /* in the acceptor or the reprocess queue, and in no heap yet */
     STAGE_BLOCKED,  /* pending, behind the same id in flight */
@@ -22,7 +22,7 @@ enum stage {
 /* One id. It lives while it has a task queued, or in flight, or one of each; the one in flight is in its batch. */
 struct task_holder {
     UT_hash_handle hh;
-    enum stage stage;
+    enum task_stage stage;
     bool in_flight;
     struct dispatch_task task;
     struct submission first, first_in_flight;

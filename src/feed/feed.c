@@ -107,7 +107,7 @@ static enum err note_change(void *ctx, const struct change *change)
 static enum err start_again(void *ctx)
 {
     struct feed *feed = ctx;
-    feed->floor = feed->follower.position;
+    feed->floor = feed->follower.sequence;
     memset(feed->tags, NO_EVENT, sizeof feed->tags);
     for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
         watermark_raise(&feed->watermarks[i], feed->floor);
@@ -126,8 +126,7 @@ struct feed *feed_new(const struct feed_options *options)
     for (size_t i = 0; i < COUNT_OF(feed->watermarks); i++)
         feed->watermarks[i] = WATERMARK_INIT;
     feed->follower = (struct follower){note_change, start_again, feed, .lock = &feed->lock};
-    follower_init(&feed->follower, registry);
-    follower_subscribe(&feed->follower);
+    follower_start(&feed->follower, registry);
     feed->droppable = (struct budget_cache){.drop_one = drop_for_budget, .ctx = feed};
     budget_add_cache(options->budget, &feed->droppable);
     return feed;
@@ -137,18 +136,18 @@ struct feed *feed_new(const struct feed_options *options)
 static enum err skip_others(const struct feed *feed, struct feed_reader *reader)
 {
     uint16_t wanted = reader->app != NULL ? tag_of(reader->app) : NO_EVENT;
-    uint64_t at = reader->position;
-    if (at > feed->follower.position || at < feed->floor ||
+    uint64_t at = reader->sequence;
+    if (at > feed->follower.sequence || at < feed->floor ||
         at < (reader->app != NULL ? feed->lost[wanted] : feed->lost_of_any))
         return ERR_NOT_FOUND;
-    if (feed->follower.position - at > FEED_LOG_CAPACITY)
-        at = feed->follower.position - FEED_LOG_CAPACITY;
-    for (; at < feed->follower.position; at++) {
+    if (feed->follower.sequence - at > FEED_LOG_CAPACITY)
+        at = feed->follower.sequence - FEED_LOG_CAPACITY;
+    for (; at < feed->follower.sequence; at++) {
         uint16_t tag = feed->tags[(at + 1) % FEED_LOG_CAPACITY];
         if (reader->app != NULL ? tag == wanted : tag != NO_EVENT)
             break;
     }
-    reader->position = at;
+    reader->sequence = at;
     return ERR_OK;
 }
 
@@ -158,8 +157,8 @@ static enum err look_up_next(struct feed *feed, struct feed_reader *reader, stru
     pthread_mutex_lock(&feed->lock);
     follower_catch_up(&feed->follower);
     enum err rc = skip_others(feed, reader);
-    if (rc == ERR_OK && reader->position < feed->follower.position) {
-        next->sequence = reader->position + 1;
+    if (rc == ERR_OK && reader->sequence < feed->follower.sequence) {
+        next->sequence = reader->sequence + 1;
         const struct rendered *slot = &feed->cache[next->sequence % CACHE_SLOTS];
         if (slot->sequence == next->sequence)
             *next = rendered_copy(slot);
@@ -209,7 +208,7 @@ enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **
         if (next.sequence == 0)
             break;
         if (next.text != NULL || (rc = render(feed, &next)) == ERR_OK) {
-            reader->position = next.sequence;
+            reader->sequence = next.sequence;
             if (reader->app == NULL || strcmp(reader->app, next.key->app) == 0)
                 *event = blob_ref(next.text);
         }
@@ -222,7 +221,7 @@ bool feed_has_changed(struct feed *feed, struct feed_reader *reader)
 {
     pthread_mutex_lock(&feed->lock);
     follower_catch_up(&feed->follower);
-    bool changed = skip_others(feed, reader) != ERR_OK || reader->position < feed->follower.position;
+    bool changed = skip_others(feed, reader) != ERR_OK || reader->sequence < feed->follower.sequence;
     pthread_mutex_unlock(&feed->lock);
     return changed;
 }

@@ -138,7 +138,7 @@ static mono_ms sleep_time(struct loop *loop)
     mono_ms until = MIN(loop->expiry_due, parking_due(loop));
     if (loop->accept_paused_until > loop->now)
         until = MIN(until, loop->accept_paused_until);
-    for (struct daemon *daemon = loop->daemons; daemon < loop->daemons + HTTP_LISTENERS; daemon++) {
+    for (struct mhd_daemon *daemon = loop->daemons; daemon < loop->daemons + HTTP_LISTENERS; daemon++) {
         MHD_UNSIGNED_LONG_LONG wait;
         daemon->due |= daemon->mhd != NULL && MHD_get_timeout(daemon->mhd, &wait) == MHD_YES && wait == 0;
         if (daemon->due)
@@ -165,7 +165,7 @@ static void wait_for_work(struct loop *loop, struct pollfd polled[POLLED])
 
 static void run_daemon(struct loop *loop, enum http_listener_id id, const struct pollfd polled[POLLED])
 {
-    struct daemon *daemon = &loop->daemons[id];
+    struct mhd_daemon *daemon = &loop->daemons[id];
     if (polled[POLL_LISTENERS + id].revents != 0 && !listener_accept(loop->server, id))
         loop->accept_paused_until = loop->now + ACCEPT_PAUSE;
     if (daemon->due || polled[POLL_DAEMONS + id].revents != 0) {
@@ -214,7 +214,7 @@ static size_t keep_escapes(void *unused, struct MHD_Connection *mhd, char *text)
     return strlen(text);
 }
 
-static bool daemon_open(struct daemon *daemon, struct loop *loop, const struct listener *listener)
+static bool daemon_open(struct mhd_daemon *daemon, struct loop *loop, const struct listener *listener)
 {
     const struct http_limits *limits = &loop->server->limits;
     unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
@@ -272,7 +272,7 @@ void loop_join(struct loop *loop)
 
 void loop_free(struct loop *loop)
 {
-    for (struct daemon *daemon = loop->daemons; daemon < loop->daemons + HTTP_LISTENERS; daemon++) {
+    for (struct mhd_daemon *daemon = loop->daemons; daemon < loop->daemons + HTTP_LISTENERS; daemon++) {
         if (daemon->mhd != NULL)
             MHD_stop_daemon(daemon->mhd);
         free(daemon->counters);

@@ -18,6 +18,10 @@
 #define MAX_LARGE_PIECES 2
 #define STREAM_PAUSE 50
 
+/* A body in one part, up to this size, is sent without a copy. The socket takes most of it at once, so its progress
+ * need not be noted. */
+#define MAX_DIRECT_BYTES ((size_t)256 << 10)
+
 const int64_t http_bucket_micros[HTTP_BUCKETS] = {100, 500, 1000, 5000, 10000, 50000, 100000, 500000, 1000000, 5000000};
 
 static ssize_t read_body(void *ctx, uint64_t position, char *out, size_t room)
@@ -45,7 +49,7 @@ static struct MHD_Response *sized_response(struct http_request *request)
     struct reply *reply = &request->reply;
     size_t length = reply_length(reply);
     reply_charge(request);
-    if (length == 0 || (length <= BUDGET_PROGRESS_BYTES && (reply->rope == NULL || reply->rope->count == 1)))
+    if (length == 0 || (length <= MAX_DIRECT_BYTES && (reply->rope == NULL || reply->rope->count == 1)))
         return MHD_create_response_from_buffer(
             length, reply->rope != NULL && length > 0 ? reply->rope->parts[0]->data : reply->bytes.data,
             MHD_RESPMEM_PERSISTENT);

@@ -141,7 +141,7 @@ struct connection {
     struct http_server *server;
     struct loop *loop;
     struct listener *listener;
-    struct daemon *daemon;
+    struct mhd_daemon *daemon;
     struct MHD_Connection *mhd;
     int fd;
     struct in6_addr address;
@@ -179,7 +179,7 @@ struct parking {
 };
 
 /* A loop's libmicrohttpd daemon for one listener. */
-struct daemon {
+struct mhd_daemon {
     struct MHD_Daemon *mhd;
     int fd;
     bool due;                        /* has work that its descriptor does not show */
@@ -189,7 +189,7 @@ struct daemon {
 struct loop {
     struct http_server *server;
     struct threads thread;
-    struct daemon daemons[HTTP_LISTENERS];
+    struct mhd_daemon daemons[HTTP_LISTENERS];
     int wake_fd;
     int epoll_fd; /* sockets that the library is not watching */
     struct MHD_Response *empty_response;

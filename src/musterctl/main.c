@@ -13,7 +13,7 @@
 
 #define CONFIRMED                                                                                                      \
     "Returns once every reachable node serves the change, and names the nodes that it\n"                               \
-    "could not reach. Clients see it at their next fetch."
+    "could not reach. Default Spring callers follow within 65 s."
 
 static const struct command commands[] = {
     {"apps", "", 0, 0, ctl_apps, "list applications, with their counts by status", .examples = "apps"},

@@ -87,6 +87,7 @@ static enum err open_node(struct daemon *daemon, struct errmsg *why)
                     .cache_allowance = settings->callers_cache_allowance,
                     .max_callers = (size_t)settings->limit_callers,
                     .cookies = settings->callers_cookies},
+        .render_event = api_render_event,
         .history_size = (size_t)settings->history_size,
         .reply_memory = (size_t)settings->limit_reply_memory,
         .has_peers = peers_are_configured(settings),

@@ -43,6 +43,7 @@ static struct api *make_api(struct serving *serving)
         .view = node->view,
         .catalog = node->catalog,
         .budget = node->budget,
+        .feed = node->feed,
         .cluster = node->cluster,
         .callers = node->callers,
         .hold = settings->callers_hold,

@@ -81,8 +81,7 @@ struct journal *journal_new(struct registry *registry)
         return NULL;
     *journal = (struct journal){.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .follower = {.apply = take_change, .ctx = journal, .lock = &journal->lock}};
-    follower_init(&journal->follower, registry);
-    follower_subscribe(&journal->follower);
+    follower_start(&journal->follower, registry);
     return journal;
 }
 

@@ -1,7 +1,6 @@
 #include "muster/node/node.h"
 
 #include "journal.h"
-#include "regions.h"
 #include "tasks.h"
 
 #define TICK_INTERVAL 250
@@ -40,7 +39,7 @@ static void on_opening(void *ctx, bool copied)
     if (node->store != NULL)
         store_notice_opening(node->store, copied);
     catalog_subscribe(node->catalog, node->options.clock);
-    view_maintain(node->view, node->options.clock->now(node->options.clock));
+    view_maintain(node->view, clock_read(node->options.clock));
 }
 
 static bool open_cluster(struct node *node)
@@ -79,8 +78,10 @@ enum err node_open(struct node *node, const struct node_options *options, struct
     enum err rc = open_store(node, why);
     if (rc != ERR_OK)
         return rc;
-    bool opened = remote_regions_open(node) && open_view(node) && open_cluster(node) && open_callers(node) &&
-                  (node->journal = journal_new(node->registry)) != NULL;
+    bool opened =
+        remote_regions_open(node) && open_view(node) && open_cluster(node) && open_callers(node) &&
+        (node->feed = feed_new(&(struct feed_options){node->registry, node->budget, options->render_event})) != NULL &&
+        (node->journal = journal_new(node->registry)) != NULL;
     return opened ? ERR_OK : err_nomem(why);
 }
 
@@ -99,8 +100,7 @@ static enum err notice_group(void *ctx, const struct change *change)
 enum err node_start(struct node *node, struct errmsg *why)
 {
     node->group_follower = (struct follower){notice_group, schedule_groups, node, .lock = &node->group_lock};
-    follower_init(&node->group_follower, node->registry);
-    follower_subscribe(&node->group_follower);
+    follower_start(&node->group_follower, node->registry);
     node->options.move_timer(node->options.ctx, NODE_TIMER_TICK, 0);
     enum err rc = node->options.has_peers ? ERR_OK : cluster_set_peers(node->cluster, NULL, 0, why);
     cluster_check_wait(node->cluster);
@@ -118,6 +118,7 @@ void node_free(struct node *node)
 {
     follower_unsubscribe(&node->group_follower);
     journal_free(node->journal);
+    feed_free(node->feed);
     callers_free(node->callers);
     view_free(node->view);
     catalog_free(node->catalog);

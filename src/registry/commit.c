@@ -1,6 +1,8 @@
 /* The one way in which an instance's entry changes. */
 #include "table.h"
 
+#include <string.h>
+
 struct served entry_served(const struct entry *entry)
 {
     const struct registration *registration = &entry->record.registration;
@@ -25,7 +27,16 @@ static bool differ(struct stamp a, struct stamp b)
     return stamp_compare(a, b) != 0;
 }
 
-static enum change_cause cause_of(const struct record *old, const struct record *next, bool stays_listed)
+/* Everything outside an instance's record that bears on its status. */
+static struct status_context context_of(struct registry *registry, const struct instance *instance)
+{
+    const char *name = instance->fields.text[INSTANCE_ASG_NAME];
+    const struct entry *group = name != NULL ? table_find_group(registry, name) : NULL;
+    return (struct status_context){.group_disabled = group != NULL && group->record.group.disabled};
+}
+
+/* If no part of the record has changed, the instance was evicted or has come back. */
+static enum change_cause cause_of(const struct record *old, const struct record *next)
 {
     if (next->registration.instance != NULL && differ(old->registration.stamp, next->registration.stamp))
         return CAUSE_REGISTRATION;
@@ -35,7 +46,7 @@ static enum change_cause cause_of(const struct record *old, const struct record 
         return record_override(next) != STATUS_UNKNOWN ? CAUSE_OVERRIDE : CAUSE_OVERRIDE_REMOVAL;
     if (differ(old->registration.edit, next->registration.edit))
         return CAUSE_EDIT;
-    return stays_listed ? CAUSE_GROUP : CAUSE_LEASE;
+    return CAUSE_LEASE;
 }
 
 static enum change_type type_of(bool was_listed, bool listed, enum change_cause cause)
@@ -74,13 +85,14 @@ static void update_details(struct registry *registry, struct entry *entry, enum 
     }
     entry->interval = SECONDS(registration->instance->fields.renewal_interval_s);
     entry->duration = lease_duration(&registry->options, registration->instance);
-    entry->context = group_context(registry, registration->instance);
-    bool status_only = cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL || cause == CAUSE_GROUP;
-    entry->action = status_only ? ACTION_MODIFIED : ACTION_ADDED;
+    entry->context = context_of(registry, registration->instance);
+    bool new_document =
+        cause == CAUSE_REGISTRATION || cause == CAUSE_CANCELLATION || cause == CAUSE_EDIT || cause == CAUSE_LEASE;
+    entry->action = new_document ? ACTION_ADDED : ACTION_MODIFIED;
     entry->updated_at = shown_time(record_newest_time(&entry->record), now);
     if (cause == CAUSE_REGISTRATION)
         entry->registered_at = shown_time(registration->stamp.time, now);
-    if (entry->up_since == 0 && status_decide(&entry->record, (struct status_context){0}).status == STATUS_UP)
+    if (entry->up_since == 0 && status_of_record(&entry->record) == STATUS_UP)
         entry->up_since = entry->updated_at;
 }
 
@@ -100,10 +112,9 @@ static struct change describe(const struct entry *entry, enum change_type type, 
     return change;
 }
 
-void entry_commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
-                  const struct write *write)
+static void commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
+                   enum change_cause cause, const struct write *write)
 {
-    enum change_cause cause = cause_of(&entry->record, next, entry->listed && listed);
     enum change_type type = type_of(entry->listed, listed, cause);
     if (!listed)
         change_log_append(registry, describe(entry, type, cause, write));
@@ -124,6 +135,33 @@ void entry_commit(struct registry *registry, struct entry *entry, const struct r
         entry->changed_at = write->now.mono;
         entry->changed_in = registry->head;
     }
+}
+
+void entry_commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
+                  const struct write *write)
+{
+    commit(registry, entry, next, listed, cause_of(&entry->record, next), write);
+}
+
+struct context_walk {
+    struct walk walk;
+    enum change_cause cause;
+};
+
+static void apply_context(struct walk *walk, struct entry *entry)
+{
+    if (!entry->listed)
+        return;
+    struct status_context context = context_of(walk->registry, entry->record.registration.instance);
+    if (memcmp(&context, &entry->context, sizeof context) != 0)
+        commit(walk->registry, entry, &entry->record, true, ((struct context_walk *)walk)->cause,
+               &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
+}
+
+void registry_apply_contexts(struct registry *registry, enum change_cause cause, struct moment now)
+{
+    struct context_walk contexts = {{apply_context, NULL, registry, now}, cause};
+    table_walk(&contexts.walk, RECORD_INSTANCE);
 }
 
 void entry_forget(struct registry *registry, struct entry *entry, const struct write *write)

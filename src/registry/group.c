@@ -1,13 +1,6 @@
 /* Auto-scaling groups. They have a table of their own, so no walk over instances meets one. */
 #include "table.h"
 
-struct status_context group_context(struct registry *registry, const struct instance *instance)
-{
-    const char *name = instance->fields.text[INSTANCE_ASG_NAME];
-    const struct entry *entry = name != NULL ? table_find_group(registry, name) : NULL;
-    return (struct status_context){.group_disabled = entry != NULL && entry->record.group.disabled};
-}
-
 enum err group_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
                      const struct write *write, struct errmsg *why)
 {
@@ -48,19 +41,4 @@ enum err registry_set_group(struct registry *registry, const char *name, bool di
     write->sequence = table_end_write(registry, began);
     key_unref(record.key);
     return rc;
-}
-
-static void follow_group(struct walk *walk, struct entry *entry)
-{
-    if (!entry->listed)
-        return;
-    struct status_context context = group_context(walk->registry, entry->record.registration.instance);
-    if (context.group_disabled != entry->context.group_disabled)
-        entry_commit(walk->registry, entry, &entry->record, true,
-                     &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
-}
-
-void registry_apply_groups(struct registry *registry, struct moment now)
-{
-    table_walk(&(struct walk){follow_group, NULL, registry, now}, RECORD_INSTANCE);
 }

@@ -65,7 +65,7 @@ enum err registry_read_changes(struct registry *registry, uint64_t after, struct
 void follower_init(struct follower *follower, struct registry *registry)
 {
     follower->registry = registry;
-    follower->position = registry_head(registry);
+    follower->sequence = registry_head(registry);
 }
 
 /* The link that points to `follower`, or else the last one. */
@@ -82,6 +82,12 @@ void follower_subscribe(struct follower *follower)
     table_lock(follower->registry);
     *link_to(follower) = follower;
     table_unlock(follower->registry);
+}
+
+void follower_start(struct follower *follower, struct registry *registry)
+{
+    follower_init(follower, registry);
+    follower_subscribe(follower);
 }
 
 void follower_unsubscribe(struct follower *follower)
@@ -110,11 +116,11 @@ static enum err apply_some(struct follower *follower)
     struct change changes[32];
     size_t count;
     follower->lost =
-        registry_read_changes(follower->registry, follower->position, changes, COUNT_OF(changes), &count) != ERR_OK;
+        registry_read_changes(follower->registry, follower->sequence, changes, COUNT_OF(changes), &count) != ERR_OK;
     enum err rc = ERR_OK;
     for (size_t i = 0; i < count; i++) {
         if (rc == ERR_OK && (rc = follower->apply(follower->ctx, &changes[i])) == ERR_OK)
-            follower->position = changes[i].sequence;
+            follower->sequence = changes[i].sequence;
         change_release(&changes[i]);
     }
     return rc;
@@ -122,10 +128,10 @@ static enum err apply_some(struct follower *follower)
 
 enum err follower_try_catch_up(struct follower *follower, size_t most)
 {
-    uint64_t start = follower->position, goal = registry_head(follower->registry);
+    uint64_t start = follower->sequence, goal = registry_head(follower->registry);
     enum err rc = ERR_OK;
-    while (rc == ERR_OK && (follower->lost || follower->position < goal))
-        rc = follower->lost || follower->position - start >= most ? ERR_TIMEOUT : apply_some(follower);
+    while (rc == ERR_OK && (follower->lost || follower->sequence < goal))
+        rc = follower->lost || follower->sequence - start >= most ? ERR_TIMEOUT : apply_some(follower);
     return rc;
 }
 
@@ -133,7 +139,7 @@ enum err follower_catch_up(struct follower *follower)
 {
     enum err rc;
     while ((rc = follower_try_catch_up(follower, SIZE_MAX)) != ERR_OK && follower->lost) {
-        follower->position = registry_head(follower->registry);
+        follower->sequence = registry_head(follower->registry);
         if (follower->resync != NULL && (rc = follower->resync(follower->ctx)) != ERR_OK)
             break;
         follower->lost = false;

@@ -49,3 +49,8 @@ struct status_decision status_decide(const struct record *record, struct status_
         return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_GROUP};
     return (struct status_decision){reported, STATUS_BY_REPORT};
 }
+
+enum status status_of_record(const struct record *record)
+{
+    return status_decide(record, (struct status_context){0}).status;
+}

@@ -21,7 +21,7 @@ struct entry {
     mono_ms lease_from; /* `renewed`, or later if this process was paused or had yet to hear of the lease */
     mono_ms renewed;    /* outlasts a cancellation */
     mono_ms touched;    /* renewed or changed */
-    mono_ms changed_at; /* for readers, and at which sequence */
+    mono_ms changed_at; /* when what is served last changed; `changed_in` is that change's sequence */
     uint64_t changed_in;
     mono_ms interval, duration;
     wall_ms renewed_at, registered_at, updated_at, up_since;
@@ -144,7 +144,6 @@ struct served entry_served(const struct entry *entry);
 
 /* ---- group.c ---- */
 
-struct status_context group_context(struct registry *registry, const struct instance *instance);
 enum err group_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
                      const struct write *write, struct errmsg *why);
 

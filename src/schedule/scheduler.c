@@ -39,7 +39,7 @@ struct scheduler {
 
 static mono_ms now_of(struct scheduler *scheduler)
 {
-    return scheduler->clock->now(scheduler->clock).mono;
+    return clock_read(scheduler->clock).mono;
 }
 
 /* Saturates, so that a delay of MONO_NEVER stays never. */

@@ -11,7 +11,7 @@
 #include "muster/base/text.h"
 #include "muster/schedule/scheduler.h"
 
-enum phase {
+enum run_phase {
     PHASE_IDLE,    /* the alarm starts the next run */
     PHASE_QUEUED,  /* the alarm gives up waiting for a worker */
     PHASE_RUNNING, /* the alarm times the run out */
@@ -22,7 +22,7 @@ struct task {
     struct supervisor *supervisor;
     struct supervised spec; /* its name and interval are unused: those in `status` count */
     struct task_status status;
-    enum phase phase;
+    enum run_phase phase;
     bool triggered; /* during this run */
     mono_ms alarm_at;
     mono_ms due_at; /* of the last run */
@@ -45,7 +45,7 @@ struct supervisor {
 static mono_ms task_now(const struct task *task)
 {
     struct clock *clock = task->supervisor->clock;
-    return clock->now(clock).mono;
+    return clock_read(clock).mono;
 }
 
 static mono_ms task_timeout(const struct task *task)
@@ -53,14 +53,14 @@ static mono_ms task_timeout(const struct task *task)
     return task->spec.timeout > 0 ? task->spec.timeout : task->status.interval;
 }
 
-static void task_enter_until(struct task *task, enum phase phase, mono_ms alarm_at)
+static void task_enter_until(struct task *task, enum run_phase phase, mono_ms alarm_at)
 {
     task->phase = phase;
     task->alarm_at = alarm_at;
     scheduler_move(task->alarm, alarm_at);
 }
 
-static void task_enter(struct task *task, enum phase phase, mono_ms alarm_in)
+static void task_enter(struct task *task, enum run_phase phase, mono_ms alarm_in)
 {
     task_enter_until(task, phase, task_now(task) + alarm_in);
 }
@@ -88,7 +88,7 @@ static void task_time_out(struct task *task)
     cancel_request(&task->cancel);
 }
 
-static void task_reject(struct task *task, const char *reason, enum phase phase)
+static void task_reject(struct task *task, const char *reason, enum run_phase phase)
 {
     err_write(&task->status.last_error, "not started: %s", reason);
     task->status.rejections++;

@@ -125,14 +125,14 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql)
 }
 
 /* A value to bind: a text, else bytes, else a number. */
-struct value {
+struct sql_value {
     const char *text, *bytes;
     int64_t number; /* the length, for bytes */
 };
 
-#define VALUES(...) (struct value[]){__VA_ARGS__}, COUNT_OF(((struct value[]){__VA_ARGS__}))
+#define VALUES(...) (struct sql_value[]){__VA_ARGS__}, COUNT_OF(((struct sql_value[]){__VA_ARGS__}))
 
-static int bind(sqlite3_stmt *statement, int index, const struct value *value)
+static int bind(sqlite3_stmt *statement, int index, const struct sql_value *value)
 {
     if (value->text != NULL)
         return sqlite3_bind_text(statement, index, value->text, -1, SQLITE_STATIC);
@@ -141,7 +141,8 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value)
     return sqlite3_bind_int64(statement, index, value->number);
 }
 
-static sqlite3_stmt *start(struct database *database, enum statement which, const struct value *values, size_t count)
+static sqlite3_stmt *start(struct database *database, enum statement which, const struct sql_value *values,
+                           size_t count)
 {
     if (database->statements[which] == NULL)
         database->statements[which] = prepare(database, statement_texts[which]);
@@ -160,7 +161,7 @@ static bool step(struct database *database, sqlite3_stmt *statement)
     return code == SQLITE_ROW;
 }
 
-static void run(struct database *database, enum statement which, const struct value *values, size_t count)
+static void run(struct database *database, enum statement which, const struct sql_value *values, size_t count)
 {
     step(database, start(database, which, values, count));
 }

@@ -132,8 +132,7 @@ struct history *history_new(struct registry *registry, size_t capacity)
                                 .follower = {.apply = note_change, .ctx = history, .lock = &history->lock},
                                 .first = 1,
                                 .end = 1};
-    follower_init(&history->follower, registry);
-    follower_subscribe(&history->follower);
+    follower_start(&history->follower, registry);
     return history;
 }
 

@@ -11,7 +11,7 @@ struct saved_record {
 
 static struct moment restore_now(const struct restore *restore)
 {
-    return restore->options->clock->now(restore->options->clock);
+    return clock_read(restore->options->clock);
 }
 
 bool restore_begin(struct restore *restore, wall_ms served_at)
@@ -23,7 +23,7 @@ bool restore_begin(struct restore *restore, wall_ms served_at)
 }
 
 /* Heartbeats are not stored, so a listed instance gets a fresh term. Any other record has aged meanwhile.
- * The mark keeps an evicted one hidden, even if the clock or the lease settings have changed. */
+ * `restored` keeps an evicted one hidden, even if the clock or the lease settings have changed. */
 static struct ages ages_now(const struct saved_record *saved, wall_ms now)
 {
     struct ages ages = saved->replica.ages;

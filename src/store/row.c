@@ -102,18 +102,18 @@ struct row row_encode(const struct replica *replica, wall_ms now, struct buf *sc
 /* ---- Reading ---- */
 
 /* Remembers its first error, and then yields harmless values. */
-struct reader {
+struct row_reader {
     const char *at, *end;
     enum err rc;
 };
 
-static void give_up(struct reader *in, enum err rc)
+static void give_up(struct row_reader *in, enum err rc)
 {
     in->at = in->end;
     in->rc = in->rc != ERR_OK ? in->rc : rc;
 }
 
-static uint64_t take_number(struct reader *in, uint64_t max)
+static uint64_t take_number(struct row_reader *in, uint64_t max)
 {
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 64 && in->at < in->end && number <= max; shift += 7) {
@@ -126,12 +126,12 @@ static uint64_t take_number(struct reader *in, uint64_t max)
     return 0;
 }
 
-static int64_t take_time(struct reader *in)
+static int64_t take_time(struct row_reader *in)
 {
     return (int64_t)take_number(in, INT64_MAX);
 }
 
-static const char *take_text(struct reader *in)
+static const char *take_text(struct row_reader *in)
 {
     const char *text = in->at, *nul = memchr(text, '\0', (size_t)(in->end - text));
     if (nul == NULL) {
@@ -142,20 +142,20 @@ static const char *take_text(struct reader *in)
     return text;
 }
 
-static struct stamp take_stamp(struct reader *in)
+static struct stamp take_stamp(struct row_reader *in)
 {
     wall_ms time = take_time(in);
     return (struct stamp){time, take_number(in, UINT64_MAX)};
 }
 
-static struct port take_port(struct reader *in)
+static struct port take_port(struct row_reader *in)
 {
     int32_t number = (int32_t)take_number(in, UINT32_MAX);
     return (struct port){number, take_number(in, 1)};
 }
 
 /* The caller frees the items. */
-static struct pairs take_pairs(struct reader *in)
+static struct pairs take_pairs(struct row_reader *in)
 {
     size_t count = take_number(in, (uint64_t)(in->end - in->at));
     struct pair *items = count > 0 ? malloc(count * sizeof *items) : NULL;
@@ -168,7 +168,7 @@ static struct pairs take_pairs(struct reader *in)
     return (struct pairs){items, count};
 }
 
-static struct instance *take_instance(struct reader *in, struct key *key)
+static struct instance *take_instance(struct row_reader *in, struct key *key)
 {
     struct instance_fields fields;
     for (size_t i = 0; i < INSTANCE_TEXT_COUNT; i++) {
@@ -192,7 +192,7 @@ static struct instance *take_instance(struct reader *in, struct key *key)
     return instance;
 }
 
-static void take_registration(struct reader *in, struct replica *replica)
+static void take_registration(struct row_reader *in, struct replica *replica)
 {
     struct registration *registration = &replica->record.registration;
     registration->stamp = take_stamp(in);
@@ -205,7 +205,7 @@ static void take_registration(struct reader *in, struct replica *replica)
     registration->instance = take_instance(in, replica->record.key);
 }
 
-static enum err take_replica(struct reader *in, struct replica *replica)
+static enum err take_replica(struct row_reader *in, struct replica *replica)
 {
     struct record *record = &replica->record;
     replica->ages.idle = take_time(in);
@@ -226,7 +226,7 @@ enum err row_decode(const struct row *row, struct replica *replica)
         return ERR_NOMEM;
     enum err rc = ERR_INVALID;
     if (row->checksum == checksum_of(row, replica->record.key))
-        rc = take_replica(&(struct reader){row->bytes, row->bytes + row->len, ERR_OK}, replica);
+        rc = take_replica(&(struct row_reader){row->bytes, row->bytes + row->len, ERR_OK}, replica);
     replica->record = record_from_parts(&replica->record);
     if (rc != ERR_OK)
         record_release(&replica->record);

@@ -72,7 +72,7 @@ static void save_history(struct saver *saver, bool trim)
 
 static enum err transact(struct saver *saver, const struct save *save, struct errmsg *why)
 {
-    saver->now = saver->options->clock->now(saver->options->clock);
+    saver->now = clock_read(saver->options->clock);
     saver->keep_before = save->keep_before;
     saver->follower.lost |= save->everything;
     database_begin(saver->database);

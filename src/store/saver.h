@@ -11,7 +11,7 @@ struct saver {
     struct directory directory;
     struct database *database;        /* NULL after a failure */
     struct errmsg damage;             /* unless "", why the file has to be set aside before anything is written */
-    struct follower follower;         /* after a commit, the database has every change up to its position */
+    struct follower follower;         /* after a commit, the database has every change up to its sequence */
     uint64_t last_event, first_event; /* the numbers of the history that it has */
     struct buf scratch;
     struct moment now; /* of the transaction under way */
@@ -28,7 +28,7 @@ struct save {
     mono_ms next_within; /* there will be another save, unless the node stops */
 };
 
-/* Call it before the registry can change, and set the position again after a load. */
+/* Call it before the registry can change, and set the sequence again after a load. */
 void saver_follow(struct saver *saver, void (*wake)(void *saver));
 
 /* Reads what is readable. Fails as directory_take and database_result do. The file is then never overwritten, but set

@@ -18,7 +18,7 @@
 /* While RECOVERING, writes wait again, but those that did not may still be unsaved. */
 enum health { HEALTHY, FAILING, RECOVERING };
 
-enum phase { LOADING, ABANDONED, RUNNING, ENDED };
+enum store_phase { LOADING, ABANDONED, RUNNING, ENDED };
 
 struct store {
     struct store_options options;
@@ -29,7 +29,7 @@ struct store {
     pthread_mutex_t lock; /* guards the rest; never held across I/O, and taken before the registry's */
     pthread_cond_t work, progress;
     struct restore restore; /* once loaded, its held records belong to store_notice_opening */
-    enum phase phase;
+    enum store_phase phase;
     enum err fatal; /* why the start must stop, with the text in `status` */
     _Atomic enum health health;
     struct store_status status;
@@ -42,7 +42,7 @@ struct store {
 
 static mono_ms now_of(const struct store *store)
 {
-    return store->options.clock->now(store->options.clock).mono;
+    return clock_read(store->options.clock).mono;
 }
 
 static void wait_on(struct store *store, pthread_cond_t *cond, mono_ms deadline)
@@ -93,12 +93,12 @@ static void note_commit(struct store *store, mono_ms took)
     } else if (store->health == FAILING && took < STORE_COMMIT_TIMEOUT) {
         store->health = RECOVERING;
     }
-    publish(store, store->saver.follower.position);
+    publish(store, store->saver.follower.sequence);
 }
 
 /* ---- Loading ---- */
 
-struct load {
+struct store_load {
     struct store *store;
     bool recent; /* so that, if it is whole, it is as good as a peer's copy */
 };
@@ -115,7 +115,7 @@ static bool enter_if_loading(struct store *store)
 
 static bool load_row(void *ctx, const struct row *row)
 {
-    struct store *store = ((struct load *)ctx)->store;
+    struct store *store = ((struct store_load *)ctx)->store;
     enum err rc = enter_if_loading(store) ? restore_row(&store->restore, row) : ERR_OK;
     pthread_mutex_unlock(&store->lock);
     if (rc == ERR_NOMEM)
@@ -125,7 +125,7 @@ static bool load_row(void *ctx, const struct row *row)
 
 static void load_event(void *ctx, const struct history_event *event)
 {
-    struct load *load = ctx;
+    struct store_load *load = ctx;
     if (enter_if_loading(load->store))
         history_restore(load->store->options.history, event);
     pthread_mutex_unlock(&load->store->lock);
@@ -133,19 +133,19 @@ static void load_event(void *ctx, const struct history_event *event)
 
 static void load_served_at(void *ctx, wall_ms served_at)
 {
-    struct load *load = ctx;
+    struct store_load *load = ctx;
     load->recent = enter_if_loading(load->store) && restore_begin(&load->store->restore, served_at);
     pthread_mutex_unlock(&load->store->lock);
 }
 
 static void conclude_load(struct store *store, enum err rc, const struct errmsg *why)
 {
-    store->saver.follower.position = registry_head(store->options.registry);
+    store->saver.follower.sequence = registry_head(store->options.registry);
     store->saver.last_event = history_span(store->options.history).end - 1;
-    publish(store, store->saver.follower.position);
+    publish(store, store->saver.follower.sequence);
     store->next.keep_before = store->restore.held.len > 0 ? store->restore.hold_before : HOLDS_NOTHING;
     restore_report(&store->restore);
-    struct moment now = store->options.clock->now(store->options.clock);
+    struct moment now = clock_read(store->options.clock);
     if (store->saver.stopped_by > 0 && store->saver.stopped_by < now.wall)
         registry_set_previous_stop(store->options.registry, now.mono - (now.wall - store->saver.stopped_by));
     if (rc == ERR_CONFLICT || rc == ERR_NOMEM) {
@@ -159,7 +159,7 @@ static void conclude_load(struct store *store, enum err rc, const struct errmsg 
 /* Returns with the lock held. */
 static void load(struct store *store)
 {
-    struct load load = {.store = store};
+    struct store_load load = {.store = store};
     struct errmsg why;
     enum err rc =
         saver_load(&store->saver, &(struct database_reader){load_served_at, load_row, load_event, &load}, &why);
@@ -181,7 +181,7 @@ static mono_ms save_due(const struct store *store)
 {
     if (store->health != HEALTHY)
         return store->retry_at;
-    bool behind = store->next.everything || store->saver.follower.position < registry_head(store->options.registry);
+    bool behind = store->next.everything || store->saver.follower.sequence < registry_head(store->options.registry);
     return behind ? INT64_MIN : store->periodic_at;
 }
 
@@ -267,7 +267,7 @@ static struct store *store_new(const struct store_options *options)
         .progress = PTHREAD_COND_INITIALIZER,
         .restore.options = &store->options,
         .next = {.keep_before = HOLDS_NOTHING, .keys = &store->restore.expired},
-        .busy_since = options->clock->now(options->clock).mono,
+        .busy_since = clock_read(options->clock).mono,
     };
     saver_follow(&store->saver, wake_thread);
     return store;

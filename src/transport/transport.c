@@ -93,13 +93,13 @@ struct transport {
     char error[CURL_ERROR_SIZE];
 };
 
-enum phase { PHASE_LOOK_UP, PHASE_CONNECT, PHASE_EXCHANGE };
+enum call_phase { PHASE_LOOK_UP, PHASE_CONNECT, PHASE_EXCHANGE };
 
 struct transfer {
     struct call *call;
     mono_ms read_timeout;
     bool too_large;
-    enum phase phase;
+    enum call_phase phase;
     mono_ms phase_began;
     mono_ms read_deadline;
     curl_off_t sent, received;
@@ -162,7 +162,7 @@ static size_t take_reply(char *bytes, size_t size, size_t count, void *ctx)
     return transfer->too_large || reply->failed ? 0 : size * count;
 }
 
-static void enter_phase(struct transfer *transfer, enum phase phase)
+static void enter_phase(struct transfer *transfer, enum call_phase phase)
 {
     transfer->phase = phase;
     transfer->phase_began = clock_now().mono;

@@ -218,7 +218,7 @@ struct rope *render_reply(struct rendering *rendering, struct pieces *pieces)
 
     *pieces = renderer.made;
     budget_charge(rendering->budget, pieces->count * sizeof(struct piece));
-    if (count <= 1) /* nearly all that outdates such a reply outdates its only piece */
+    if (count <= 1) /* a single piece is not kept: almost any change would outdate it */
         pieces_release(pieces, rendering->budget);
     pieces_release(&renderer.old, rendering->budget);
     rope_unref(renderer.rope);

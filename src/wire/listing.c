@@ -8,7 +8,7 @@
 
 #define NAME_SIZE 100
 
-struct reading {
+struct listing_reading {
     const struct wire_listing_reader *reader;
     struct wire_listing *listing;
     struct errmsg *why;
@@ -17,7 +17,7 @@ struct reading {
 };
 
 /* Copies a member that is a string or an integer. Anything else gives "". Fails only for want of memory. */
-static enum err copy_member(const struct reading *reading, struct wire_json object, const char *name, char *out,
+static enum err copy_member(const struct listing_reading *reading, struct wire_json object, const char *name, char *out,
                             size_t size)
 {
     struct wire_json value;
@@ -32,14 +32,14 @@ static enum err copy_member(const struct reading *reading, struct wire_json obje
     return ran_out ? err_nomem(reading->why) : ERR_OK;
 }
 
-static enum err count_bad_item(struct reading *reading, struct wire_json item)
+static enum err count_bad_item(struct listing_reading *reading, struct wire_json item)
 {
     if (wire_json_count_bad_item(reading->applications, item, &reading->bad_items, reading->why) != ERR_OK)
         return err_set(reading->why, ERR_INVALID, "not a Eureka listing: %s", reading->why->text);
     return ERR_OK;
 }
 
-static enum err skip_instance(struct reading *reading, struct wire_json item, struct errmsg *reason)
+static enum err skip_instance(struct listing_reading *reading, struct wire_json item, struct errmsg *reason)
 {
     char app[NAME_SIZE], id[NAME_SIZE];
     enum err rc;
@@ -55,7 +55,7 @@ static enum err skip_instance(struct reading *reading, struct wire_json item, st
     return count_bad_item(reading, item);
 }
 
-static enum err read_item(struct reading *reading, struct wire_json item)
+static enum err read_item(struct listing_reading *reading, struct wire_json item)
 {
     json_t *tree;
     struct served served;
@@ -74,7 +74,7 @@ static enum err read_item(struct reading *reading, struct wire_json item)
     return rc;
 }
 
-static enum err read_application(struct reading *reading, struct wire_json application)
+static enum err read_application(struct listing_reading *reading, struct wire_json application)
 {
     struct wire_json instances;
     if (!wire_json_is_object(application))
@@ -87,7 +87,7 @@ static enum err read_application(struct reading *reading, struct wire_json appli
     return rc;
 }
 
-static enum err read_summary(const struct reading *reading, struct wire_json applications)
+static enum err read_summary(const struct listing_reading *reading, struct wire_json applications)
 {
     struct wire_listing *listing = reading->listing;
     char version[NAME_SIZE];
@@ -102,7 +102,7 @@ static enum err read_summary(const struct reading *reading, struct wire_json app
 enum err wire_read_listing(const char *body, size_t len, const struct wire_listing_reader *reader,
                            struct wire_listing *listing, struct errmsg *why)
 {
-    struct reading reading = {.reader = reader, .listing = listing, .why = why};
+    struct listing_reading reading = {.reader = reader, .listing = listing, .why = why};
     struct wire_json root, applications, hash;
     struct errmsg cause;
     *listing = (struct wire_listing){.version = -1};

@@ -9,7 +9,7 @@ import pytest
 from harness import Client, Lab, Node
 
 DEFAULT_VARIANT = os.environ.get("MUSTER_TEST_VARIANT", "asan")
-JAVA_LANES = 2
+JAVA_GROUPS = 2
 
 
 def variants_of(test: pytest.Item) -> list[str]:
@@ -28,12 +28,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """Queues the Java tests in a few lanes, a file staying in one so that its tests can share a server."""
-    lanes: dict[Path, int] = {}
+    """Queues the Java tests in a few groups, a file staying in one so that its tests can share a server."""
+    groups: dict[Path, int] = {}
     for item in items:
         if item.get_closest_marker("java"):
-            lane = lanes.setdefault(item.path, len(lanes) % JAVA_LANES)
-            item.add_marker(pytest.mark.xdist_group(f"java{lane}"))
+            group = groups.setdefault(item.path, len(groups) % JAVA_GROUPS)
+            item.add_marker(pytest.mark.xdist_group(f"java{group}"))
 
 
 @pytest.hookimpl(wrapper=True)

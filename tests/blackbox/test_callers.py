@@ -77,7 +77,7 @@ def test_any_node_shows_every_caller_with_its_name(lab):
 
 def test_pages_of_callers_cover_all_nodes_once(lab):
     nodes = lab.cluster(2)
-    agents = {f"agent-{number} <\"ö\">".encode().decode("latin-1") for number in range(25)}
+    agents = {f'agent-{number} <"ö">'.encode().decode("latin-1") for number in range(25)}
     for number, agent in enumerate(agents):
         Poller(nodes[number % 2].client, agent=agent).fetch()
     seen, after = [], ""
@@ -223,7 +223,9 @@ def test_reach_waits_for_a_caller_on_another_node_and_then_for_its_cache(lab, le
     shop, other = Poller(second.client, "for/shop/").fetch(), Poller(third.client, "only/billing/").fetch()
     orders = registered_everywhere(nodes, lambda: (shop.poll(), other.poll()))
     shop.poll()
-    (first.client.cancel(orders) if leave == "cancel" else first.client.set_override(orders, "OUT_OF_SERVICE")).expect(200)
+    (first.client.cancel(orders) if leave == "cancel" else first.client.set_override(orders, "OUT_OF_SERVICE")).expect(
+        200
+    )
     eventually(lambda: reach(first, orders)["reason"] is None)
     if leave == "cancel":
         other.poll()

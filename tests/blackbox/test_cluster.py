@@ -182,7 +182,7 @@ def test_the_peer_list_is_read_again_and_a_bad_file_keeps_the_old_one(lab, trigg
     node = lab.node(interval, files={"application.yml": peer_file(old)})
 
     def save(text):
-        node.write("draft", text).replace(node.directory / "application.yml")
+        node.write("temporary", text).replace(node.directory / "application.yml")
         if trigger == "signal":
             node.reload()
 

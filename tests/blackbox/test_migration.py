@@ -15,7 +15,7 @@ from harness import ROOT, Client, JavaServer, eventually, instance, services
 from harness.instances import id_of
 
 DRAINED = "OUT_OF_SERVICE"
-PATIENCE = 120
+TIMEOUT = 120
 MOST_CHURNING = 8
 
 APPLICATION_YML = """
@@ -99,7 +99,7 @@ class Traffic:
         self.statuses = dict(statuses)
         self.cancelled = set()
         #: What each port has shown, or could have copied. It may never omit one of these that is live.
-        self.owed = {port: set(statuses) for port in cluster.urls}
+        self.expected = {port: set(statuses) for port in cluster.urls}
         self.whole_answers = dict.fromkeys(cluster.urls, 0)
         #: The port of a Java node that has not yet shown a whole registry. Only it may omit instances.
         self.starting_java = None
@@ -110,7 +110,9 @@ class Traffic:
         self._writing, self._stop = threading.Lock(), threading.Event()
         self._pool = ThreadPoolExecutor(5)
         self._jobs = [self._pool.submit(self._repeat, job) for job in (self._write, look)]
-        self._jobs += [self._pool.submit(self._repeat, functools.partial(self._poll, port), port) for port in self.owed]
+        self._jobs += [
+            self._pool.submit(self._repeat, functools.partial(self._poll, port), port) for port in self.expected
+        ]
 
     def avoid(self, port):
         """Instances come and go on the other two ports; with None they only renew."""
@@ -125,7 +127,7 @@ class Traffic:
             return condition()
 
         checked.__wrapped__ = condition
-        eventually(checked, PATIENCE, interval=0.3)
+        eventually(checked, TIMEOUT, interval=0.3)
 
     def close(self):
         self._stop.set()
@@ -158,22 +160,22 @@ class Traffic:
         self.changes += 1
 
     def _poll(self, port):
-        owed, excused = self.owed[port].copy(), self.starting_java == port
+        expected, excused = self.expected[port].copy(), self.starting_java == port
         with contextlib.suppress(OSError, HTTPException):
             reply = self.cluster.clients[port].get("/eureka/apps")
             if reply.status == 200:
                 applications = reply.json()["applications"]["application"]
                 served = {id_of(each): each["status"] for app in applications for each in app["instance"]}
-                self._judge(port, served, owed, excused or self.starting_java == port)
+                self._judge(port, served, expected, excused or self.starting_java == port)
 
-    def _judge(self, port, served, owed, excused):
+    def _judge(self, port, served, expected, excused):
         live, who = self.statuses.copy(), self.cluster.servers[port].name
         wrong = {name: served[name] for name in live if served.get(name, live[name]) != live[name]}
         assert not wrong, f"{who} serves {wrong}"
-        missing = (owed & live.keys()) - served.keys()
+        missing = (expected & live.keys()) - served.keys()
         assert excused or not missing, f"{who} omits {missing}"
         if not missing:
-            self.owed[port].update(served)
+            self.expected[port].update(served)
             self.whole_answers[port] += 1
 
 
@@ -182,7 +184,7 @@ def replace(cluster, traffic, kind, port):
     cluster.servers[port].stop()
     changes = traffic.changes
     traffic.wait_for(lambda: traffic.changes > changes + 1)
-    traffic.owed[port].update(set.intersection(*(traffic.owed[other].copy() for other in cluster.others(port))))
+    traffic.expected[port].update(set.intersection(*(traffic.expected[other].copy() for other in cluster.others(port))))
     traffic.starting_java = port if kind == cluster.lab.java else None
     answers = traffic.whole_answers[port]
     cluster.launch(kind, port)
@@ -206,7 +208,7 @@ def test_a_java_cluster_is_replaced_node_by_node_and_rolled_back_unnoticed(lab):
     orders, drained = (services.python(lab, cluster.default_zone, "orders", lease=90) for _ in range(2))
     shop.wait_started()
     statuses = {id_of(service.instance): "UP" for service in (shop, orders, drained)}
-    eventually(lambda: cluster.serves_everywhere(statuses), PATIENCE)
+    eventually(lambda: cluster.serves_everywhere(statuses), TIMEOUT)
     next(iter(cluster.clients.values())).set_override(drained.instance, DRAINED).expect(200)
     statuses[id_of(drained.instance)] = DRAINED
 
@@ -214,7 +216,7 @@ def test_a_java_cluster_is_replaced_node_by_node_and_rolled_back_unnoticed(lab):
         assert shop.discover("orders") == orders.discover("orders") == {orders.address}
         return True
 
-    eventually(lambda: cluster.serves_everywhere(statuses) and look(), PATIENCE)
+    eventually(lambda: cluster.serves_everywhere(statuses) and look(), TIMEOUT)
     with contextlib.closing(Traffic(cluster, statuses, look)) as traffic:
         for kind in (lab.node, lab.java):
             for port in cluster.urls:

@@ -13,7 +13,7 @@ from harness.certificates import STORE_PASSWORD
 from harness.guarding import logged_in, peer_error, peers_of, reload, user_flags
 from harness.paths import program_command
 from harness.process import child_environment
-from harness.waiting import PATIENCE
+from harness.waiting import TIMEOUT
 
 ADMIN = ("boss", "boss-word")
 MUTUAL = "--server.ssl.client-auth=need"
@@ -260,7 +260,7 @@ def test_the_cluster_in_the_manual_works_as_written(lab):
     home = lab.subdirectory("manual")
 
     def shell(script):
-        options = {"cwd": home, "env": child_environment(), "timeout": PATIENCE, "text": True}
+        options = {"cwd": home, "env": child_environment(), "timeout": TIMEOUT, "text": True}
         return subprocess.check_output(["sh", "-ec", script], **options)
 
     shell(prepare)

@@ -73,7 +73,9 @@ def test_nodes_that_name_only_a_hub_keep_each_others_instances_and_evict_the_dea
 
 
 def test_a_silent_peer_does_not_keep_a_dead_instance_listed(lab):
-    first, second = lab.cluster(2, "--muster.peers.probe-interval=1h", "--eureka.server.peer-node-read-timeout-ms=60000")
+    first, second = lab.cluster(
+        2, "--muster.peers.probe-interval=1h", "--eureka.server.peer-node-read-timeout-ms=60000"
+    )
     orders = instance(lease=3)
     first.client.register(orders).expect(204)
     eventually(lambda: second.client.lists(orders))
@@ -185,7 +187,9 @@ def test_max_wait_is_a_bound_while_a_copy_trickles(lab):
 @pytest.mark.parametrize("alone", [True, False])
 def test_only_a_node_that_is_set_up_to_be_alone_does_not_wait_for_a_leftover_url(lab, alone):
     flags = [f"--eureka.client.{name}={str(not alone).lower()}" for name in ("register-with-eureka", "fetch-registry")]
-    node = lab.node(*flags, "--muster.startup.max-wait=1h", peers=[f"http://127.0.0.1:{lab.port()}/eureka/"], start=False)
+    node = lab.node(
+        *flags, "--muster.startup.max-wait=1h", peers=[f"http://127.0.0.1:{lab.port()}/eureka/"], start=False
+    )
     node.start(ready=alone)
     node.wait_for_log("is down")
     throughout(lambda: node.client.get("/eureka/apps").status == (200 if alone else 503), 0.3)

@@ -64,6 +64,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s FIRST-SEED COUNT [--trace]\n", argv[0]);
         return 2;
     }
+    signal(SIGPIPE, SIG_IGN); /* or `| head` would leave the state directories behind */
     setvbuf(stdout, NULL, _IOLBF, 0);
     log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
     const struct sigaction on_death = {.sa_handler = name_seed_and_die, .sa_flags = SA_RESETHAND};

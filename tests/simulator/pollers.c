@@ -17,11 +17,10 @@
 struct poller {
     struct event event;
     const char *address;
-    bool shares_address, keeps_cookies, live;
     struct scope *scope;
     struct server *server;
     char cookie[CALLER_COOKIE_SIZE];
-    bool just_failed;
+    bool shares_address, keeps_cookies, live, just_failed;
 
     struct served copy[MAX_INSTANCES];
     mono_ms usable_until[MAX_SUBJECTS]; /* it may send a request to the instance until then */
@@ -245,7 +244,7 @@ static void inquire(struct event *event)
     uint64_t after;
     mono_ms deadline;
     bool asked = can_answer(inquiry.server) && (inquiry.survey.query != NULL || ask());
-    if (asked && !query_is_done(inquiry.survey.query, &watermark, &after, &deadline)) {
+    if (asked && !peer_query_is_done(inquiry.survey.query, &watermark, &after, &deadline)) {
         event_schedule(event, world.now + QUERY_CHECK);
         return;
     }

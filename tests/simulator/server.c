@@ -48,23 +48,23 @@ static void after_sweep(struct server *server)
         reader_poll(server);
 }
 
-static void move_job(struct job *job, mono_ms due)
+static void move_work(struct timer *timer, mono_ms due)
 {
-    job->due = due;
+    timer->due = due;
     if (due == MONO_NEVER)
-        event_cancel(&job->event);
+        event_cancel(&timer->event);
     else
-        event_schedule(&job->event, due);
+        event_schedule(&timer->event, due);
 }
 
-static void run_job(struct event *event)
+static void run_work(struct event *event)
 {
-    struct job *job = OWNER_OF(event, struct job, event);
+    struct timer *timer = OWNER_OF(event, struct timer, event);
     struct server *server = event->on;
-    const struct supervised *task = job->task;
+    const struct supervised *task = timer->task;
     struct errmsg why;
-    move_job(job, schedule_next(job->schedule.kind, job->schedule.period, job->due, world.now));
-    must((task != NULL ? task->run(task->ctx, NULL, &why) : job->schedule.run(job->schedule.ctx, &why)) == ERR_OK);
+    move_work(timer, schedule_next(timer->schedule.kind, timer->schedule.period, timer->due, world.now));
+    must((task != NULL ? task->run(task->ctx, NULL, &why) : timer->schedule.run(timer->schedule.ctx, &why)) == ERR_OK);
     if (server->ready_at == MONO_NEVER && cluster_is_ready(server->node.cluster)) {
         trace("node %d is ready", server->index);
         server->ready_at = world.now;
@@ -76,22 +76,22 @@ static void run_job(struct event *event)
 static void move_timer(void *ctx, enum node_timer timer, mono_ms when)
 {
     struct server *server = ctx;
-    move_job(&server->jobs[timer], when == MONO_NEVER ? when : MAX(world.now, when - server->mono_offset));
+    move_work(&server->timers[timer], when == MONO_NEVER ? when : MAX(world.now, when - server->mono_offset));
 }
 
-static void add_jobs(struct server *server)
+static void add_timers(struct server *server)
 {
     const struct node *node = &server->node;
-    struct job *job = server->jobs;
+    struct timer *timer = server->timers;
     for (size_t i = 0; i < NODE_TIMERS; i++)
-        *job++ = (struct job){.event = {.run = run_job, .on = server}, .schedule = node->timers[i]};
-    for (const struct supervised *task = node->tasks; task < node->tasks + node->task_count; task++, job++) {
-        *job = (struct job){.event = {.run = run_job, .on = server},
-                            .schedule = {.kind = task->fixed_rate ? SCHEDULE_FIXED_RATE : SCHEDULE_FIXED_DELAY,
-                                         .period = task->interval},
-                            .task = task};
+        *timer++ = (struct timer){.event = {.run = run_work, .on = server}, .schedule = node->timers[i]};
+    for (const struct supervised *task = node->tasks; task < node->tasks + node->task_count; task++, timer++) {
+        *timer = (struct timer){.event = {.run = run_work, .on = server},
+                                .schedule = {.kind = task->fixed_rate ? SCHEDULE_FIXED_RATE : SCHEDULE_FIXED_DELAY,
+                                             .period = task->interval},
+                                .task = task};
         /* Nodes that start together must not run in step. */
-        move_job(job, world.now + pick(1, task->initial_delay > 0 ? task->initial_delay : SWEEP_INTERVAL));
+        move_work(timer, world.now + pick(1, task->initial_delay > 0 ? task->initial_delay : SWEEP_INTERVAL));
     }
 }
 
@@ -161,10 +161,9 @@ static void start_muster(struct server *server)
     server->ready_at = MONO_NEVER;
     server->sweeps = (unsigned)pick(0, SWEEPS_PER_READ);
     must(node_open(&server->node, &options, NULL) == ERR_OK);
-    add_jobs(server);
+    add_timers(server);
     server->observer = (struct follower){.apply = observe, .wake = on_change, .ctx = server};
-    follower_init(&server->observer, server->node.registry);
-    follower_subscribe(&server->observer);
+    follower_start(&server->observer, server->node.registry);
     oracle_note_start(server);
     must(node_start(&server->node, NULL) == ERR_OK);
     server_list_peers(server);
@@ -187,8 +186,8 @@ static void kill_muster(struct server *server)
     pollers_forget_server(server);
     must(node_stop(&server->node));
     node_free(&server->node);
-    for (size_t i = 0; i < COUNT_OF(server->jobs); i++)
-        event_cancel(&server->jobs[i].event);
+    for (size_t i = 0; i < COUNT_OF(server->timers); i++)
+        event_cancel(&server->timers[i].event);
     reader_forget(server);
 }
 
@@ -216,9 +215,9 @@ void server_answer(struct server *server, struct call *call)
 #define PEER(method, path, name, body, answer) {path, answer}
 #include "muster/node/peer_routes.def"
     };
-    const char *caller = strchr(call->path, '=');
+    const char *sender = strchr(call->path, '=');
     struct inbound request = {server->node.cluster, buf_text(&call->body), call->body.len,
-                              .caller = caller != NULL ? caller + 1 : NULL};
+                              .sender = sender != NULL ? sender + 1 : NULL};
     struct errmsg why;
     call->status = 404;
     if (pollers_answer_peer(server, call))

@@ -58,7 +58,7 @@ struct event {
 };
 
 /* One of a node's timers or tasks. */
-struct job {
+struct timer {
     struct event event;
     struct schedule schedule;
     const struct supervised *task; /* NULL for a timer */
@@ -77,7 +77,7 @@ struct server {
     struct clock clock;
     struct driver driver;
     struct node node;
-    struct job jobs[NODE_TIMERS + NODE_MAX_TASKS];
+    struct timer timers[NODE_TIMERS + NODE_MAX_TASKS];
     struct follower observer; /* for the oracle */
     unsigned sweeps;
     mono_ms started_at;

@@ -29,11 +29,11 @@ TEST(a_snapshot_never_changes_and_the_feed_tells_when_it_is_outdated)
     assert_int_equal(one.sequence, registry_head(node.registries[LOCAL]));
 
     struct feed_reader reader = {"B", one.sequence};
-    assert_false(watermark_value(feed_watermark(feed, &reader)) > reader.position);
+    assert_false(watermark_value(feed_watermark(feed, &reader)) > reader.sequence);
     rig_cancel(&node, LOCAL, "B", "never listed");
     assert_false(feed_has_changed(feed, &reader));
     rig_cancel(&node, LOCAL, "B", "1");
-    assert_true(watermark_value(feed_watermark(feed, &reader)) > reader.position);
+    assert_true(watermark_value(feed_watermark(feed, &reader)) > reader.sequence);
     assert_true(feed_has_changed(feed, &reader));
 
     require(catalog_snapshot(node.catalog, "B", node.now, &later) == ERR_OK);

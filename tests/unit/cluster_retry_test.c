@@ -34,7 +34,7 @@ TEST(a_peer_that_was_away_ends_the_back_off_with_its_hello)
     mesh_run(SECONDS(20));
     nodes[0].cannot_call[1] = false;
     struct buf reply = {0};
-    assert_int_equal(inbound_hello(&(struct inbound){nodes[0].cluster, .caller = "0000000000000002"}, &reply, NULL),
+    assert_int_equal(inbound_hello(&(struct inbound){nodes[0].cluster, .sender = "0000000000000002"}, &reply, NULL),
                      ERR_OK);
     buf_free(&reply);
     mesh_run(0);

@@ -2,7 +2,7 @@
 #include "support/allocation.h"
 #include "support/view_rig.h"
 
-#include "../../src/api/describe.h"
+#include "muster/api/api.h"
 #include "muster/feed/feed.h"
 
 struct watched {
@@ -16,7 +16,8 @@ static int start(void **state)
     require(watched != NULL);
     rig_start(&watched->node, (struct setup){.log_capacity = FEED_LOG_CAPACITY, .unhooked = true});
     struct registry *registry = watched->node.registries[LOCAL];
-    require((watched->feed = feed_new(&(struct feed_options){registry, watched->node.budget, describe_event})) != NULL);
+    require((watched->feed = feed_new(&(struct feed_options){registry, watched->node.budget, api_render_event})) !=
+            NULL);
     return 0;
 }
 
@@ -36,7 +37,7 @@ static void enrol(struct watched *watched, const char *app, const char *id)
 
 static bool would_wake(const struct watched *watched, const struct feed_reader *reader)
 {
-    return watermark_value(feed_watermark(watched->feed, reader)) > reader->position;
+    return watermark_value(feed_watermark(watched->feed, reader)) > reader->sequence;
 }
 
 /* NULL: there is no event. */
@@ -79,7 +80,7 @@ static void only_events_wake_a_watcher(void **state)
 {
     struct watched *watched = *state;
     enrol(watched, "ORDERS", "one");
-    struct feed_reader readers[] = {{.position = 1}, {.app = "ORDERS", .position = 1}};
+    struct feed_reader readers[] = {{.sequence = 1}, {.app = "ORDERS", .sequence = 1}};
     assert_int_equal(registry_renew(watched->node.registries[LOCAL], "ORDERS", "one", DIRTY_ABSENT, ORIGIN_CLIENT,
                                     watched->node.now),
                      ERR_OK);
@@ -106,7 +107,7 @@ static void a_watcher_gets_everything_or_is_told(void **state)
     enrol(watched, "BILLING", "one too many");
     expect_expired(watched, (struct feed_reader){0});
     expect_expired(watched, (struct feed_reader){.app = "ORDERS"});
-    expect_next(watched, &(struct feed_reader){.position = 1}, "last");
+    expect_next(watched, &(struct feed_reader){.sequence = 1}, "last");
 }
 
 /* One sweep can log more changes than the log holds before the followers wake. */
@@ -117,12 +118,13 @@ static void a_log_that_overtakes_the_feed_wakes_and_expires_everyone(void **stat
     rig_stop(&watched->node);
     rig_start(&watched->node, (struct setup){.log_capacity = 4, .unhooked = true});
     struct registry *registry = watched->node.registries[LOCAL];
-    require((watched->feed = feed_new(&(struct feed_options){registry, watched->node.budget, describe_event})) != NULL);
+    require((watched->feed = feed_new(&(struct feed_options){registry, watched->node.budget, api_render_event})) !=
+            NULL);
     for (int i = 0; i < 10; i++)
         enrol(watched, "BILLING", rig_label("brief ", i).text);
     uint64_t before = registry_head(registry);
     registry_sweep(registry, (struct moment){watched->node.now.mono + MINUTES(10), watched->node.now.wall});
-    struct feed_reader readers[] = {{.position = before}, {.app = "ORDERS", .position = before}};
+    struct feed_reader readers[] = {{.sequence = before}, {.app = "ORDERS", .sequence = before}};
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         assert_true(would_wake(watched, &readers[i]));
         expect_expired(watched, readers[i]);

@@ -152,7 +152,7 @@ TEST(a_record_of_protocol_1_is_read_among_a_later_releases_members)
         ",\"age\":4,\"evicted\":true,\"new\":[]," INSTANCE(",\"lastDirtyTimestamp\":\"6\"") "}}]}";
     struct taken taken = {0};
     assert_int_equal(read_all(text, strlen(text), &taken, NULL), ERR_OK);
-    assert_int_equal(status_decide(&taken.last.record, (struct status_context){0}).status, STATUS_DOWN);
+    assert_int_equal(status_of_record(&taken.last.record), STATUS_DOWN);
     assert_true(taken.last.ages.idle == 3 && taken.last.ages.lease == 4 && !taken.last.ages.listed);
     record_release(&taken.last.record);
 }

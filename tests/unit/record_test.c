@@ -107,13 +107,13 @@ TEST(an_override_yields_only_to_a_newer_report_of_ill_health)
     };
     for (enum status reported = 0; reported < STATUS_COUNT; reported++) {
         struct record record = registered(10, 5, reported);
-        assert_int_equal(status_decide(&record, (struct status_context){0}).status, reported);
+        assert_int_equal(status_of_record(&record), reported);
         record.override = (struct override){{20, 1}, STATUS_UP, 5};
-        assert_int_equal(status_decide(&record, (struct status_context){0}).status, STATUS_UP);
+        assert_int_equal(status_of_record(&record), STATUS_UP);
         record.override.dirty = 4;
-        assert_int_equal(status_decide(&record, (struct status_context){0}).status, over_a_newer_report[reported]);
+        assert_int_equal(status_of_record(&record), over_a_newer_report[reported]);
         record.override.status = STATUS_UNKNOWN;
-        assert_int_equal(status_decide(&record, (struct status_context){0}).status, reported);
+        assert_int_equal(status_of_record(&record), reported);
     }
 }
 

@@ -385,13 +385,13 @@ TEST(merging_a_group_changes_its_members_only_when_groups_are_applied)
     assert_int_equal(registry_merge(site.registry, &group, site.now.mono, site_write(&site), NULL), ERR_OK);
     record_release(&group.record);
     assert_shows(&site, "a", "UP");
-    registry_apply_groups(site.registry, site.now);
+    registry_apply_contexts(site.registry, CAUSE_GROUP, site.now);
     assert_shows(&site, "a", "OUT_OF_SERVICE");
     assert_int_equal(site_served(&site, "a").reason, STATUS_BY_GROUP);
 
     /* A group is no instance with an empty application. */
     assert_int_equal(registry_cancel(site.registry, "", "blue", site_write(&site)), ERR_NOT_FOUND);
-    registry_apply_groups(site.registry, site.now);
+    registry_apply_contexts(site.registry, CAUSE_GROUP, site.now);
     assert_shows(&site, "a", "OUT_OF_SERVICE");
     site_close(&site);
     site_close(&peer);

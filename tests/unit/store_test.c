@@ -321,7 +321,7 @@ static void state_is_a_first_copy_for_the_retention_time_after_the_node_last_ser
         add_instance(site, rig_label("new", i).text);
     struct write write = write_now(site);
     assert_int_equal(registry_set_group(site->registry, "fleet", true, &write, NULL), ERR_OK);
-    registry_apply_groups(site->registry, write.now); /* 20 changes at once overtake the store */
+    registry_apply_contexts(site->registry, CAUSE_GROUP, write.now); /* 20 changes at once overtake the store */
     restart_after(site, 0);
     assert_false(store_gave_first_copy(site->store));
     assert_int_equal(registry_stats(site->registry).listed, 20);

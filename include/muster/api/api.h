@@ -9,7 +9,6 @@
 #include "muster/schedule/supervisor.h"
 #include "muster/view/view.h"
 
-#define API_LOG_CAPACITY FEED_LOG_CAPACITY /* OLD */
 #define API_ACTIVITY_INTERVAL SECONDS(10)
 
 struct store;
@@ -39,6 +38,7 @@ struct api_options {
     struct catalog *catalog;
     struct view *view;
     struct budget *budget;
+    struct feed *feed; /* whose events api_render_event writes */
     struct cluster *cluster;
     struct callers *callers;
     struct supervisor *supervisor;
@@ -68,6 +68,9 @@ struct api;
 /* Borrows what the options point to. NULL means out of memory. */
 struct api *api_new(const struct api_options *options);
 void api_free(struct api *api); /* after the server; accepts NULL */
+
+/* One line of JSON, for any change but CHANGE_UNLISTED. */
+void api_render_event(struct buf *out, const struct change *change, struct lease lease);
 
 /* Call it every API_ACTIVITY_INTERVAL. Fails only with ERR_NOMEM. */
 enum err api_sample_activity(struct api *api);

@@ -21,6 +21,11 @@ struct clock {
     void (*wait)(struct clock *clock, pthread_cond_t *cond, pthread_mutex_t *mutex, mono_ms deadline);
 };
 
+static inline struct moment clock_read(struct clock *clock)
+{
+    return clock->now(clock);
+}
+
 extern struct clock system_clock;
 
 /* The system clock's reading. */

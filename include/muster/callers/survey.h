@@ -1,25 +1,25 @@
 /* survey.h: what all nodes together know of callers: who they are, and whether each has had a change.
  *
- * A survey is a question in JSON, which goes to every peer (cluster/query.h) and to this node, and a conclusion from
- * the answers. Answering and concluding walk the table, so they are not for an event loop. Thread-safe. */
+ * A survey is a question in JSON, which goes to every peer (cluster/peer_query.h) and to this node, and a conclusion
+ * from the answers. Answering and concluding walk the table, so they are not for an event loop. Thread-safe. */
 #pragma once
 #include <jansson.h>
 
 #include "muster/callers/callers.h"
-#include "muster/cluster/query.h"
+#include "muster/cluster/peer_query.h"
 
 /* After the service URL. */
 #define PEER_PATH_CALLERS "peerreplication/muster/callers"
 #define PEER_PATH_REACH "peerreplication/muster/reach"
 
-/* Answers a peer's question with JSON that the caller owns. Fails with ERR_INVALID or ERR_NOMEM. */
+/* Answers a peer's question with JSON, which must be released. Fails with ERR_INVALID or ERR_NOMEM. */
 typedef enum err survey_answer_fn(struct callers *callers, json_t *question, json_t **answer, struct errmsg *why);
 survey_answer_fn callers_answer_list, callers_answer_reach;
 
 /* A question that is under way. Start from {0}. It belongs to one thread at a time. */
 struct survey {
     json_t *question;
-    struct query *query; /* conclude once this is done */
+    struct peer_query *query; /* conclude once this is done */
 };
 
 void survey_close(struct survey *survey);
@@ -52,7 +52,7 @@ struct reach {
     enum status status;
     struct errmsg reason; /* why the answer is not from the callers alone; or "" */
     size_t waiting_count;
-    json_t *waiting; /* the caller's to release; empty unless names were asked for */
+    json_t *waiting; /* must be released; empty unless names were asked for */
 };
 
 /* ERR_NOT_FOUND if this node has no record of the instance; or ERR_NOMEM. */

@@ -16,7 +16,7 @@ struct inbound {
     struct cluster *cluster;
     const char *body;
     size_t len;
-    const char *caller;   /* the `node` parameter of a hello, or NULL */
+    const char *sender;   /* the `node` parameter of a hello, or NULL */
     struct author author; /* its origin is ignored */
     /* Optional: whether the sender's login covers an application. */
     bool (*may_write)(const void *ctx, const char *app);

@@ -25,16 +25,16 @@ void feed_free(struct feed *feed); /* after all who wait on it; accepts NULL */
 
 struct feed_reader {
     const char *app;   /* in upper case; NULL: all of them */
-    uint64_t position; /* the log sequence up to which it has had every change, such as a snapshot's */
+    uint64_t sequence; /* of the log, up to which it has had every change, such as a snapshot's */
 };
 
-/* It rises above the reader's position when the application has changed after that, and now and then for another. */
+/* It rises above the reader's sequence when the application has changed after that, and now and then for another. */
 struct watermark *feed_watermark(struct feed *feed, const struct feed_reader *reader);
 
-/* False if the application has not changed after the reader's position, which then moves to the head of the log. Rarely
+/* False if the application has not changed after the reader's sequence, which then moves to the head of the log. Rarely
  * true for another's change. */
 bool feed_has_changed(struct feed *feed, struct feed_reader *reader);
 
 /* Moves the reader to its next event, which the caller releases; or, with `*event` NULL, to the head of the log.
- * ERR_NOT_FOUND if an event may have been lost, or the position lies ahead. An error skips no event. */
+ * ERR_NOT_FOUND if an event may have been lost, or the sequence lies ahead. An error skips no event. */
 enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **event);

@@ -7,6 +7,7 @@
 #include "muster/callers/callers.h"
 #include "muster/cluster/cluster.h"
 #include "muster/cluster/region.h"
+#include "muster/feed/feed.h"
 #include "muster/registry/follower.h"
 #include "muster/schedule/scheduler.h"
 #include "muster/schedule/supervisor.h"
@@ -36,6 +37,7 @@ struct node_options {
     struct view_options view;
     struct cluster_options cluster;
     struct callers_options callers;
+    void (*render_event)(struct buf *out, const struct change *change, struct lease lease); /* for the feed */
     size_t history_size, reply_memory;
     bool has_peers; /* if so, the owner gives their URLs to cluster_set_peers once it can answer requests */
 
@@ -48,7 +50,7 @@ struct node_options {
     void *ctx;
 };
 
-#define NODE_MAX_TASKS (3 + CATALOG_MAX_REGIONS)
+#define NODE_MAX_TASKS (8 + CATALOG_MAX_REGIONS)
 #define NODE_TASK_TIMEOUT SECONDS(10)
 
 struct node {
@@ -59,6 +61,7 @@ struct node {
     struct store *store;        /* or NULL */
     struct watermark committed; /* writes up to this sequence need not wait for the store */
     struct catalog *catalog;
+    struct feed *feed;
     struct view *view;
     struct cluster *cluster;
     struct callers *callers;

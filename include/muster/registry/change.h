@@ -1,4 +1,4 @@
-/* change.h: one entry of the registry's change log. A plain value that holds references. */
+/* change.h: one item of the registry's change log. A plain value that holds references. */
 #pragma once
 #include "muster/registry/served.h"
 

@@ -76,14 +76,15 @@ enum err registry_remove_override(struct registry *registry, const char *app, co
 enum err registry_edit_metadata(struct registry *registry, const char *app, const char *id, struct pairs changes,
                                 size_t max_size, struct write *write, struct errmsg *why);
 
-/* Changes the group's own record; registry_apply_groups must follow. A disabled group is kept for good. `name` is at
+/* Changes the group's own record; registry_apply_contexts must follow. A disabled group is kept for good. `name` is at
  * most a quarter of KEY_SIZE_MAX. ERR_FULL and ERR_NOMEM fill in `why`. */
 enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
                             struct errmsg *why);
 
-/* Gives every instance the status that its group calls for. Call it after a group's record has changed, by a write or
- * a merge. It walks the whole registry, so it is not for an event loop. */
-void registry_apply_groups(struct registry *registry, struct moment now);
+/* Decides the status again for every instance whose status_context has changed, and logs that with `cause`. Call it
+ * after a group's record has changed, by a write or a merge. It walks the whole registry, so it is not for an event
+ * loop. */
+void registry_apply_contexts(struct registry *registry, enum change_cause cause, struct moment now);
 
 /* ---- Reads ---- */
 

@@ -29,3 +29,6 @@ struct status_decision {
 
 struct record;
 struct status_decision status_decide(const struct record *record, struct status_context context);
+
+/* With nothing from outside the record: what the instance and its operator have said. */
+enum status status_of_record(const struct record *record);

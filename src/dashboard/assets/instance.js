@@ -13,6 +13,8 @@ function statusReason({statusRule, override}) {
         return 'Its auto-scaling group is disabled, which takes it out of service.';
     if (statusRule === 'override')
         return 'The override counts until the instance is restored.';
+    if (statusRule !== 'reported')
+        return `Its status is decided by: ${statusRule}.`;
     return override ? 'The instance reported this after the override was set, so its report counts for now.'
                     : 'With no override, clients see what the instance reports.';
 }

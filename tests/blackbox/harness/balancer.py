@@ -71,4 +71,4 @@ class _Handler(BaseHTTPRequestHandler):
             if self.server.closing.wait(0.5):
                 return
 
-    do_GET = do_POST = relay  # noqa: N815
+    do_GET = do_POST = relay

@@ -14,7 +14,7 @@ from .lab import Lab
 from .ports import LOOPBACK
 from .process import child_environment
 from .server import Server
-from .waiting import PATIENCE
+from .waiting import TIMEOUT
 
 # Names under .test lead to loopback, and nothing else resolves, so the browser cannot call home.
 FLAGS = [
@@ -28,7 +28,7 @@ FLAGS = [
 def chromium(home: str) -> Iterator[Browser]:
     program = shutil.which("chromium")
     assert program, "the dashboard's tests need Debian's chromium package"
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=TIMEOUT * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS, env=child_environment({"HOME": home}))
 

@@ -16,10 +16,10 @@ CONTAINER = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--res
 def _bootstrapped(suite: str) -> Path:
     root = CACHE / f"root-{suite}"
     if not root.exists():
-        draft = root.with_suffix(".new")
-        shutil.rmtree(draft, ignore_errors=True)
-        run_tool("debootstrap", "--variant=minbase", suite, draft)
-        draft.rename(root)
+        temporary = root.with_suffix(".new")
+        shutil.rmtree(temporary, ignore_errors=True)
+        run_tool("debootstrap", "--variant=minbase", suite, temporary)
+        temporary.rename(root)
     return root
 
 

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 from .instances import Instance, id_of
 from .ports import LOOPBACK
-from .waiting import PATIENCE
+from .waiting import TIMEOUT
 
 JSON = "application/json"
 
@@ -60,7 +60,7 @@ class Client:
     context_path: str = ""
     login: tuple[str, str] | None = None
     tls: ssl.SSLContext | None = None
-    timeout: float = PATIENCE
+    timeout: float = TIMEOUT
     _idle: list[http.client.HTTPConnection] = dataclasses.field(default_factory=list, init=False, repr=False)
 
     def using(self, **changes: Any) -> "Client":

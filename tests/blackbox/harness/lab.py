@@ -15,7 +15,7 @@ from .ports import reserved_port
 from .process import Process, assert_no_sanitizer_report, child_environment
 from .proxy import Proxy
 from .server import Server
-from .waiting import PATIENCE
+from .waiting import TIMEOUT
 
 P = TypeVar("P", bound=Process)
 S = TypeVar("S", bound=Server)
@@ -94,7 +94,7 @@ class Lab(ExitStack):
     ) -> subprocess.CompletedProcess[str]:
         """Runs musterd or musterctl to its end in `directory`. `options` go to subprocess.run."""
         command = [*program_command(program, self.variant), *arguments]
-        defaults = {"cwd": self.directory, "timeout": PATIENCE, "errors": "replace"}
+        defaults = {"cwd": self.directory, "timeout": TIMEOUT, "errors": "replace"}
         if "input" not in options:
             defaults["stdin"] = subprocess.DEVNULL
         result = subprocess.run(

@@ -19,7 +19,7 @@ from .lab import Lab
 from .paths import program_command
 from .ports import LOOPBACK
 from .process import Process, assert_no_sanitizer_report, child_environment
-from .waiting import PATIENCE
+from .waiting import TIMEOUT
 
 Result = subprocess.CompletedProcess[str]
 
@@ -45,11 +45,11 @@ class Musterctl:
         self.lab = lab
         self.env = {"MUSTER_SERVER": ",".join(map(url_of, servers)) or vacant_url(lab), **(env or {})}
         # The default would take a busy machine for a silent server.
-        self._patience = ["--request-timeout", f"{PATIENCE:.0f}s"]
+        self._timeout = ["--request-timeout", f"{TIMEOUT:.0f}s"]
 
     def run(self, *arguments: str | Path, status: int = 0, **options: Any) -> Result:
         __tracebackhide__ = True
-        result = self.lab.run("musterctl", *self._patience, *arguments, env=self.env, **options)
+        result = self.lab.run("musterctl", *self._timeout, *arguments, env=self.env, **options)
         assert result.returncode == status, f"exit status {result.returncode}:\n{result.stdout}{result.stderr}"
         return result
 
@@ -68,13 +68,13 @@ class Musterctl:
         return result.stderr
 
     def spawn(self, *arguments: str | Path) -> Process:
-        return self.lab.spawn("musterctl", *self._patience, *arguments, env=self.env)
+        return self.lab.spawn("musterctl", *self._timeout, *arguments, env=self.env)
 
     def on_terminal(self, *arguments: str | Path, columns: int = 200) -> str:
         """All that it writes to a terminal."""
         screen, terminal = pty.openpty()
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-        command = [*program_command("musterctl", self.lab.variant), *self._patience, *arguments]
+        command = [*program_command("musterctl", self.lab.variant), *self._timeout, *arguments]
         streams = {"stdin": subprocess.DEVNULL, "stdout": terminal, "stderr": terminal}
         shown = b""
         with subprocess.Popen(command, env=child_environment(self.env), **streams), suppress(OSError):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .waiting import PATIENCE, eventually
+from .waiting import TIMEOUT, eventually
 
 T = TypeVar("T")
 
@@ -62,9 +62,9 @@ class Process:
         """Puts a file in its directory, in one step, so that it never reads half of one."""
         path = self.directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        return draft.replace(path)
+        temporary = path.with_name(f".{path.name}.new")
+        temporary.write_bytes(content.encode() if isinstance(content, str) else content)
+        return temporary.replace(path)
 
     def log(self) -> str:
         """Standard output and error of all its runs."""
@@ -73,7 +73,7 @@ class Process:
     def log_tail(self, lines: int = 80) -> str:
         return "\n".join(line[:400] for line in self.log().splitlines()[-lines:])
 
-    def wait_until(self, condition: Callable[[], T], timeout: float = PATIENCE) -> T:
+    def wait_until(self, condition: Callable[[], T], timeout: float = TIMEOUT) -> T:
         """Like `eventually`, but gives up at once if the process ends."""
         __tracebackhide__ = True
 
@@ -119,7 +119,7 @@ class Process:
         status = self.wait_for_exit()
         assert status in self.clean_exits, f"{self.name} ended with {status}:\n{self.log_tail(20)}"
 
-    def wait_for_exit(self, timeout: float = PATIENCE) -> int:
+    def wait_for_exit(self, timeout: float = TIMEOUT) -> int:
         """Returns its status for the test to judge. One that does not end in time is killed, and fails the test."""
         child, self._child = self._child, None
         with child:

@@ -8,7 +8,7 @@ from .certificates import Identity
 from .client import Client
 from .ports import LOOPBACK
 from .process import Process
-from .waiting import PATIENCE
+from .waiting import TIMEOUT
 
 DEFAULT_ZONE = "eureka.client.service-url.defaultZone"
 
@@ -25,7 +25,7 @@ class Server(Process):
     bare          pass only `flags`. The other options then just tell `client` what files or `env` have set.
     """
 
-    start_timeout = PATIENCE
+    start_timeout = TIMEOUT
 
     def __init__(
         self,

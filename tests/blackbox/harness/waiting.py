@@ -9,10 +9,10 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # Only a failing test waits this long, so it can be generous to a busy machine.
-PATIENCE = 30.0
+TIMEOUT = 30.0
 
 
-def eventually(condition: Callable[[], T], timeout: float = PATIENCE, interval: float = 0.05) -> T:
+def eventually(condition: Callable[[], T], timeout: float = TIMEOUT, interval: float = 0.05) -> T:
     """Returns the first true result. A failed assertion or connection inside `condition` means "not yet"."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout

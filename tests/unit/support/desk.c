@@ -80,6 +80,7 @@ struct registry *desk_open(void)
                                                           .max_message = 1 << 20});
     parts.callers = callers_new(&(struct callers_options){parts.registry, parts.cluster, &clock, NODE_ID, .seed = 1,
                                                           .interval = SECONDS(30), .max_callers = 8, .cookies = true});
+    parts.feed = feed_new(&(struct feed_options){parts.registry, .render = api_render_event});
     api = api_new(&parts);
     require(api != NULL && cluster_set_peers(parts.cluster, NULL, 0, NULL) == ERR_OK);
     cluster_check_wait(parts.cluster);
@@ -90,6 +91,7 @@ struct registry *desk_open(void)
 void desk_close(void)
 {
     api_free(api);
+    feed_free(parts.feed);
     callers_free(parts.callers);
     cluster_free(parts.cluster);
     view_free(parts.view);

@@ -69,7 +69,7 @@ static void answer(const struct member *member, struct call *call)
                   {PEER_PATH_LEASES, inbound_leases}};
     const char *query = strchr(call->path, '=');
     struct inbound request = {member->cluster, buf_text(&call->body), call->body.len,
-                              .caller = query ? query + 1 : NULL};
+                              .sender = query ? query + 1 : NULL};
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (text_starts_with(call->path, routes[i].path))
             call->status = routes[i].answer(&request, &call->reply, NULL) == ERR_OK ? 200 : 400;

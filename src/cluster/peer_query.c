@@ -1,4 +1,4 @@
-#include "muster/cluster/query.h"
+#include "muster/cluster/peer_query.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -6,7 +6,7 @@
 #include "job.h"
 #include "muster/base/hash.h"
 
-struct query {
+struct peer_query {
     struct cluster *cluster;
     uint64_t id;
     const char *path;
@@ -18,10 +18,10 @@ struct query {
     size_t awaited;
     UT_hash_handle hh;
     size_t count;
-    struct query_answer answers[];
+    struct peer_query_answer answers[];
 };
 
-static void ask_peer(struct query *query, struct peer *peer, mono_ms now)
+static void ask_peer(struct peer_query *query, struct peer *peer, mono_ms now)
 {
     if ((query->answers[query->count].url = strdup(peer->shown_url)) == NULL) {
         query->body.failed = true;
@@ -33,14 +33,14 @@ static void ask_peer(struct query *query, struct peer *peer, mono_ms now)
         query->awaited += query->cluster->options.driver->submit(peer->link, WORKER_QUERY, &task, now) == ERR_OK;
 }
 
-struct query *query_open(struct cluster *cluster, const char *path, const char *body)
+struct peer_query *peer_query_open(struct cluster *cluster, const char *path, const char *body)
 {
     mono_ms now = cluster_now(cluster).mono;
     pthread_mutex_lock(&cluster->lock);
-    bool room = HASH_COUNT(cluster->queries) < QUERY_MAX_OPEN;
-    struct query *query = room ? calloc(1, sizeof *query + cluster->peer_count * sizeof query->answers[0]) : NULL;
+    bool room = HASH_COUNT(cluster->queries) < PEER_QUERY_MAX_OPEN;
+    struct peer_query *query = room ? calloc(1, sizeof *query + cluster->peer_count * sizeof query->answers[0]) : NULL;
     if (query != NULL) {
-        *query = (struct query){cluster, ++cluster->last_query, path, .deadline = now + QUERY_TIME};
+        *query = (struct peer_query){cluster, ++cluster->last_query, path, .deadline = now + PEER_QUERY_TIME};
         buf_add_text(&query->body, body);
         HASH_ADD(hh, cluster->queries, id, sizeof query->id, query);
         query->listed = HASH_ADDED(hh, query);
@@ -51,11 +51,11 @@ struct query *query_open(struct cluster *cluster, const char *path, const char *
     pthread_mutex_unlock(&cluster->lock);
     if (query == NULL || (query->listed && !query->body.failed))
         return query;
-    query_close(query);
+    peer_query_close(query);
     return NULL;
 }
 
-bool query_is_done(struct query *query, struct watermark **watermark, uint64_t *after, mono_ms *deadline)
+bool peer_query_is_done(struct peer_query *query, struct watermark **watermark, uint64_t *after, mono_ms *deadline)
 {
     struct cluster *cluster = query->cluster;
     *watermark = &cluster->queries_done;
@@ -67,7 +67,7 @@ bool query_is_done(struct query *query, struct watermark **watermark, uint64_t *
     return done || cluster_now(cluster).mono >= query->deadline;
 }
 
-const struct query_answer *query_answers(struct query *query, size_t *count)
+const struct peer_query_answer *peer_query_answers(struct peer_query *query, size_t *count)
 {
     struct cluster *cluster = query->cluster;
     pthread_mutex_lock(&cluster->lock);
@@ -79,12 +79,12 @@ const struct query_answer *query_answers(struct query *query, size_t *count)
     return query->answers;
 }
 
-void query_close(struct query *query)
+void peer_query_close(struct peer_query *query)
 {
     if (query == NULL)
         return;
     size_t count;
-    query_answers(query, &count);
+    peer_query_answers(query, &count);
     for (size_t i = 0; i < count; i++) {
         free(query->answers[i].url);
         buf_free(&query->answers[i].reply);
@@ -94,20 +94,20 @@ void query_close(struct query *query)
 }
 
 /* Returns with the cluster's lock held. NULL if the query has been closed. */
-static struct query *lock_query(struct cluster *cluster, uint64_t id)
+static struct peer_query *lock_query(struct cluster *cluster, uint64_t id)
 {
-    struct query *query;
+    struct peer_query *query;
     pthread_mutex_lock(&cluster->lock);
     HASH_FIND(hh, cluster->queries, &id, sizeof id, query);
     return query;
 }
 
 /* A refusal says nothing about the peer's health: an earlier release does not have the route. */
-enum err query_send(struct job *job, const struct question *question)
+enum err peer_query_send(struct job *job, const struct question *question)
 {
     struct cluster *cluster = job->peer->cluster;
-    struct call call = {.method = "POST", .max_reply = QUERY_MAX_REPLY};
-    struct query *query = lock_query(cluster, question->query);
+    struct call call = {.method = "POST", .max_reply = PEER_QUERY_MAX_REPLY};
+    struct peer_query *query = lock_query(cluster, question->query);
     if (query != NULL) {
         call.path = query->path;
         buf_add(&call.body, query->body.data, query->body.len);
@@ -116,9 +116,9 @@ enum err query_send(struct job *job, const struct question *question)
 
     enum err rc = call.path != NULL ? job_call(job, &call) : ERR_OK;
     if ((query = lock_query(cluster, question->query)) != NULL) {
-        struct query_answer *answer = &query->answers[question->answer];
+        struct peer_query_answer *answer = &query->answers[question->answer];
         if (rc == ERR_OK) {
-            *answer = (struct query_answer){answer->url, call.reply, job_now(job).mono};
+            *answer = (struct peer_query_answer){answer->url, call.reply, job_now(job).mono};
             call.reply = (struct buf){0};
         }
         if (--query->awaited == 0)

@@ -1,32 +1,32 @@
-/* query.h: one question to every Muster peer at once, for what is not replicated. Nobody blocks on the answers.
+/* peer_query.h: one question to every Muster peer at once, for what is not replicated. Nobody blocks on it.
  * Thread-safe, but a query belongs to one thread at a time. */
 #pragma once
 #include "muster/base/numbers.h"
 #include "muster/base/watermark.h"
 #include "muster/cluster/cluster.h"
 
-#define QUERY_TIME SECONDS(2)
-#define QUERY_MAX_OPEN 4096
-#define QUERY_MAX_REPLY ((size_t)8 << 20)
+#define PEER_QUERY_TIME SECONDS(2)
+#define PEER_QUERY_MAX_OPEN 4096
+#define PEER_QUERY_MAX_REPLY ((size_t)8 << 20)
 
-struct query_answer {
+struct peer_query_answer {
     char *url;        /* without credentials */
     struct buf reply; /* empty if the peer could not be asked, or did not answer in time */
     mono_ms answered_at;
 };
 
-struct query;
+struct peer_query;
 
-/* POSTs `body` to `path`, which must be a constant. NULL means out of memory, or that QUERY_MAX_OPEN are open. */
-struct query *query_open(struct cluster *cluster, const char *path, const char *body);
-void query_close(struct query *query); /* accepts NULL */
+/* POSTs `body` to `path`, which must be a constant. NULL means out of memory, or that PEER_QUERY_MAX_OPEN are open. */
+struct peer_query *peer_query_open(struct cluster *cluster, const char *path, const char *body);
+void peer_query_close(struct peer_query *query); /* accepts NULL */
 
-/* True once every peer has answered or failed, or QUERY_TIME has passed. Until then, wait for `*watermark` to rise
+/* True once every peer has answered or failed, or PEER_QUERY_TIME has passed. Until then, wait for `*watermark` to rise
  * above `*after`, at most until `*deadline`. */
-bool query_is_done(struct query *query, struct watermark **watermark, uint64_t *after, mono_ms *deadline);
+bool peer_query_is_done(struct peer_query *query, struct watermark **watermark, uint64_t *after, mono_ms *deadline);
 
 /* One for each peer but this node. Answers that come after this call are dropped. They live as long as the query. */
-const struct query_answer *query_answers(struct query *query, size_t *count);
+const struct peer_query_answer *peer_query_answers(struct peer_query *query, size_t *count);
 
 /* The other servers that this node knows of, whether or not it can ask them. Start from {0}. */
 struct neighbours {
