@@ -1,4 +1,5 @@
-#include "access.h"
+/* Checks the settings of users and TLS together. */
+#include "steps.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -13,7 +14,7 @@
 
 #define HASH_LENGTH_MIN 32
 
-static const char *password_from_file(struct load *load, const struct property *at, const char *path)
+static const char *password_from_file(struct config_load *load, const struct property *at, const char *path)
 {
     struct buf text = {0};
     struct errmsg why;
@@ -31,7 +32,7 @@ static const char *password_from_file(struct load *load, const struct property *
 
 /* A hash must never serve as the password itself. One without an {id} is a hash to a server with an encoder in its
  * Java code. */
-static const char *password_check(struct load *load, const struct property *at, const char *password)
+static const char *password_check(struct config_load *load, const struct property *at, const char *password)
 {
     static const char *const hashes[] = {"{pbkdf2", "{scrypt",  "{argon2",  "{sha256}", "{SHA-",   "{MD4}",
                                          "{MD5}",   "{ldap}",   "{cipher}", "$argon2",  "$pbkdf2", "$apr1$",
@@ -60,13 +61,13 @@ static bool is_network(struct arena *arena, const char *text)
            (text[len] == '\0' || text_to_int(text + len + 1, &bits)) && bits >= 0 && bits <= (six ? 128 : 32);
 }
 
-static const struct property *pair_property(struct load *load, enum row_id id, const struct setting_pair *pair)
+static const struct property *pair_property(struct config_load *load, enum row_id id, const struct setting_pair *pair)
 {
     return pair_binding(load->settings, id, pair)->property;
 }
 
 /* An empty list would lift the limit that it was meant to set. */
-static struct text_list user_limit(struct load *load, enum row_id id, const struct setting_pair *pair)
+static struct text_list user_limit(struct config_load *load, enum row_id id, const struct setting_pair *pair)
 {
     if (pair == NULL)
         return (struct text_list){0};
@@ -79,7 +80,7 @@ static struct text_list user_limit(struct load *load, enum row_id id, const stru
     return pair->list;
 }
 
-static void user_set_password(struct load *load, struct user_settings *user, const struct property *at,
+static void user_set_password(struct config_load *load, struct user_settings *user, const struct property *at,
                               const char *password)
 {
     user->password = password_check(load, at, password);
@@ -87,7 +88,7 @@ static void user_set_password(struct load *load, struct user_settings *user, con
 }
 
 /* `role` is blamed if there is no password at all. */
-static void user_find_password(struct load *load, struct user_settings *user, const struct property *role)
+static void user_find_password(struct config_load *load, struct user_settings *user, const struct property *role)
 {
     const struct setting_pair *plain = map_find(&load->settings->user_passwords, user->name);
     const struct setting_pair *file = map_find(&load->settings->user_password_files, user->name);
@@ -103,7 +104,7 @@ static void user_find_password(struct load *load, struct user_settings *user, co
     }
 }
 
-static void user_add(struct load *load, const struct property *at, struct user_settings user)
+static void user_add(struct config_load *load, const struct property *at, struct user_settings user)
 {
     struct settings *settings = load->settings;
     if (user.name == NULL || strchr(user.name, ':') != NULL)
@@ -112,7 +113,7 @@ static void user_add(struct load *load, const struct property *at, struct user_s
         settings->users[settings->user_count++] = user;
 }
 
-static void named_user_add(struct load *load, const struct setting_pair *role)
+static void named_user_add(struct config_load *load, const struct setting_pair *role)
 {
     const struct settings *settings = load->settings;
     const struct property *at = pair_property(load, ROW_user_roles, role);
@@ -124,7 +125,7 @@ static void named_user_add(struct load *load, const struct setting_pair *role)
 }
 
 /* A name alone is refused: Spring makes up a password for it, and so is not open. */
-static void admin_add(struct load *load)
+static void admin_add(struct config_load *load)
 {
     const struct settings *settings = load->settings;
     const struct property *at = row_property(settings, ROW_admin_password);
@@ -137,7 +138,7 @@ static void admin_add(struct load *load)
     user_add(load, at, user);
 }
 
-static void refuse_without_role(struct load *load, enum row_id id, const struct setting_map *map)
+static void refuse_without_role(struct config_load *load, enum row_id id, const struct setting_map *map)
 {
     for (size_t i = 0; i < map->count; i++)
         if (map_find(&load->settings->user_roles, map->pairs[i].key) == NULL)
@@ -145,7 +146,7 @@ static void refuse_without_role(struct load *load, enum row_id id, const struct 
                          rows[ROW_user_roles].choices);
 }
 
-static void users_derive(struct load *load)
+static void users_derive(struct config_load *load)
 {
     struct settings *settings = load->settings;
     settings->users = arena_alloc(load->arena, (settings->user_roles.count + 1) * sizeof *settings->users);
@@ -161,7 +162,7 @@ static void users_derive(struct load *load)
 }
 
 /* A login in the URLs shows that the nodes ask for one. */
-static void url_logins_review(struct load *load, enum row_id id)
+static void url_logins_review(struct config_load *load, enum row_id id)
 {
     for (const struct binding *each = load->settings->store->bindings[id]; each != NULL; each = each->next)
         if (strchr(each->shown, '@') != NULL)
@@ -171,7 +172,7 @@ static void url_logins_review(struct load *load, enum row_id id)
 }
 
 /* Signs that the Java server asked for a login. */
-static void open_node_review(struct load *load)
+static void open_node_review(struct config_load *load)
 {
     static const char *const keys[] = {"security.basic.enabled", "spring.security.user.roles", "security.user.role"};
     for (size_t i = 0; i < COUNT_OF(keys) && !sources_switch_off(load, keys[0]); i++) {
@@ -184,7 +185,7 @@ static void open_node_review(struct load *load)
     url_logins_review(load, ROW_dns_url);
 }
 
-static void require_readable(struct load *load, enum row_id id, const char *path)
+static void require_readable(struct config_load *load, enum row_id id, const char *path)
 {
     if (path != NULL && access(path, R_OK) != 0) {
         const char *cause = strerrordesc_np(errno);
@@ -192,14 +193,14 @@ static void require_readable(struct load *load, enum row_id id, const char *path
     }
 }
 
-static void refuse_if_given(struct load *load, enum row_id id, const char *needs)
+static void refuse_if_given(struct config_load *load, enum row_id id, const char *needs)
 {
     const struct property *property = row_property(load->settings, id);
     if (property != NULL)
         load_problem(load, property, "needs %s", needs);
 }
 
-static void listener_tls_check(struct load *load)
+static void listener_tls_check(struct config_load *load)
 {
     static const char identity[] = "server.ssl.certificate or server.ssl.key-store";
     const struct settings *settings = load->settings;
@@ -227,7 +228,7 @@ static void listener_tls_check(struct load *load)
         load_problem(load, versions, "Muster speaks TLS 1.2 and later, and cannot be kept from 1.2");
 }
 
-static void tls_derive(struct load *load)
+static void tls_derive(struct config_load *load)
 {
     struct settings *settings = load->settings;
     if (settings->ssl_enabled && load->arena->failure == ERR_OK) {
@@ -240,7 +241,7 @@ static void tls_derive(struct load *load)
     }
 }
 
-void access_derive(struct load *load)
+void access_derive(struct config_load *load)
 {
     users_derive(load);
     if (load->settings->user_count == 0)

@@ -18,17 +18,17 @@ struct rejection {
 };
 
 struct binder {
-    struct load *load;
+    struct config_load *load;
     struct rejection *rejections;
 };
 
-static bool takes_list(const struct row *row)
+static bool takes_list(const struct setting_row *row)
 {
     return row->type == TYPE_LIST || row->type == TYPE_URLS;
 }
 
 /* There is no class path, so `classpath:` means beside the file that says so. */
-static const char *file_locate(struct load *load, const struct property *property, const char *text)
+static const char *file_locate(struct config_load *load, const struct property *property, const char *text)
 {
     if (text_starts_with(text, "file:"))
         return text + strlen(text_starts_with(text, "file://") ? "file://" : "file:");
@@ -40,13 +40,13 @@ static const char *file_locate(struct load *load, const struct property *propert
 }
 
 /* A placeholder in a secret may be part of a password that only looks like one. */
-static const char *missing_name(const struct row *row, const struct resolved *value)
+static const char *missing_name(const struct setting_row *row, const struct resolved *value)
 {
     return (row->secret ? *value->text != '$' : strstr(value->shown, value->missing) == NULL) ? "..." : value->missing;
 }
 
 /* Why the text must not be used, or NULL. */
-static const char *text_complaint(struct arena *arena, const struct row *row, const struct resolved *value)
+static const char *text_complaint(struct arena *arena, const struct setting_row *row, const struct resolved *value)
 {
     bool free_text = (row->type == TYPE_TEXT || row->type == TYPE_FILE) && !row->login;
     if (value->failure != NULL)
@@ -58,7 +58,7 @@ static const char *text_complaint(struct arena *arena, const struct row *row, co
     return NULL;
 }
 
-static void text_review(struct load *load, const struct property *property, const struct resolved *value)
+static void text_review(struct config_load *load, const struct property *property, const struct resolved *value)
 {
     if (value->missing != NULL)
         load_warning(load, property, "${%s} has no value, so it stays as text", missing_name(property->row, value));
@@ -71,14 +71,14 @@ static void text_review(struct load *load, const struct property *property, cons
         load_warning(load, property, "is used as it stands, but " UNFILLED);
 }
 
-static const char *standard_text(struct arena *arena, const struct row *row, const struct value *value)
+static const char *standard_text(struct arena *arena, const struct setting_row *row, const struct setting_value *value)
 {
     if (takes_list(row))
         return list_join(arena, value->as.list);
     return value->standard != NULL ? value->standard : value->as.text != NULL ? value->as.text : "";
 }
 
-static struct binding *binding_add(struct load *load, const struct row *row, struct binding binding)
+static struct binding *binding_add(struct config_load *load, const struct setting_row *row, struct binding binding)
 {
     struct binding *added = arena_alloc(load->arena, sizeof *added);
     if (added != NULL) {
@@ -95,7 +95,7 @@ static const char *url_after_login(const char *url)
     return login_end != NULL ? login_end + 1 : scheme_end != NULL ? scheme_end + strlen("://") : url;
 }
 
-static bool url_is_own(struct load *load, const char *urls)
+static bool url_is_own(struct config_load *load, const char *urls)
 {
     const struct settings *settings = load->settings;
     const char *scheme_end = strstr(urls, "://"), *host = url_after_login(urls);
@@ -108,8 +108,8 @@ static bool url_is_own(struct load *load, const char *urls)
 }
 
 /* The node never calls its own URL, so a login in it that cannot be read is left out. */
-static const char *own_url_parse(struct load *load, const struct row *row, const struct resolved *given,
-                                 const char *complaint, struct value *value)
+static const char *own_url_parse(struct config_load *load, const struct setting_row *row, const struct resolved *given,
+                                 const char *complaint, struct setting_value *value)
 {
     const char *text = arena_trim(load->arena, given->text, strlen(given->text)), *host = url_after_login(text);
     bool own = row == &rows[ROW_my_url] || (row == &rows[ROW_service_urls] && load->settings->names_only_itself);
@@ -120,10 +120,10 @@ static const char *own_url_parse(struct load *load, const struct row *row, const
 }
 
 /* False if the value is rejected, or is empty where that means unset. `key` is NULL outside a map. */
-static bool property_bind(struct binder *binder, const struct row *row, struct property *property, const char *key,
-                          struct binding *binding, struct value *value)
+static bool property_bind(struct binder *binder, const struct setting_row *row, struct property *property,
+                          const char *key, struct binding *binding, struct setting_value *value)
 {
-    struct load *load = binder->load;
+    struct config_load *load = binder->load;
     property->row = row;
     struct resolved given = property_resolve(load, property);
     const char *complaint = text_complaint(load->arena, row, &given);
@@ -151,9 +151,9 @@ static bool property_bind(struct binder *binder, const struct row *row, struct p
     return true;
 }
 
-static void single_bind(struct binder *binder, const struct row *row)
+static void single_bind(struct binder *binder, const struct setting_row *row)
 {
-    struct load *load = binder->load;
+    struct config_load *load = binder->load;
     struct property *property = (takes_list(row) ? sources_find_list : sources_find)(load, row->name);
     struct property *older = row->alias != NULL ? sources_find(load, row->alias) : NULL;
     if (property == NULL)
@@ -162,7 +162,7 @@ static void single_bind(struct binder *binder, const struct row *row)
         older->overridden = true;
 
     struct binding binding = {.name = row->name};
-    struct value value;
+    struct setting_value value;
     if (property == NULL || !property_bind(binder, row, property, NULL, &binding, &value)) {
         if (row->fallback == NULL || value_parse(load->arena, row, row->fallback, &value) != NULL)
             return;
@@ -174,7 +174,7 @@ static void single_bind(struct binder *binder, const struct row *row)
 
 /* A map's name, split round its <part>, and the pairs found so far. */
 struct map_search {
-    const struct row *row;
+    const struct setting_row *row;
     const char *prefix, *suffix;
     size_t count;
     struct map_candidate {
@@ -220,7 +220,7 @@ static bool map_takes_as_list(const struct map_search *search, const struct prop
 }
 
 /* Sources come strongest first. The strongest gives the value, and the weakest that is no variable spells the key. */
-static void map_consider(struct load *load, struct map_search *search, struct property *property)
+static void map_consider(struct config_load *load, struct map_search *search, struct property *property)
 {
     const char *key = map_key_of(load->arena, search, property);
     if (key == NULL || map_takes_as_list(search, property->list) ||
@@ -243,13 +243,13 @@ static void map_consider(struct load *load, struct map_search *search, struct pr
 
 static void pair_bind(struct binder *binder, const struct map_search *search, const struct map_candidate *candidate)
 {
-    struct load *load = binder->load;
-    const struct row *row = search->row;
+    struct config_load *load = binder->load;
+    const struct setting_row *row = search->row;
     struct setting_map *map = (void *)((char *)load->settings + row->offset);
     const char *key = name_equals(candidate->key, DEFAULT_ZONE) ? DEFAULT_ZONE : candidate->key;
     struct binding binding = {.name = arena_printf(load->arena, "%s%s%s", search->prefix, key, search->suffix),
                               .spelling = candidate->spelling};
-    struct value value;
+    struct setting_value value;
     if (!property_bind(binder, row, candidate->value, key, &binding, &value) || binding_add(load, row, binding) == NULL)
         return;
     struct setting_pair *pair = &map->pairs[map->count++];
@@ -258,9 +258,9 @@ static void pair_bind(struct binder *binder, const struct map_search *search, co
         pair->list = value.as.list;
 }
 
-static void map_bind(struct binder *binder, const struct row *row)
+static void map_bind(struct binder *binder, const struct setting_row *row)
 {
-    struct load *load = binder->load;
+    struct config_load *load = binder->load;
     struct map_search search = {.row = row,
                                 .prefix = arena_copy(load->arena, row->name, strcspn(row->name, "<")),
                                 .suffix = row->name + strcspn(row->name, ">") + 1};
@@ -338,10 +338,10 @@ bool key_is_in_use(const struct settings *settings, const char *name, bool varia
 
 static bool is_in_use(const struct settings *settings, const struct rejection *rejection)
 {
-    const struct row *row = rejection->property->row;
-    if (row == &rows[ROW_service_urls])
+    const struct setting_row *row = rejection->property->row;
+    if (rejection->key != NULL && row == &rows[ROW_service_urls])
         return zone_is_in_use(settings, rejection->key) && !settings->names_only_itself;
-    if (row == &rows[ROW_availability_zones])
+    if (rejection->key != NULL && row == &rows[ROW_availability_zones])
         return settings->region != NULL && name_equals(rejection->key, settings->region);
     return !row->ignored && key_is_in_use(settings, row->name, false);
 }
@@ -354,13 +354,13 @@ static bool is_lone_servers_url(const struct settings *settings, const struct re
 }
 
 /* Maps come last, since the service URLs are read in the light of the port and the host name. */
-void rows_bind(struct load *load)
+void rows_bind(struct config_load *load)
 {
     struct binder binder = {load, NULL};
-    for (const struct row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
+    for (const struct setting_row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
         if (!row->is_map)
             single_bind(&binder, row);
-    for (const struct row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
+    for (const struct setting_row *row = rows; row < rows + ROW_COUNT && load->arena->failure == ERR_OK; row++)
         if (row->is_map)
             map_bind(&binder, row);
     for (const struct rejection *each = binder.rejections; each != NULL; each = each->next) {

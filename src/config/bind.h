@@ -19,7 +19,7 @@ struct settings_store {
 };
 
 /* A bad value is a problem only if it would be used. Otherwise it draws a warning, and the default takes its place. */
-void rows_bind(struct load *load);
+void rows_bind(struct config_load *load);
 
 /* False for a key of a feature that is switched off. With `variable`, `name` is spelt as in the environment. */
 bool key_is_in_use(const struct settings *settings, const char *name, bool variable);

@@ -40,8 +40,8 @@ enum err file_read_whole(const char *path, struct buf *out, struct errmsg *why)
     return rc;
 }
 
-struct walk {
-    struct load *load;
+struct tree_walk {
+    struct config_load *load;
     struct source *source;
     size_t files;
 };
@@ -54,7 +54,7 @@ static void drop_line_end(struct buf *text)
         text->len = len;
 }
 
-static void leaf_read(struct walk *walk, const char *path, const char *name)
+static void leaf_read(struct tree_walk *walk, const char *path, const char *name)
 {
     struct buf text = {0};
     struct errmsg why;
@@ -69,9 +69,9 @@ static void leaf_read(struct walk *walk, const char *path, const char *name)
         source_set(walk->load, walk->source, name, value, 0);
 }
 
-static void directory_read(struct walk *walk, const char *directory, const char *prefix, unsigned depth);
+static void directory_read(struct tree_walk *walk, const char *directory, const char *prefix, unsigned depth);
 
-static void child_read(struct walk *walk, const char *path, const char *name, unsigned depth)
+static void child_read(struct tree_walk *walk, const char *path, const char *name, unsigned depth)
 {
     struct stat status;
     if (++walk->files > TREE_FILES_MAX || depth > NESTING_MAX)
@@ -89,7 +89,7 @@ static int is_key(const struct dirent *child)
     return strcmp(child->d_name, ".") != 0 && !text_starts_with(child->d_name, "..");
 }
 
-static void directory_read(struct walk *walk, const char *directory, const char *prefix, unsigned depth)
+static void directory_read(struct tree_walk *walk, const char *directory, const char *prefix, unsigned depth)
 {
     struct arena *arena = walk->load->arena;
     struct dirent **children;
@@ -107,9 +107,9 @@ static void directory_read(struct walk *walk, const char *directory, const char 
     free(children);
 }
 
-void tree_read(struct load *load, const char *directory)
+void tree_read(struct config_load *load, const char *directory)
 {
-    struct walk walk = {load, source_new(load, SOURCE_FILE, directory), 0};
+    struct tree_walk walk = {load, source_new(load, SOURCE_FILE, directory), 0};
     if (walk.source == NULL)
         return;
     walk.source->verbatim = true;

@@ -8,4 +8,4 @@
 enum err file_read_whole(const char *path, struct buf *out, struct errmsg *why);
 
 /* Makes one source, with a property for each file below `directory`, as Kubernetes mounts a secret. */
-void tree_read(struct load *load, const char *directory);
+void tree_read(struct config_load *load, const char *directory);

@@ -23,8 +23,8 @@ static enum err conclude(struct arena *arena, const char *complaint, struct errm
 enum err flag_read_number(const char *text, struct flag_range range, int64_t *number, struct errmsg *why)
 {
     struct arena arena = {0};
-    struct row row = {.type = range.duration ? TYPE_DURATION : TYPE_INT, .low = range.low, .high = range.high};
-    struct value value;
+    struct setting_row row = {.type = range.duration ? TYPE_DURATION : TYPE_INT, .low = range.low, .high = range.high};
+    struct setting_value value;
     const char *complaint = value_parse(&arena, &row, text, &value);
     *number = value.as.number;
     return conclude(&arena, complaint, why);
@@ -33,8 +33,8 @@ enum err flag_read_number(const char *text, struct flag_range range, int64_t *nu
 enum err flag_read_urls(const char *text, struct buf *urls, struct errmsg *why)
 {
     struct arena arena = {0};
-    struct value value;
-    const char *complaint = value_parse(&arena, &(struct row){.type = TYPE_URLS}, text, &value);
+    struct setting_value value;
+    const char *complaint = value_parse(&arena, &(struct setting_row){.type = TYPE_URLS}, text, &value);
     if (value.as.list.count == 0)
         complaint = "names no URL";
     for (size_t i = 0; complaint == NULL && i < value.as.list.count; i++)

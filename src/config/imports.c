@@ -1,6 +1,6 @@
 /* The documents form a tree, since each may import others. It is walked three times, strongest first: at the start,
  * when the cloud platform is known, and when the profiles are. A file is read once, where a walk first meets it. */
-#include "imports.h"
+#include "steps.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -15,19 +15,19 @@
 #define DEFAULT_LOCATIONS "optional:./;config/;config/*/"
 
 /* When a document's imports were read. Those read with the profiles beat the others, and both beat the document. */
-enum phase { WITH_PROFILES, BEFORE_PROFILES, PHASES };
+enum import_phase { WITH_PROFILES, BEFORE_PROFILES, PHASES };
 
-struct group {
+struct import_group {
     struct location *locations;
-    struct group *next;
+    struct import_group *next;
 };
 
 struct document {
     struct source *source;   /* NULL for a root, which only imports */
     struct property *import; /* its spring.config.import, once a walk has met it */
     struct resolved import_value;
-    struct group *groups;   /* what it imports, weakest first */
-    struct text_list names; /* of the files to look for in a directory */
+    struct import_group *groups; /* what it imports, weakest first */
+    struct text_list names;      /* of the files to look for in a directory */
     struct document *imports[PHASES], *weaker;
     bool imported[PHASES];
     bool of_profile; /* its file was found by a profile's name */
@@ -35,15 +35,15 @@ struct document {
 };
 
 struct importer {
-    struct load *load;
+    struct config_load *load;
     struct document *roots; /* strongest first */
     struct document *bootstrap;
     struct text_list real_paths; /* of what has been read */
 };
 
-static void group_add(struct load *load, struct document *document, struct location *locations)
+static void group_add(struct config_load *load, struct document *document, struct location *locations)
 {
-    struct group *group = arena_alloc(load->arena, sizeof *group);
+    struct import_group *group = arena_alloc(load->arena, sizeof *group);
     if (group != NULL && document != NULL) {
         group->locations = locations;
         LL_APPEND(document->groups, group);
@@ -51,7 +51,7 @@ static void group_add(struct load *load, struct document *document, struct locat
 }
 
 /* Here a placeholder without a value stays as text, as in Spring: an optional file of that name is just absent. */
-static struct text_list groups_split(struct load *load, const struct property *property, struct resolved value)
+static struct text_list groups_split(struct config_load *load, const struct property *property, struct resolved value)
 {
     struct text_list groups = list_split(load->arena, value.text, ",");
     const char *complaint = groups.count > LIST_MAX ? "names too many files" : value.failure;
@@ -64,7 +64,7 @@ static struct text_list groups_split(struct load *load, const struct property *p
     return groups;
 }
 
-static void groups_add(struct load *load, struct document *document, const struct property *property,
+static void groups_add(struct config_load *load, struct document *document, const struct property *property,
                        struct resolved value)
 {
     struct text_list groups = groups_split(load, property, value);
@@ -72,7 +72,7 @@ static void groups_add(struct load *load, struct document *document, const struc
         group_add(load, document, locations_parse(load, groups.items[i], property));
 }
 
-static void root_groups_add(struct load *load, struct document *root, const char *key)
+static void root_groups_add(struct config_load *load, struct document *root, const char *key)
 {
     struct property *property = sources_find_list(load, key);
     if (property != NULL)
@@ -81,10 +81,11 @@ static void root_groups_add(struct load *load, struct document *root, const char
 
 /* Links the documents that are in force after `last`, strongest first, and returns the new last. With `choosers`, also
  * those that may choose profiles without being in force. */
-static struct source *documents_link(struct load *load, const struct document *list, struct source *last, bool choosers)
+static struct source *documents_link(struct config_load *load, const struct document *list, struct source *last,
+                                     bool choosers)
 {
     for (const struct document *each = list; each != NULL; each = each->weaker) {
-        for (enum phase phase = 0; phase < PHASES; phase++)
+        for (enum import_phase phase = 0; phase < PHASES; phase++)
             last = documents_link(load, each->imports[phase], last, choosers);
         if (each->source != NULL && (!each->source->skipped || (choosers && profiles_may_choose(load, each->source))))
             last = last->weaker = each->source;
@@ -96,7 +97,7 @@ static struct source *documents_link(struct load *load, const struct document *l
 /* False if it is absent, or was read before. */
 static bool read_once(struct importer *importer, const struct location *location)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     char real[PATH_MAX];
     bool resolved = location->kind != LOCATION_VARIABLE && realpath(location->path, real) != NULL;
     const char *identity = resolved ? real : location->path;
@@ -110,7 +111,7 @@ static bool read_once(struct importer *importer, const struct location *location
 static struct document *file_import(struct importer *importer, const struct document *parent,
                                     const struct location *location)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     const struct source *before = load->newest;
     struct document *documents = NULL;
     if (!read_once(importer, location))
@@ -156,9 +157,9 @@ static struct document **profile_files_raise(struct document *parent, struct doc
     return end;
 }
 
-static void document_import(struct importer *importer, struct document *document, enum phase phase)
+static void document_import(struct importer *importer, struct document *document, enum import_phase phase)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     if (document->import != NULL && document->depth > IMPORT_DEPTH_MAX)
         load_problem(load, document->import, "imports nest more than %d deep", IMPORT_DEPTH_MAX);
     else if (document->import != NULL && document->groups == NULL)
@@ -166,7 +167,7 @@ static void document_import(struct importer *importer, struct document *document
     document->imported[phase] = true;
 
     struct location *found = NULL;
-    for (const struct group *group = document->groups; group != NULL; group = group->next)
+    for (const struct import_group *group = document->groups; group != NULL; group = group->next)
         locations_expand(load, group->locations, document->names, &found);
     struct document **end = &document->imports[phase];
     if (phase == WITH_PROFILES)
@@ -180,7 +181,7 @@ static void document_import(struct importer *importer, struct document *document
 /* Spring fills in an import's placeholders from what it has read when it first meets the document, in force or not. */
 static void import_resolve(struct importer *importer, struct document *document)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     document->import = source_find(load, document->source, "spring.config.import");
     if (document->import == NULL)
         return;
@@ -194,8 +195,8 @@ static void import_resolve(struct importer *importer, struct document *document)
 
 static void documents_walk(struct importer *importer, struct document *list)
 {
-    struct load *load = importer->load;
-    enum phase phase = load->profiles_known ? WITH_PROFILES : BEFORE_PROFILES;
+    struct config_load *load = importer->load;
+    enum import_phase phase = load->profiles_known ? WITH_PROFILES : BEFORE_PROFILES;
     for (struct document *each = list; each != NULL && !load_failed(load); each = each->weaker) {
         documents_walk(importer, each->imports[BEFORE_PROFILES]);
         if (each->source != NULL && each->import == NULL)
@@ -209,7 +210,7 @@ static void documents_walk(struct importer *importer, struct document *list)
 
 static void walk_again(struct importer *importer)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     for (struct source *source = load->sources; source != NULL; source = source->next)
         source->skipped = source->skipped && !profiles_admit(load, source);
     documents_link(load, importer->roots, load->environment, false);
@@ -219,7 +220,7 @@ static void walk_again(struct importer *importer)
 /* The new root is the strongest. NULL if memory has run out. */
 static struct document *root_add(struct importer *importer, const char *name_key, const char *usual_name)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     struct document *root = arena_alloc(load->arena, sizeof *root);
     if (root == NULL)
         return NULL;
@@ -234,7 +235,7 @@ static struct document *root_add(struct importer *importer, const char *name_key
 static void bootstrap_look_beside(struct importer *importer, const struct location *locations)
 {
     for (const struct location *each = locations; each != NULL; each = each->next) {
-        struct load *load = importer->load;
+        struct config_load *load = importer->load;
         const char *directory = arena_copy(load->arena, each->path, (size_t)(basename(each->path) - each->path));
         if (each->kind == LOCATION_FILE || each->kind == LOCATION_DIRECTORY)
             group_add(load, importer->bootstrap,
@@ -260,7 +261,7 @@ static void application_roots_add(struct importer *importer, struct property *pr
 /* No file is in force yet, so none of these keys counts in a file. */
 static void roots_add(struct importer *importer)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     struct property *not_found = sources_find(load, "spring.config.on-not-found");
     load->ignores_missing = not_found != NULL && strcasecmp(property_resolve(load, not_found).text, "ignore") == 0;
     if (!sources_switch_off(load, "spring.cloud.bootstrap.enabled")) {
@@ -283,9 +284,9 @@ static void roots_add(struct importer *importer)
 }
 
 /* Whether the Java server read it depends on its libraries, which Muster cannot see. */
-static void bootstrap_announce(struct load *load, const struct document *root)
+static void bootstrap_announce(struct config_load *load, const struct document *root)
 {
-    for (enum phase phase = 0; root != NULL && phase < PHASES; phase++)
+    for (enum import_phase phase = 0; root != NULL && phase < PHASES; phase++)
         for (const struct document *each = root->imports[phase]; each != NULL; each = each->weaker)
             load_warning(load, NULL,
                          "%s is read as the weakest source, as by a server with Spring Cloud's bootstrap; "
@@ -296,7 +297,7 @@ static void bootstrap_announce(struct load *load, const struct document *root)
 /* --config FILE takes the files of one format. The Java server, given the directory, took them all. */
 static void other_formats_announce(const struct importer *importer)
 {
-    struct load *load = importer->load;
+    struct config_load *load = importer->load;
     struct location *flagged = load->config_flag != NULL ? location_from_path(load, load->config_flag) : NULL;
     if (flagged == NULL || flagged->kind != LOCATION_FILE || flagged->hinted)
         return;
@@ -312,7 +313,7 @@ static void other_formats_announce(const struct importer *importer)
                          found->path);
 }
 
-void imports_load(struct load *load)
+void imports_load(struct config_load *load)
 {
     struct importer importer = {.load = load};
     bool bootstrap_confirmed = sources_find(load, "spring.cloud.bootstrap.enabled") != NULL;

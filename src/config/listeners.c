@@ -1,4 +1,5 @@
-#include "listeners.h"
+/* The addresses to listen on, and the actuator's port and paths. */
+#include "steps.h"
 
 #include "bind.h"
 #include "names.h"
@@ -9,7 +10,7 @@ static const char *endpoint_path(const struct settings *settings, const char *us
     return mapped == NULL ? usual : strcmp(mapped->text, "/") == 0 ? "" : mapped->text;
 }
 
-static void path_mappings_review(struct load *load)
+static void path_mappings_review(struct config_load *load)
 {
     const struct setting_map *paths = &load->settings->management_paths;
     for (size_t i = 0; i < paths->count; i++) {
@@ -20,7 +21,7 @@ static void path_mappings_review(struct load *load)
     }
 }
 
-static void actuator_derive(struct load *load)
+static void actuator_derive(struct config_load *load)
 {
     struct settings *settings = load->settings;
     bool port_given = row_property(settings, ROW_management_port) != NULL;
@@ -47,7 +48,7 @@ static void actuator_derive(struct load *load)
 }
 
 /* A node that nobody has configured is someone's first try, and stays private. */
-void listeners_derive(struct load *load)
+void listeners_derive(struct config_load *load)
 {
     struct settings *settings = load->settings;
     bool configured = settings->address != NULL || settings->files.count > 0 || settings->store->peer_urls.count > 0 ||

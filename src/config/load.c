@@ -2,16 +2,11 @@
 
 #include <stdlib.h>
 
-#include "access.h"
 #include "bind.h"
-#include "imports.h"
-#include "listeners.h"
 #include "muster/config/flags.h"
-#include "overrides.h"
-#include "peers.h"
-#include "verdicts.h"
+#include "steps.h"
 
-static void run_steps(struct load *load)
+static void run_steps(struct config_load *load)
 {
     struct buf name = {0}, address = {0};
     flag_default_host(&name, &address);
@@ -31,9 +26,9 @@ static void run_steps(struct load *load)
     verdicts_give(load);
 }
 
-enum err load_run(struct load *load, const struct settings_input *input)
+enum err load_run(struct config_load *load, const struct settings_input *input)
 {
-    *load = (struct load){.input = input, .settings = calloc(1, sizeof *load->settings)};
+    *load = (struct config_load){.input = input, .settings = calloc(1, sizeof *load->settings)};
     if (load->settings == NULL || (load->settings->store = calloc(1, sizeof *load->settings->store)) == NULL)
         return ERR_NOMEM;
     load->arena = &load->settings->store->arena;
@@ -48,7 +43,7 @@ enum err load_run(struct load *load, const struct settings_input *input)
     return load->problems.count > 0 ? ERR_INVALID : ERR_OK;
 }
 
-void load_free(struct load *load)
+void load_free(struct config_load *load)
 {
     sources_free(load);
     bound_settings_free(load->settings);

@@ -3,5 +3,5 @@
 #include "sources.h"
 
 /* Unless the result is ERR_NOMEM, `problems` says what is wrong. load_free must follow. */
-enum err load_run(struct load *load, const struct settings_input *input);
-void load_free(struct load *load); /* and its settings, unless the caller took them and left NULL */
+enum err load_run(struct config_load *load, const struct settings_input *input);
+void load_free(struct config_load *load); /* and its settings, unless the caller took them and left NULL */

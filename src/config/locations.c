@@ -37,7 +37,7 @@ static void hints_take(struct arena *arena, struct location *location)
 }
 
 /* False if there is nothing to read. */
-static bool location_set_path(struct load *load, struct location *location, const char *path)
+static bool location_set_path(struct config_load *load, struct location *location, const char *path)
 {
     bool directory = *path == '\0' || strchr(path, '\0')[-1] == '/';
     location->path = location->kind == LOCATION_TREE && !directory ? arena_printf(load->arena, "%s/", path) : path;
@@ -58,7 +58,7 @@ static bool location_set_path(struct load *load, struct location *location, cons
 }
 
 /* A config server, Vault, a URL or the like. Spring too starts without an optional one that it cannot reach. */
-static void remote_refuse(struct load *load, const struct location *location, const char *text)
+static void remote_refuse(struct config_load *load, const struct location *location, const char *text)
 {
     int len = (int)strcspn(text, ":");
     if (text_starts_with(text, "configserver:") && sources_switch_off(load, "spring.cloud.config.enabled"))
@@ -70,7 +70,7 @@ static void remote_refuse(struct load *load, const struct location *location, co
 }
 
 /* There is no class path, so `classpath:` means beside the file that says so. False if there is nothing to read. */
-static bool location_parse(struct load *load, struct location *location, const char *text)
+static bool location_parse(struct config_load *load, struct location *location, const char *text)
 {
     const struct source *source = location->named_by != NULL ? location->named_by->source : NULL;
     const char *file = source != NULL ? source->pattern : "";
@@ -95,7 +95,7 @@ static bool location_parse(struct load *load, struct location *location, const c
     return location_set_path(load, location, arena_printf(load->arena, "%.*s%s", beside, file, text));
 }
 
-static void location_push(struct load *load, struct location **list, struct location location)
+static void location_push(struct config_load *load, struct location **list, struct location location)
 {
     struct location *kept = arena_alloc(load->arena, sizeof *kept);
     if (kept == NULL)
@@ -106,7 +106,7 @@ static void location_push(struct load *load, struct location **list, struct loca
 }
 
 /* As in Spring, an `optional:` before the first location covers the whole group. */
-struct location *locations_parse(struct load *load, const char *group, const struct property *named_by)
+struct location *locations_parse(struct config_load *load, const char *group, const struct property *named_by)
 {
     struct text_list items = list_split(load->arena, group, ";");
     struct location *list = NULL;
@@ -118,7 +118,7 @@ struct location *locations_parse(struct load *load, const char *group, const str
     return list;
 }
 
-struct location *location_from_path(struct load *load, const char *path)
+struct location *location_from_path(struct config_load *load, const char *path)
 {
     struct location location = {0}, *list = NULL;
     if (location_set_path(load, &location, path))
@@ -127,7 +127,7 @@ struct location *location_from_path(struct load *load, const char *path)
 }
 
 /* A reload without a file that has gone would drop its peers and its passwords. */
-static void refuse_lost_files(struct load *load, const char *pattern)
+static void refuse_lost_files(struct config_load *load, const char *pattern)
 {
     struct text_list files = load->input->first != NULL ? load->input->first->files : (struct text_list){0};
     for (size_t i = 0; i < files.count; i++) {
@@ -137,7 +137,7 @@ static void refuse_lost_files(struct load *load, const char *pattern)
     }
 }
 
-static void report_missing(struct load *load, const struct location *location, const char *cause)
+static void report_missing(struct config_load *load, const struct location *location, const char *cause)
 {
     if (location->optional) {
         if (location->in_class_path && location->profile == NULL)
@@ -153,7 +153,7 @@ static void report_missing(struct load *load, const struct location *location, c
 }
 
 /* In order of their names. A star takes hidden directories too, but not Kubernetes's, which start with two dots. */
-static size_t wildcard_expand(struct load *load, struct location location, struct location **found)
+static size_t wildcard_expand(struct config_load *load, struct location location, struct location **found)
 {
     const char *pattern = location.path, *star = strchr(pattern, '*');
     const char *hidden = arena_printf(load->arena, "%.*s.[!.]%s", (int)(star - pattern), pattern, star);
@@ -170,7 +170,8 @@ static size_t wildcard_expand(struct load *load, struct location location, struc
     return count;
 }
 
-static void pattern_expand(struct load *load, struct location location, const char *pattern, struct location **found)
+static void pattern_expand(struct config_load *load, struct location location, const char *pattern,
+                           struct location **found)
 {
     if (++load->path_count > PATHS_MAX)
         load_problem(load, location.named_by, "names too many files");
@@ -182,8 +183,8 @@ static void pattern_expand(struct load *load, struct location location, const ch
         report_missing(load, &location, arena_printf(load->arena, "nothing matches %s", pattern));
 }
 
-static void directory_expand(struct load *load, struct location location, struct text_list names, const char *suffix,
-                             struct location **found)
+static void directory_expand(struct config_load *load, struct location location, struct text_list names,
+                             const char *suffix, struct location **found)
 {
     if (*location.path != '\0' && strchr(location.path, '*') == NULL && access(location.path, F_OK) != 0)
         report_missing(load, &location, arena_printf(load->arena, "there is no directory %s", location.path));
@@ -198,8 +199,8 @@ static void directory_expand(struct load *load, struct location location, struct
 }
 
 /* `suffix` is "" for the plain files and "-P" for those of the profile P. */
-static void location_expand(struct load *load, struct location location, struct text_list names, const char *suffix,
-                            struct location **found)
+static void location_expand(struct config_load *load, struct location location, struct text_list names,
+                            const char *suffix, struct location **found)
 {
     location.profile = *suffix != '\0' ? suffix + 1 : NULL;
     location.optional |= location.profile != NULL;
@@ -214,7 +215,8 @@ static void location_expand(struct load *load, struct location location, struct 
     }
 }
 
-void locations_expand(struct load *load, const struct location *group, struct text_list names, struct location **found)
+void locations_expand(struct config_load *load, const struct location *group, struct text_list names,
+                      struct location **found)
 {
     struct text_list profiles = load->profiles_known ? load->settings->profiles : (struct text_list){0};
     for (size_t p = 0; p <= profiles.count; p++) {
@@ -224,7 +226,8 @@ void locations_expand(struct load *load, const struct location *group, struct te
     }
 }
 
-static enum err location_fetch(struct load *load, const struct location *location, struct buf *text, struct errmsg *why)
+static enum err location_fetch(struct config_load *load, const struct location *location, struct buf *text,
+                               struct errmsg *why)
 {
     if (location->kind == LOCATION_FILE)
         return file_read_whole(location->path, text, why);
@@ -239,7 +242,7 @@ static enum err location_fetch(struct load *load, const struct location *locatio
     return ERR_OK;
 }
 
-static void text_parse(struct load *load, const struct location *location, const struct buf *text)
+static void text_parse(struct config_load *load, const struct location *location, const struct buf *text)
 {
     const char *label =
         location->kind == LOCATION_VARIABLE ? arena_printf(load->arena, "env:%s", location->path) : location->path;
@@ -254,7 +257,7 @@ static void text_parse(struct load *load, const struct location *location, const
         yaml_read(load, label, text);
 }
 
-bool location_read(struct load *load, const struct location *location)
+bool location_read(struct config_load *load, const struct location *location)
 {
     struct buf text = {0};
     struct errmsg why;

@@ -19,13 +19,14 @@ struct location {
 };
 
 /* Reads a group, such as `optional:a.yml;b/`. Leaves out, with a note, what Muster cannot read. */
-struct location *locations_parse(struct load *load, const char *group, const struct property *named_by);
+struct location *locations_parse(struct config_load *load, const char *group, const struct property *named_by);
 /* For a plain path. NULL after a problem. */
-struct location *location_from_path(struct load *load, const char *path);
+struct location *location_from_path(struct config_load *load, const char *path);
 
 /* Puts each file that the group may mean in front of `*found`, so that the strongest comes first. `names` are those to
  * look for in a directory. The files of profiles are among them once the profiles are known. */
-void locations_expand(struct load *load, const struct location *group, struct text_list names, struct location **found);
+void locations_expand(struct config_load *load, const struct location *group, struct text_list names,
+                      struct location **found);
 
 /* Makes a source for each document of an expanded location. False if it is absent or unreadable. */
-bool location_read(struct load *load, const struct location *location);
+bool location_read(struct config_load *load, const struct location *location);

@@ -4,7 +4,7 @@
 #include "load.h"
 #include "mask.h"
 #include "muster/base/version.h"
-#include "overrides.h"
+#include "steps.h"
 #include "summary.h"
 
 enum run_mode mode_from_arguments(int argc, char *const *argv)
@@ -20,7 +20,7 @@ void mode_print_version(struct buf *out)
     buf_add_text(out, "musterd " MUSTER_VERSION "\n");
 }
 
-static void values_describe(const struct row *row, struct buf *out)
+static void values_describe(const struct setting_row *row, struct buf *out)
 {
     static const char *const words[] = {[TYPE_BOOL] = "true or false", [TYPE_INT] = "integer",
                                         [TYPE_REAL] = "number",        [TYPE_DURATION] = "duration",
@@ -37,7 +37,7 @@ static void values_describe(const struct row *row, struct buf *out)
         buf_printf(out, ", %s to %s", row->low, row->high);
 }
 
-static void meaning_describe(const struct row *row, struct buf *out)
+static void meaning_describe(const struct setting_row *row, struct buf *out)
 {
     buf_printf(out, "%s%s", row->ignored ? "Ignored: " : "", row->help);
     if (row->lenient)
@@ -59,7 +59,7 @@ void mode_print_help(struct buf *out)
                  "  --print-settings-reference  the settings below, as Markdown\n"
                  "  --version, --help\n");
     for (enum row_id id = 0; id < ROW_COUNT; id++) {
-        const struct row *row = &rows[id];
+        const struct setting_row *row = &rows[id];
         if (row_section(id) != NULL)
             buf_printf(out, "\n%s:\n", row_section(id));
         buf_printf(out, "  --%s=%s  (", row->name, row->fallback != NULL ? row->fallback : "");
@@ -80,7 +80,7 @@ void mode_print_reference(struct buf *out)
                  "brackets, else in\nmilliseconds. A size is `512B`, `16KB`, `1MB` or `2GB`, in powers of 1024. "
                  "*Reload* marks what SIGHUP applies.\n");
     for (enum row_id id = 0; id < ROW_COUNT; id++) {
-        const struct row *row = &rows[id];
+        const struct setting_row *row = &rows[id];
         if (row_section(id) != NULL)
             buf_printf(out, "\n## %s\n\n| Name | Default | Values | Reload | Meaning |\n|---|---|---|---|---|\n",
                        row_section(id));
@@ -115,7 +115,7 @@ static void lines_print(struct buf *out, const char *label, struct text_list lin
         buf_printf(out, "%s%s\n", label, lines.items[i]);
 }
 
-static void report_print(struct load *load, struct buf *out)
+static void report_print(struct config_load *load, struct buf *out)
 {
     const struct settings *settings = load->settings;
     if (settings->profiles.count > 0) {
@@ -133,7 +133,7 @@ static void report_print(struct load *load, struct buf *out)
 
 int mode_check_config(const struct settings_input *input, settings_verify_fn *verify, struct buf *out)
 {
-    struct load load;
+    struct config_load load;
     enum err rc = load_run(&load, input);
     struct errmsg why;
     if (rc == ERR_OK && verify != NULL && (rc = verify(load.settings, &why)) != ERR_OK)

@@ -1,4 +1,5 @@
-#include "overrides.h"
+/* The sources that beat every file. */
+#include "steps.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -24,7 +25,7 @@ enum run_mode argument_mode(const char *argument)
 }
 
 /* Takes NAME=value. With `repeats_join`, a second value for a name is added to the first. */
-static void assignment_read(struct load *load, struct source *source, const char *text, bool repeats_join)
+static void assignment_read(struct config_load *load, struct source *source, const char *text, bool repeats_join)
 {
     size_t len = strcspn(text, "=");
     const char *name = arena_copy(load->arena, text, len);
@@ -36,7 +37,7 @@ static void assignment_read(struct load *load, struct source *source, const char
         source_set(load, source, name, value, 0);
 }
 
-static void config_flag_read(struct load *load, const char *path)
+static void config_flag_read(struct config_load *load, const char *path)
 {
     if (text_is_empty(path))
         load_problem(load, NULL, "--config needs a file");
@@ -47,7 +48,7 @@ static void config_flag_read(struct load *load, const char *path)
 }
 
 /* A stray argument is not quoted back, as it may be a password. */
-static void argument_read(struct load *load, struct source *source, const char *argument, int position)
+static void argument_read(struct config_load *load, struct source *source, const char *argument, int position)
 {
     if (text_starts_with(argument, "--config="))
         config_flag_read(load, argument + strlen("--config="));
@@ -60,7 +61,7 @@ static void argument_read(struct load *load, struct source *source, const char *
                      (int)strcspn(argument, ": "), argument);
 }
 
-static void arguments_read(struct load *load, struct source *source)
+static void arguments_read(struct config_load *load, struct source *source)
 {
     const struct settings_input *input = load->input;
     for (int i = 1; i < input->argc; i++) {
@@ -89,7 +90,7 @@ static const char *option_take(struct arena *arena, const char **text)
     return arena_take(arena, &word);
 }
 
-static void java_options_read(struct load *load, struct source *source)
+static void java_options_read(struct config_load *load, struct source *source)
 {
     for (const char *text = variable_value(load, source->label); text != NULL && *text != '\0';) {
         const char *option = option_take(load->arena, &text);
@@ -115,7 +116,8 @@ static const char *json_leaf_text(struct arena *arena, const json_t *json)
     return ""; /* null, {} or [] */
 }
 
-static void json_flatten(struct load *load, struct source *source, json_t *json, const char *name, unsigned depth)
+static void json_flatten(struct config_load *load, struct source *source, json_t *json, const char *name,
+                         unsigned depth)
 {
     const char *key;
     size_t index;
@@ -134,20 +136,20 @@ static void json_flatten(struct load *load, struct source *source, json_t *json,
     }
 }
 
-typedef void json_visitor(struct load *load, struct source *source, json_t *object);
+typedef void json_visitor(struct config_load *load, struct source *source, json_t *object);
 
-static void settings_visit(struct load *load, struct source *source, json_t *object)
+static void settings_visit(struct config_load *load, struct source *source, json_t *object)
 {
     json_flatten(load, source, object, "", 0);
 }
 
-static void vcap_application_visit(struct load *load, struct source *source, json_t *object)
+static void vcap_application_visit(struct config_load *load, struct source *source, json_t *object)
 {
     json_flatten(load, source, object, "vcap.application", 0);
 }
 
 /* Cloud Foundry lists the bound services by kind, and Spring gives each under its own name. */
-static void vcap_services_visit(struct load *load, struct source *source, json_t *object)
+static void vcap_services_visit(struct config_load *load, struct source *source, json_t *object)
 {
     const char *kind;
     size_t index;
@@ -162,7 +164,7 @@ static void vcap_services_visit(struct load *load, struct source *source, json_t
 }
 
 /* As in Spring, bad JSON stops the start only if it was meant to hold settings. */
-static void json_read(struct load *load, struct source *source, const char *name, json_visitor *visit)
+static void json_read(struct config_load *load, struct source *source, const char *name, json_visitor *visit)
 {
     const struct property *property = sources_find(load, name);
     const char *text = property != NULL ? list_join(load->arena, property->parts) : "";
@@ -180,13 +182,13 @@ static void json_read(struct load *load, struct source *source, const char *name
     json_decref(json);
 }
 
-static bool may_be_cloud_foundry(struct load *load)
+static bool may_be_cloud_foundry(struct config_load *load)
 {
     const struct property *forced = sources_find(load, "spring.main.cloud-platform");
     return forced == NULL || strcasecmp(list_join(load->arena, forced->parts), "cloud_foundry") == 0;
 }
 
-static struct source *source_stack(struct load *load, enum source_kind kind, const char *label)
+static struct source *source_stack(struct config_load *load, enum source_kind kind, const char *label)
 {
     struct source *source = source_new(load, kind, label);
     if (source != NULL) {
@@ -197,7 +199,7 @@ static struct source *source_stack(struct load *load, enum source_kind kind, con
 }
 
 /* The JVM reads three of the variables of options itself. JAVA_OPTS is what start scripts put on its command line. */
-void overrides_read(struct load *load)
+void overrides_read(struct config_load *load)
 {
     static const char *const java_options[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "_JAVA_OPTIONS"};
     load->environment = source_stack(load, SOURCE_ENVIRONMENT, "environment");

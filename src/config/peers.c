@@ -1,4 +1,5 @@
-#include "peers.h"
+/* The settings that name other servers: zones, DNS records and remote regions. */
+#include "steps.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
@@ -11,7 +12,7 @@
 #define REGION_NAME_MAX 64
 #define RECORD_OVERHEAD INT64_C(65536)
 
-static void urls_add(struct load *load, struct text_list urls)
+static void urls_add(struct config_load *load, struct text_list urls)
 {
     struct text_list *peers = &load->settings->store->peer_urls;
     for (size_t i = 0; i < urls.count && !load_failed(load); i++) {
@@ -23,7 +24,7 @@ static void urls_add(struct load *load, struct text_list urls)
 }
 
 /* Muster takes spellings that Spring ignores, so it may call peers that the Java server never did. */
-static void zone_review(struct load *load, const struct setting_pair *zone)
+static void zone_review(struct config_load *load, const struct setting_pair *zone)
 {
     const struct binding *binding = pair_binding(load->settings, ROW_service_urls, zone);
     bool misspelt = strcmp(zone->key, DEFAULT_ZONE) == 0 && strstr(binding->spelling->name, DEFAULT_ZONE) == NULL;
@@ -38,7 +39,7 @@ static void zone_review(struct load *load, const struct setting_pair *zone)
 }
 
 /* The URLs of each zone of the region. As in Spring, a zone without any takes those of defaultZone. */
-static void zones_derive(struct load *load)
+static void zones_derive(struct config_load *load)
 {
     const struct settings *settings = load->settings;
     const struct setting_map *urls = &settings->service_urls;
@@ -90,7 +91,7 @@ static bool host_is_address(struct arena *arena, const char *url)
     return endpoint_parse(arena, arena_copy(arena, host, strcspn(host, "/")), &endpoint);
 }
 
-static void dns_derive(struct load *load)
+static void dns_derive(struct config_load *load)
 {
     struct settings *settings = load->settings;
     if (settings->use_dns && (settings->dns_name == NULL || settings->region == NULL))
@@ -104,7 +105,7 @@ static void dns_derive(struct load *load)
                      "is not an IP address with an optional port, such as 10.0.0.10:53 or [fd00::a]:53");
 }
 
-static void regions_review(struct load *load)
+static void regions_review(struct config_load *load)
 {
     const struct settings *settings = load->settings;
     const struct setting_map *regions = &settings->remote_regions;
@@ -120,7 +121,7 @@ static void regions_review(struct load *load)
 }
 
 /* A misspelt name would let every application through. */
-static void allow_lists_review(struct load *load)
+static void allow_lists_review(struct config_load *load)
 {
     const struct settings *settings = load->settings;
     const struct setting_map *lists = &settings->remote_region_apps;
@@ -134,7 +135,7 @@ static void allow_lists_review(struct load *load)
 }
 
 /* A record travels as JSON, which can be twice the size of the XML that was registered, and with its stamps. */
-static void batch_limit_derive(struct load *load)
+static void batch_limit_derive(struct config_load *load)
 {
     struct settings *settings = load->settings;
     const struct property *given = row_property(settings, ROW_limit_peer_batch);
@@ -153,7 +154,7 @@ static void batch_limit_derive(struct load *load)
     }
 }
 
-void peers_derive(struct load *load)
+void peers_derive(struct config_load *load)
 {
     batch_limit_derive(load);
     zones_derive(load);

@@ -20,7 +20,7 @@ struct expansion {
 };
 
 struct resolver {
-    struct load *load;
+    struct config_load *load;
     struct property *current;
     struct resolved result;
     unsigned depth;
@@ -90,7 +90,7 @@ static const char *random_value(struct resolver *resolver, const char *kind, siz
 
 static const char *built_in(struct resolver *resolver, const char *name, size_t position)
 {
-    struct load *load = resolver->load;
+    struct config_load *load = resolver->load;
     char directory[PATH_MAX];
     if (text_starts_with(name, "random."))
         return random_value(resolver, name + strlen("random."), position);
@@ -209,7 +209,7 @@ static void expand(struct resolver *resolver, const char *text, const char *end,
     resolver->depth--;
 }
 
-struct resolved property_resolve(struct load *load, struct property *property)
+struct resolved property_resolve(struct config_load *load, struct property *property)
 {
     struct resolver resolver = {.load = load};
     struct expansion out = {0};
@@ -227,7 +227,7 @@ struct resolved property_resolve(struct load *load, struct property *property)
     return resolver.result;
 }
 
-struct text_list property_list(struct load *load, struct property *property)
+struct text_list property_list(struct config_load *load, struct property *property)
 {
     if (property == NULL)
         return (struct text_list){0};
@@ -243,7 +243,7 @@ struct text_list property_list(struct load *load, struct property *property)
     return (struct text_list){0};
 }
 
-bool sources_switch_off(struct load *load, const char *name)
+bool sources_switch_off(struct config_load *load, const char *name)
 {
     struct property *property = sources_find(load, name);
     return property != NULL && value_is_false(load->arena, property_resolve(load, property).text);

@@ -16,10 +16,10 @@ bool text_is_encrypted(const char *text);
 bool text_has_maven_token(const char *text);
 #define UNFILLED "has a token between two @ that Maven has not filled in; take the file from the built jar"
 
-struct resolved property_resolve(struct load *load, struct property *property);
+struct resolved property_resolve(struct config_load *load, struct property *property);
 
 /* Its comma list, empty for NULL. A failure, a placeholder without a value or a Maven token is a problem. */
-struct text_list property_list(struct load *load, struct property *property);
+struct text_list property_list(struct config_load *load, struct property *property);
 
 /* Whether some source sets `name` to false. */
-bool sources_switch_off(struct load *load, const char *name);
+bool sources_switch_off(struct config_load *load, const char *name);

@@ -9,13 +9,13 @@
 #define PROFILES_MAX 64
 #define PLATFORMS "none,cloud_foundry,heroku,sap,nomad,kubernetes,azure_app_service,aws_ecs"
 
-static bool has_variable(const struct load *load, const char *name)
+static bool has_variable(const struct config_load *load, const char *name)
 {
     return variable_value(load, name) != NULL;
 }
 
 /* Kubernetes gives each service a variable for its host and one for its port. */
-static bool has_service_variables(struct load *load)
+static bool has_service_variables(struct config_load *load)
 {
     for (const struct property *each = load->environment->properties; each != NULL; each = each->hh.next) {
         int stem = (int)strlen(each->name) - (int)strlen("_SERVICE_HOST");
@@ -26,7 +26,7 @@ static bool has_service_variables(struct load *load)
     return false;
 }
 
-static const char *platform_detect(struct load *load)
+static const char *platform_detect(struct config_load *load)
 {
     static const char *const signs[][2] = {{"VCAP_APPLICATION", "cloud_foundry"},
                                            {"VCAP_SERVICES", "cloud_foundry"},
@@ -45,7 +45,7 @@ static const char *platform_detect(struct load *load)
     return aws != NULL && text_starts_with(aws, "AWS_ECS") ? "aws_ecs" : "none";
 }
 
-static const char *platform_named(struct load *load, const char *name)
+static const char *platform_named(struct config_load *load, const char *name)
 {
     struct text_list platforms = list_split(load->arena, PLATFORMS, ",");
     for (size_t i = 0; i < platforms.count; i++)
@@ -55,7 +55,7 @@ static const char *platform_named(struct load *load, const char *name)
 }
 
 /* Spring wants the exact name here. Any other switches detection off, unless it comes from a file. */
-void profiles_choose_platform(struct load *load)
+void profiles_choose_platform(struct config_load *load)
 {
     struct property *forced = sources_find(load, "spring.main.cloud-platform");
     const char *name = forced != NULL ? property_resolve(load, forced).text : "";
@@ -73,7 +73,7 @@ static bool is_letter_or_digit(char c)
 }
 
 /* The name becomes part of a file's, so it never holds a slash. */
-static bool is_profile_name(struct load *load, const char *name)
+static bool is_profile_name(struct config_load *load, const char *name)
 {
     bool plain = is_letter_or_digit(*name) && is_letter_or_digit(name[strlen(name) - 1]);
     for (const char *at = name; *at != '\0'; at++)
@@ -82,10 +82,10 @@ static bool is_profile_name(struct load *load, const char *name)
 }
 
 /* Each profile is followed by the members of its group. */
-static void profiles_add(struct load *load, struct property *property)
+static void profiles_add(struct config_load *load, struct property *property)
 {
     struct text_list names = property_list(load, property), *active = &load->settings->profiles;
-    if (names.count > 0 && property->source->skipped)
+    if (property != NULL && property->source->skipped)
         load_warning(load, property, "counts whether or not its document is in force, as in Spring Boot 4");
     for (size_t i = 0; i < names.count && !load_failed(load); i++) {
         if (!is_profile_name(load, names.items[i])) {
@@ -106,7 +106,7 @@ static void profiles_add(struct load *load, struct property *property)
 }
 
 /* Every source's includes count, but only the strongest one's active profiles. */
-void profiles_activate(struct load *load)
+void profiles_activate(struct config_load *load)
 {
     for (struct source *source = load->strongest; source != NULL; source = source->weaker) {
         source->consulted = true;
@@ -124,7 +124,7 @@ void profiles_activate(struct load *load)
 }
 
 struct expression {
-    struct load *load;
+    struct config_load *load;
     const char *at;
     bool malformed;
 };
@@ -171,7 +171,7 @@ static bool chain_holds(struct expression *expression, unsigned depth)
     return holds;
 }
 
-static bool condition_holds(struct load *load, struct property *condition)
+static bool condition_holds(struct config_load *load, struct property *condition)
 {
     struct text_list alternatives = property_list(load, condition);
     bool holds = alternatives.count == 0;
@@ -184,7 +184,7 @@ static bool condition_holds(struct load *load, struct property *condition)
     return holds;
 }
 
-static bool platform_holds(struct load *load, struct property *condition)
+static bool platform_holds(struct config_load *load, struct property *condition)
 {
     if (condition == NULL || load->platform == NULL)
         return condition == NULL;
@@ -195,7 +195,7 @@ static bool platform_holds(struct load *load, struct property *condition)
 }
 
 /* The profiles are fixed before such a document is read, so its choice would be lost. */
-static void refuse_late_choice(struct load *load, struct property *choice)
+static void refuse_late_choice(struct config_load *load, struct property *choice)
 {
     struct text_list names = property_list(load, choice);
     for (size_t i = 0; i < names.count; i++)
@@ -204,7 +204,7 @@ static void refuse_late_choice(struct load *load, struct property *choice)
                          names.items[i]);
 }
 
-bool profiles_admit(struct load *load, const struct source *document)
+bool profiles_admit(struct config_load *load, const struct source *document)
 {
     struct property *condition = source_find(load, document, "spring.config.activate.on-profile");
     if (condition == NULL)
@@ -215,7 +215,7 @@ bool profiles_admit(struct load *load, const struct source *document)
     return platform_holds(load, source_find(load, document, "spring.config.activate.on-cloud-platform"));
 }
 
-bool profiles_may_choose(struct load *load, const struct source *skipped)
+bool profiles_may_choose(struct config_load *load, const struct source *skipped)
 {
     bool chooses = false;
     for (const struct property *each = skipped->properties; each != NULL; each = each->hh.next)
@@ -223,7 +223,7 @@ bool profiles_may_choose(struct load *load, const struct source *skipped)
     return chooses && source_find(load, skipped, "spring.profiles") == NULL;
 }
 
-void profiles_verify(struct load *load)
+void profiles_verify(struct config_load *load)
 {
     for (const struct source *source = load->strongest; source != NULL; source = source->weaker)
         refuse_late_choice(load, source_find(load, source, "spring.profiles.include"));

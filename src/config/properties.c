@@ -10,8 +10,8 @@
 #define BLANKS " \t\f"
 #define LINE_ENDS "\r\n"
 
-struct reader {
-    struct load *load;
+struct properties_reader {
+    struct config_load *load;
     struct source *source;
     const char *at;
     unsigned line;
@@ -19,12 +19,12 @@ struct reader {
     bool beyond_ascii; /* in the present assignment, unescaped */
 };
 
-static bool at_line_end(const struct reader *reader)
+static bool at_line_end(const struct properties_reader *reader)
 {
     return strchr(LINE_ENDS, *reader->at) != NULL;
 }
 
-static void line_skip(struct reader *reader)
+static void line_skip(struct properties_reader *reader)
 {
     reader->at += strcspn(reader->at, LINE_ENDS);
     reader->at += *reader->at == '\r';
@@ -33,7 +33,7 @@ static void line_skip(struct reader *reader)
 }
 
 /* A final backslash joins the next line, without its indent. */
-static void continuations_skip(struct reader *reader)
+static void continuations_skip(struct properties_reader *reader)
 {
     while (*reader->at == '\\' && strchr(LINE_ENDS, reader->at[1]) != NULL) {
         line_skip(reader);
@@ -41,14 +41,14 @@ static void continuations_skip(struct reader *reader)
     }
 }
 
-static void blanks_skip(struct reader *reader)
+static void blanks_skip(struct properties_reader *reader)
 {
     reader->at += strspn(reader->at, BLANKS);
     continuations_skip(reader);
 }
 
 /* The UTF-16 unit of the \uXXXX that comes next, or 0. */
-static uint16_t unit_read(struct reader *reader)
+static uint16_t unit_read(struct properties_reader *reader)
 {
     reader->at += strlen("\\u");
     if (strspn(reader->at, DIGITS "abcdefABCDEF") < 4)
@@ -59,7 +59,7 @@ static uint16_t unit_read(struct reader *reader)
     return (uint16_t)strtoul(digits, NULL, 16);
 }
 
-static void unicode_escape_read(struct reader *reader, struct buf *text)
+static void unicode_escape_read(struct properties_reader *reader, struct buf *text)
 {
     uint16_t units[2] = {unit_read(reader), 0};
     if ((units[0] & 0xFC00) == 0xD800 && text_starts_with(reader->at, "\\u"))
@@ -73,7 +73,7 @@ static void unicode_escape_read(struct reader *reader, struct buf *text)
         buf_add_text(text, (const char *)bytes);
 }
 
-static char byte_read(struct reader *reader)
+static char byte_read(struct properties_reader *reader)
 {
     static const char letters[] = "tnrf", controls[] = "\t\n\r\f";
     bool escaped = *reader->at == '\\';
@@ -84,7 +84,7 @@ static char byte_read(struct reader *reader)
     return (char)(letter != NULL ? controls[letter - letters] : byte);
 }
 
-static const char *text_read(struct reader *reader, const char *stops)
+static const char *text_read(struct properties_reader *reader, const char *stops)
 {
     struct buf text = {0};
     for (; strchr(stops, *reader->at) == NULL; continuations_skip(reader)) {
@@ -96,7 +96,7 @@ static const char *text_read(struct reader *reader, const char *stops)
     return arena_take(reader->load->arena, &text);
 }
 
-static void assignment_read(struct reader *reader)
+static void assignment_read(struct properties_reader *reader)
 {
     unsigned line = reader->line;
     reader->beyond_ascii = false;
@@ -117,9 +117,9 @@ static bool is_separator(const char *line)
 }
 
 /* Spring takes a separator for a comment if one of its kind is on the line before, or any comes before the next key. */
-static void documents_read(struct reader *reader)
+static void documents_read(struct properties_reader *reader)
 {
-    struct load *load = reader->load;
+    struct config_load *load = reader->load;
     unsigned separator = 0; /* the line of one that no key has followed yet */
     for (char comment_before = '\0'; *reader->at != '\0' && !load_failed(load); line_skip(reader)) {
         const char *line = reader->at;
@@ -144,7 +144,7 @@ static void documents_read(struct reader *reader)
     }
 }
 
-void properties_read(struct load *load, const char *path, const struct buf *bytes, const char *encoding)
+void properties_read(struct config_load *load, const char *path, const struct buf *bytes, const char *encoding)
 {
     size_t bom = text_bom_len(buf_text(bytes), bytes->len), len = 0;
     char *converted = (char *)u8_conv_from_encoding(encoding != NULL ? encoding : "ISO-8859-1", iconveh_error,
@@ -156,10 +156,10 @@ void properties_read(struct load *load, const char *path, const struct buf *byte
     else if (memchr(converted, '\0', len) != NULL)
         load_problem(load, NULL, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8 or Latin-1", path);
     else
-        documents_read(&(struct reader){.load = load,
-                                        .source = source_new(load, SOURCE_FILE, path),
-                                        .at = arena_copy(load->arena, converted, len),
-                                        .line = 1,
-                                        .default_encoding = encoding == NULL});
+        documents_read(&(struct properties_reader){.load = load,
+                                                   .source = source_new(load, SOURCE_FILE, path),
+                                                   .at = arena_copy(load->arena, converted, len),
+                                                   .line = 1,
+                                                   .default_encoding = encoding == NULL});
     free(converted);
 }

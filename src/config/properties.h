@@ -3,4 +3,4 @@
 #include "sources.h"
 
 /* Makes one source for each document in `bytes`. Without an `encoding` they are Latin-1, as in Spring. */
-void properties_read(struct load *load, const char *path, const struct buf *bytes, const char *encoding);
+void properties_read(struct config_load *load, const char *path, const struct buf *bytes, const char *encoding);

@@ -30,7 +30,7 @@
 #define IGNORED .ignored = true
 #define LENIENT .lenient = true
 
-const struct row rows[ROW_COUNT] = {
+const struct setting_row rows[ROW_COUNT] = {
 #define SECTION(title)
 #define SETTING(shape, field, key, initial, ...)                                                                       \
     {SHAPE_##shape,                                                                                                    \

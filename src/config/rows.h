@@ -19,7 +19,7 @@ enum value_type {
     TYPE_URLS,
 };
 
-struct row {
+struct setting_row {
     const char *name, *alias, *fallback, *help;
     const char *low, *high, *choices, *unit;
     size_t offset, size;  /* of its field */
@@ -36,7 +36,7 @@ enum row_id {
     ROW_COUNT
 };
 
-extern const struct row rows[ROW_COUNT];
+extern const struct setting_row rows[ROW_COUNT];
 
 /* The title of the section that starts at this row, or NULL. */
 const char *row_section(enum row_id id);

@@ -5,7 +5,7 @@
 
 enum err settings_load(const struct settings_input *input, struct settings **settings, struct errmsg *why)
 {
-    struct load load;
+    struct config_load load;
     enum err rc = load_run(&load, input);
     if (rc == ERR_OK) {
         *settings = load.settings;

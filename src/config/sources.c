@@ -10,12 +10,12 @@
 #define SOURCES_MAX 1000
 #define NOTES_MAX 1000 /* of one kind */
 
-bool load_failed(const struct load *load)
+bool load_failed(const struct config_load *load)
 {
     return load->problems.count > 0 || load->arena->failure != ERR_OK;
 }
 
-void load_note(struct load *load, struct text_list *notes, const struct property *at, const char *format, ...)
+void load_note(struct config_load *load, struct text_list *notes, const struct property *at, const char *format, ...)
 {
     if (notes->count == NOTES_MAX)
         list_add(load->arena, notes, "more such lines are left out");
@@ -35,7 +35,7 @@ void load_note(struct load *load, struct text_list *notes, const struct property
         list_add(load->arena, notes, line);
 }
 
-struct source *source_new(struct load *load, enum source_kind kind, const char *label)
+struct source *source_new(struct config_load *load, enum source_kind kind, const char *label)
 {
     if (++load->source_count > SOURCES_MAX) {
         load_problem(load, NULL, "%s: the configuration has too many documents", label);
@@ -50,7 +50,7 @@ struct source *source_new(struct load *load, enum source_kind kind, const char *
     return source;
 }
 
-void sources_free(struct load *load)
+void sources_free(struct config_load *load)
 {
     for (struct source *source = load->sources; source != NULL; source = source->next)
         HASH_CLEAR(hh, source->properties);
@@ -63,7 +63,7 @@ static struct property *find_key(const struct source *source, const char *key)
     return property;
 }
 
-static struct property *find_or_add(struct load *load, struct source *source, const char *name)
+static struct property *find_or_add(struct config_load *load, struct source *source, const char *name)
 {
     const char *key = source->kind == SOURCE_ENVIRONMENT ? name : name_canonical(load->arena, name);
     struct property *property = find_key(source, key);
@@ -97,7 +97,7 @@ static void list_put(struct arena *arena, struct property *list, const char *ind
 
 /* If the name ends in an index (`a[0]`, `a.0`, or a variable's `A_0` or `A_0_`), adds the value to that list. As in
  * Spring, a plain value under the list's name beats the items. */
-static void item_add(struct load *load, struct source *source, struct property *item, bool bracketed)
+static void item_add(struct config_load *load, struct source *source, struct property *item, bool bracketed)
 {
     const char *joints = source->kind == SOURCE_ENVIRONMENT ? "._" : ".";
     const char *name = item->name, *end = name + strlen(name);
@@ -118,7 +118,7 @@ static void item_add(struct load *load, struct source *source, struct property *
     list_put(load->arena, list, arena_copy(load->arena, index, (size_t)(end - index)), item->parts.items[0]);
 }
 
-struct property *source_set(struct load *load, struct source *source, const char *name, const char *value,
+struct property *source_set(struct config_load *load, struct source *source, const char *name, const char *value,
                             unsigned line)
 {
     const char *plain = name_unbracket(load->arena, name);
@@ -162,14 +162,14 @@ static struct property *find_in(const struct source *source, const char *name, c
     return source->kind == SOURCE_ENVIRONMENT ? find_variable(source, name) : find_key(source, canonical);
 }
 
-struct property *source_find(struct load *load, const struct source *source, const char *name)
+struct property *source_find(struct config_load *load, const struct source *source, const char *name)
 {
     return find_in(source, name, name_canonical(load->arena, name));
 }
 
-enum lookup { LOOKUP_VALUE, LOOKUP_LIST, LOOKUP_PLACEHOLDER };
+enum property_lookup { LOOKUP_VALUE, LOOKUP_LIST, LOOKUP_PLACEHOLDER };
 
-static struct property *find_strongest(struct load *load, const char *name, enum lookup lookup)
+static struct property *find_strongest(struct config_load *load, const char *name, enum property_lookup lookup)
 {
     const char *canonical = name_canonical(load->arena, name);
     struct property *strongest = NULL;
@@ -187,22 +187,22 @@ static struct property *find_strongest(struct load *load, const char *name, enum
     return strongest;
 }
 
-struct property *sources_find(struct load *load, const char *name)
+struct property *sources_find(struct config_load *load, const char *name)
 {
     return find_strongest(load, name, LOOKUP_VALUE);
 }
 
-struct property *sources_find_list(struct load *load, const char *name)
+struct property *sources_find_list(struct config_load *load, const char *name)
 {
     return find_strongest(load, name, LOOKUP_LIST);
 }
 
-struct property *sources_find_placeholder(struct load *load, const char *name)
+struct property *sources_find_placeholder(struct config_load *load, const char *name)
 {
     return find_strongest(load, name_unbracket(load->arena, name), LOOKUP_PLACEHOLDER);
 }
 
-const char *variable_value(const struct load *load, const char *name)
+const char *variable_value(const struct config_load *load, const char *name)
 {
     const struct property *variable = find_key(load->environment, name);
     return variable != NULL && variable->parts.count > variable->indices.count ? variable->parts.items[0] : NULL;

@@ -44,11 +44,11 @@ struct property {
     bool used, overridden;
     bool in_placeholder; /* some value names it */
     bool resolving;
-    const struct row *row; /* that it is bound to */
+    const struct setting_row *row; /* that it is bound to */
     UT_hash_handle hh;
 };
 
-struct load {
+struct config_load {
     const struct settings_input *input;
     struct settings *settings;
     struct arena *arena;
@@ -65,10 +65,10 @@ struct load {
     struct text_list verdicts; /* on each key, for --check-config */
 };
 
-bool load_failed(const struct load *load);
+bool load_failed(const struct config_load *load);
 
 /* Adds the line "FILE:LINE: KEY: message" to `notes`. `at` may be NULL. */
-void load_note(struct load *load, struct text_list *notes, const struct property *at, const char *format, ...)
+void load_note(struct config_load *load, struct text_list *notes, const struct property *at, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 #define load_problem(load, ...) load_note((load), &(load)->problems, __VA_ARGS__)
 #define load_warning(load, ...) load_note((load), &(load)->settings->warnings, __VA_ARGS__)
@@ -77,27 +77,27 @@ void load_note(struct load *load, struct text_list *notes, const struct property
 #define AT_LINE(in, number) (&(struct property){.source = (in), .line = (number)})
 
 /* NULL once the load has failed for lack of memory or too many sources. */
-struct source *source_new(struct load *load, enum source_kind kind, const char *label);
+struct source *source_new(struct config_load *load, enum source_kind kind, const char *label);
 
-void sources_free(struct load *load);
+void sources_free(struct config_load *load);
 
 /* `value` must live in the arena. NULL if nothing was set. */
-struct property *source_set(struct load *load, struct source *source, const char *name, const char *value,
+struct property *source_set(struct config_load *load, struct source *source, const char *name, const char *value,
                             unsigned line);
 
 /* In one source, by any spelling of `name`. */
-struct property *source_find(struct load *load, const struct source *source, const char *name);
+struct property *source_find(struct config_load *load, const struct source *source, const char *name);
 
 /* In the strongest source that has it. Marks it as used, and weaker ones as overridden. */
-struct property *sources_find(struct load *load, const char *name);
+struct property *sources_find(struct config_load *load, const char *name);
 /* The same, and an implied list counts. */
-struct property *sources_find_list(struct load *load, const char *name);
+struct property *sources_find_list(struct config_load *load, const char *name);
 /* Like sources_find, but as in Spring a file must have just this spelling, unless the name is in kebab case and all
  * files are known. */
-struct property *sources_find_placeholder(struct load *load, const char *name);
+struct property *sources_find_placeholder(struct config_load *load, const char *name);
 
 /* Of the environment variable with just this name, or NULL. */
-const char *variable_value(const struct load *load, const char *name);
+const char *variable_value(const struct config_load *load, const char *name);
 
 const char *property_origin(struct arena *arena, const struct property *property); /* "FILE:LINE" */
 const char *property_place(struct arena *arena, const struct property *property);  /* with ": KEY" if it has one */

@@ -33,7 +33,7 @@ bool value_is_false(struct arena *arena, const char *text)
     return word_among(arena, "false|no|off|0", arena_trim(arena, text, strlen(text))) != NULL;
 }
 
-static const char *bool_parse(struct arena *arena, const char *text, struct value *value)
+static const char *bool_parse(struct arena *arena, const char *text, struct setting_value *value)
 {
     value->as.flag = word_among(arena, "true|yes|on|1", text) != NULL;
     value->standard = value->as.flag ? "true" : "false";
@@ -58,7 +58,7 @@ static double size_read(const char *text)
     return suffix > text && size > 0 ? count * size : NAN;
 }
 
-static double number_read(const struct row *row, const char *text)
+static double number_read(const struct setting_row *row, const char *text)
 {
     mono_ms duration, bare_unit = row->unit != NULL ? (mono_ms)unit_size(time_units, row->unit) : 1;
     if (row->type == TYPE_BYTES)
@@ -72,7 +72,7 @@ static double number_read(const struct row *row, const char *text)
 }
 
 /* Bare if the name gives the unit, else in the largest unit that divides it. */
-static const char *number_text(struct arena *arena, const struct row *row, double number)
+static const char *number_text(struct arena *arena, const struct setting_row *row, double number)
 {
     if (row->type == TYPE_INT || row->type == TYPE_REAL)
         return arena_printf(arena, "%.15g", number);
@@ -84,7 +84,8 @@ static const char *number_text(struct arena *arena, const struct row *row, doubl
     return arena_printf(arena, "%.0f%s", number / unit->size, unit->suffix);
 }
 
-static const char *number_parse(struct arena *arena, const struct row *row, const char *text, struct value *value)
+static const char *number_parse(struct arena *arena, const struct setting_row *row, const char *text,
+                                struct setting_value *value)
 {
     static const char *const complaints[] = {[TYPE_INT] = "is not a whole number",
                                              [TYPE_REAL] = "is not a number, such as 0.5",
@@ -104,13 +105,14 @@ static const char *number_parse(struct arena *arena, const struct row *row, cons
 }
 
 /* YAML turns an unquoted OFF into false. */
-static const char *choice_parse(struct arena *arena, const struct row *row, const char *text, struct value *value)
+static const char *choice_parse(struct arena *arena, const struct setting_row *row, const char *text,
+                                struct setting_value *value)
 {
     value->standard = value->as.text = word_among(arena, row->choices, strcmp(text, "false") == 0 ? "off" : text);
     return value->as.text != NULL ? NULL : arena_printf(arena, "is not one of %s", row->choices);
 }
 
-static const char *path_parse(struct arena *arena, const char *text, struct value *value)
+static const char *path_parse(struct arena *arena, const char *text, struct setting_value *value)
 {
     struct text_list segments = list_split(arena, text, "/");
     struct buf path = {0};
@@ -157,7 +159,8 @@ static const char *single_url_parse(struct arena *arena, const char **url)
                                                                      : url_parse(arena, url);
 }
 
-static const char *list_parse(struct arena *arena, const struct row *row, const char *text, struct value *value)
+static const char *list_parse(struct arena *arena, const struct setting_row *row, const char *text,
+                              struct setting_value *value)
 {
     value->as.list = list_split(arena, text, ",");
     const char *complaint = value->as.list.count > LIST_MAX ? arena_printf(arena, "has over %d items", LIST_MAX) : NULL;
@@ -166,10 +169,11 @@ static const char *list_parse(struct arena *arena, const struct row *row, const 
     return complaint;
 }
 
-const char *value_parse(struct arena *arena, const struct row *row, const char *text, struct value *value)
+const char *value_parse(struct arena *arena, const struct setting_row *row, const char *text,
+                        struct setting_value *value)
 {
     const char *trimmed = arena_trim(arena, text, strlen(text));
-    *value = (struct value){0};
+    *value = (struct setting_value){0};
     switch (row->type) {
     case TYPE_BOOL:
         return bool_parse(arena, trimmed, value);

@@ -3,7 +3,7 @@
 #include "arena.h"
 #include "rows.h"
 
-struct value {
+struct setting_value {
     union { /* laid out as the row's field */
         bool flag;
         int64_t number;
@@ -15,6 +15,7 @@ struct value {
 };
 
 /* NULL on success. Otherwise what is wrong, to follow the quoted value: "is not true or false". */
-const char *value_parse(struct arena *arena, const struct row *row, const char *text, struct value *value);
+const char *value_parse(struct arena *arena, const struct setting_row *row, const char *text,
+                        struct setting_value *value);
 
 bool value_is_false(struct arena *arena, const char *text);

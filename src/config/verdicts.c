@@ -1,4 +1,5 @@
-#include "verdicts.h"
+/* Says what becomes of each key that was given. */
+#include "steps.h"
 
 #include <ctype.h>
 #include <sys/param.h>
@@ -50,7 +51,7 @@ static const char *last_part(const char *name)
 }
 
 /* Lower is nearer; SIZE_MAX is not near at all. */
-static size_t row_distance(const struct row *row, const char *name, bool misplaced)
+static size_t row_distance(const struct setting_row *row, const char *name, bool misplaced)
 {
     size_t distance = edit_distance(name, row->name, row->is_map);
     bool keyed_last = *last_part(row->name) == '<';
@@ -67,7 +68,7 @@ static const char *name_nearest(const char *name, bool misplaced)
 {
     const char *nearest = NULL;
     size_t least = SIZE_MAX;
-    for (const struct row *row = rows; row < rows + ROW_COUNT; row++) {
+    for (const struct setting_row *row = rows; row < rows + ROW_COUNT; row++) {
         size_t distance = row_distance(row, name, misplaced);
         if (distance < least) {
             least = distance;
@@ -89,7 +90,7 @@ static bool is_for_musterctl(const struct property *property)
     return strcmp(property->name, "MUSTER_SERVER") == 0 || strcmp(property->name, "MUSTER_USER") == 0;
 }
 
-static bool is_in_force(struct load *load, const struct property *property)
+static bool is_in_force(struct config_load *load, const struct property *property)
 {
     return property->source->kind == SOURCE_ENVIRONMENT ? !property->overridden
                                                         : sources_find_list(load, property->name) == property;
@@ -97,7 +98,7 @@ static bool is_in_force(struct load *load, const struct property *property)
 
 static bool is_group(const char *name)
 {
-    for (const struct row *row = rows; row < rows + ROW_COUNT; row++) {
+    for (const struct setting_row *row = rows; row < rows + ROW_COUNT; row++) {
         const char *rest = name_after(row->name, name);
         if (rest != NULL && *rest == '.')
             return true;
@@ -105,7 +106,7 @@ static bool is_group(const char *name)
     return false;
 }
 
-static void unknown_judge(struct load *load, const struct property *property)
+static void unknown_judge(struct config_load *load, const struct property *property)
 {
     bool searched = load->settings->warnings.count < UNKNOWN_MAX;
     const char *nearest = searched ? name_nearest(property->name, !is_ambient(property)) : NULL;
@@ -126,7 +127,7 @@ static void unknown_judge(struct load *load, const struct property *property)
 }
 
 /* Whether the key asks for nothing, or for what Muster does anyway. */
-static bool is_void(struct load *load, struct property *property, const struct foreign_keys *keys)
+static bool is_void(struct config_load *load, struct property *property, const struct foreign_keys *keys)
 {
     const char *text = property_resolve(load, property).text;
     if (!is_in_force(load, property) || (keys->off_switch != NULL && sources_switch_off(load, keys->off_switch)) ||
@@ -144,7 +145,7 @@ static bool is_void(struct load *load, struct property *property, const struct f
 }
 
 /* False if there is nothing to warn of or to refuse. */
-static bool difference_report(struct load *load, struct property *property, const struct foreign_keys *keys)
+static bool difference_report(struct config_load *load, struct property *property, const struct foreign_keys *keys)
 {
     if (keys == NULL || keys->kind == FOREIGN_LOADER || keys->kind == FOREIGN_HARMLESS)
         return false;
@@ -174,7 +175,7 @@ static bool stands_for_its_items(const struct property *list)
     return list != NULL && list->indices.count > 0 && (!list->implied || list->used || foreign_keys_of(list) != NULL);
 }
 
-static void key_judge(struct load *load, struct property *property)
+static void key_judge(struct config_load *load, struct property *property)
 {
     const struct foreign_keys *keys = foreign_keys_of(property);
     bool used = property->used; /* the lookups below would mark it */
@@ -197,7 +198,7 @@ static void key_judge(struct load *load, struct property *property)
         load_warning(load, property, "is applied, as by a start script that hands JAVA_OPTS to Java");
 }
 
-void verdicts_give(struct load *load)
+void verdicts_give(struct config_load *load)
 {
     for (const struct source *source = load->sources; source != NULL; source = source->next) {
         if (source->skipped && source->properties != NULL)

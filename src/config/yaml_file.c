@@ -147,8 +147,8 @@ struct anchor {
     struct anchor *next;
 };
 
-struct reader {
-    struct load *load;
+struct yaml_reader {
+    struct config_load *load;
     const struct buf *text;
     struct source *source;
     yaml_parser_t parser;
@@ -162,20 +162,20 @@ struct seen_key {
     UT_hash_handle hh;
 };
 
-static bool refuse(struct reader *reader, unsigned line, const char *cause)
+static bool refuse(struct yaml_reader *reader, unsigned line, const char *cause)
 {
     load_problem(reader->load, AT_LINE(reader->source, line), "%s", cause);
     return false;
 }
 
-static const char *syntax_hint(const struct reader *reader)
+static const char *syntax_hint(const struct yaml_reader *reader)
 {
     if (strstr(reader->parser.problem, "cannot start any token") != NULL)
         return " (indent with spaces, not tabs; drop any ``` line; quote a value that starts with @ or %)";
     return strstr(buf_text(reader->text), NO_BREAK_SPACE) != NULL ? " (the file has a no-break space, U+00A0)" : "";
 }
 
-static bool refuse_syntax(struct reader *reader)
+static bool refuse_syntax(struct yaml_reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
     struct arena *arena = reader->load->arena;
@@ -193,13 +193,13 @@ static bool refuse_syntax(struct reader *reader)
                   arena_printf(arena, "not valid YAML: %s%s", parser->problem, syntax_hint(reader)));
 }
 
-static const char *copy_text(struct reader *reader, const yaml_char_t *text)
+static const char *copy_text(struct yaml_reader *reader, const yaml_char_t *text)
 {
     return text != NULL ? arena_printf(reader->load->arena, "%s", (const char *)text) : NULL;
 }
 
 /* Reads one event into `element`. `anchor` is the name that it defines or, for an alias, uses. */
-static bool event_read(struct reader *reader, struct element *element, const char **anchor)
+static bool event_read(struct yaml_reader *reader, struct element *element, const char **anchor)
 {
     yaml_event_t event;
     if (!yaml_parser_parse(&reader->parser, &event))
@@ -220,7 +220,7 @@ static bool event_read(struct reader *reader, struct element *element, const cha
     return whole || refuse(reader, element->line, "a value holds a NUL character");
 }
 
-static bool anchor_define(struct reader *reader, const char *name, const struct element *element)
+static bool anchor_define(struct yaml_reader *reader, const char *name, const struct element *element)
 {
     if (++reader->anchor_count > ANCHORS_MAX)
         return refuse(reader, element->line, "too many anchors");
@@ -232,7 +232,7 @@ static bool anchor_define(struct reader *reader, const char *name, const struct 
     return true;
 }
 
-static bool alias_follow(struct reader *reader, const char *name, struct element *element)
+static bool alias_follow(struct yaml_reader *reader, const char *name, struct element *element)
 {
     for (const struct anchor *anchor = reader->anchors; anchor != NULL; anchor = anchor->next) {
         if (strcmp(anchor->name, name) == 0) {
@@ -244,9 +244,9 @@ static bool alias_follow(struct reader *reader, const char *name, struct element
     return refuse(reader, element->line, "an alias has no anchor (quote a value that starts with *)");
 }
 
-static struct element *element_read(struct reader *reader, unsigned depth);
+static struct element *element_read(struct yaml_reader *reader, unsigned depth);
 
-static bool children_read(struct reader *reader, struct element *parent, unsigned depth)
+static bool children_read(struct yaml_reader *reader, struct element *parent, unsigned depth)
 {
     if (depth > NESTING_MAX)
         return refuse(reader, parent->line, "nested too deeply");
@@ -261,7 +261,7 @@ static bool children_read(struct reader *reader, struct element *parent, unsigne
 }
 
 /* An anchor counts only once its element is whole, so no alias can make a loop. */
-static struct element *element_read(struct reader *reader, unsigned depth)
+static struct element *element_read(struct yaml_reader *reader, unsigned depth)
 {
     const char *anchor = NULL;
     struct element *element = arena_alloc(reader->load->arena, sizeof *element);
@@ -276,7 +276,7 @@ static struct element *element_read(struct reader *reader, unsigned depth)
     return anchor == NULL || anchor_define(reader, anchor, element) ? element : NULL;
 }
 
-static bool visit(struct reader *reader, const struct element *element, unsigned depth)
+static bool visit(struct yaml_reader *reader, const struct element *element, unsigned depth)
 {
     if (++reader->visits > ELEMENTS_MAX || depth > NESTING_MAX)
         return refuse(reader, element->line, "too many or too deeply nested values, once aliases are expanded");
@@ -284,7 +284,7 @@ static bool visit(struct reader *reader, const struct element *element, unsigned
 }
 
 /* False if the mapping has the key already. */
-static bool key_is_new(struct reader *reader, struct seen_key **seen, const char *text)
+static bool key_is_new(struct yaml_reader *reader, struct seen_key **seen, const char *text)
 {
     struct seen_key *key;
     HASH_FIND_STR(*seen, text, key);
@@ -304,23 +304,23 @@ static bool is_merge(const struct element *key)
 }
 
 /* A mapping that is being flattened, along with those merged into it. */
-struct scope {
+struct yaml_level {
     const char *prefix;
     struct seen_key *seen;
 };
 
-static bool flatten(struct reader *reader, const struct element *element, const char *name, unsigned line,
+static bool flatten(struct yaml_reader *reader, const struct element *element, const char *name, unsigned line,
                     unsigned depth);
 
-static bool flatten_pair(struct reader *reader, const struct element *key, struct scope *scope, bool merged,
+static bool flatten_pair(struct yaml_reader *reader, const struct element *key, struct yaml_level *level, bool merged,
                          unsigned depth)
 {
     if (key->type != YAML_SCALAR_EVENT)
         return refuse(reader, key->line, "a key must be plain text (quote a value that starts with {)");
     if (is_merge(key))
         return true;
-    const char *name = arena_printf(reader->load->arena, "%s%s%s", scope->prefix, *scope->prefix ? "." : "", key->text);
-    if (key_is_new(reader, &scope->seen, key->text))
+    const char *name = arena_printf(reader->load->arena, "%s%s%s", level->prefix, *level->prefix ? "." : "", key->text);
+    if (key_is_new(reader, &level->seen, key->text))
         return flatten(reader, key->next, name, key->line, depth + 1);
     if (!merged)
         load_problem(reader->load, &(struct property){.source = reader->source, .line = key->line, .name = name},
@@ -329,25 +329,25 @@ static bool flatten_pair(struct reader *reader, const struct element *key, struc
 }
 
 /* A mapping's own keys beat merged ones, and an earlier merge beats a later one. */
-static bool flatten_pairs(struct reader *reader, const struct element *element, struct scope *scope, bool merged,
-                          unsigned depth)
+static bool flatten_pairs(struct yaml_reader *reader, const struct element *element, struct yaml_level *level,
+                          bool merged, unsigned depth)
 {
     bool ok = visit(reader, element, depth);
     if (element->type == YAML_SEQUENCE_START_EVENT) {
         for (const struct element *item = element->children; ok && item != NULL; item = item->next)
-            ok = flatten_pairs(reader, item, scope, true, depth + 1);
+            ok = flatten_pairs(reader, item, level, true, depth + 1);
         return ok;
     }
     if (element->type != YAML_MAPPING_START_EVENT)
         return refuse(reader, element->line, "<< takes a mapping or a list of them");
     for (const struct element *key = element->children; ok && key != NULL; key = key->next->next)
-        ok = visit(reader, key, depth) && flatten_pair(reader, key, scope, merged, depth);
+        ok = visit(reader, key, depth) && flatten_pair(reader, key, level, merged, depth);
     for (const struct element *key = element->children; ok && key != NULL; key = key->next->next)
-        ok = !is_merge(key) || flatten_pairs(reader, key->next, scope, true, depth + 1);
+        ok = !is_merge(key) || flatten_pairs(reader, key->next, level, true, depth + 1);
     return ok;
 }
 
-static void flatten_leaf(struct reader *reader, const struct element *element, const char *name, unsigned line)
+static void flatten_leaf(struct yaml_reader *reader, const struct element *element, const char *name, unsigned line)
 {
     const char *written = element->text != NULL ? element->text : "";
     const char *value = element->plain ? scalar_resolve(&reader->rules, reader->load->arena, written) : written;
@@ -356,14 +356,14 @@ static void flatten_leaf(struct reader *reader, const struct element *element, c
         property->respelt = strcmp(value, written) != 0;
 }
 
-static bool flatten(struct reader *reader, const struct element *element, const char *name, unsigned line,
+static bool flatten(struct yaml_reader *reader, const struct element *element, const char *name, unsigned line,
                     unsigned depth)
 {
     bool ok = visit(reader, element, depth);
     if (element->type == YAML_MAPPING_START_EVENT && (element->children != NULL || depth == 0)) {
-        struct scope scope = {.prefix = name};
-        ok = ok && flatten_pairs(reader, element, &scope, false, depth);
-        HASH_CLEAR(hh, scope.seen);
+        struct yaml_level level = {.prefix = name};
+        ok = ok && flatten_pairs(reader, element, &level, false, depth);
+        HASH_CLEAR(hh, level.seen);
         return ok;
     }
     if (element->children == NULL)
@@ -374,7 +374,7 @@ static bool flatten(struct reader *reader, const struct element *element, const 
     return ok;
 }
 
-static bool flatten_root(struct reader *reader, const struct element *root)
+static bool flatten_root(struct yaml_reader *reader, const struct element *root)
 {
     if (root->type == YAML_MAPPING_START_EVENT)
         return flatten(reader, root, "", root->line, 0);
@@ -383,7 +383,7 @@ static bool flatten_root(struct reader *reader, const struct element *root)
            refuse(reader, root->line, "expected `key: value` lines; `key=value` belongs in a .properties file");
 }
 
-static void documents_read(struct reader *reader, const char *path)
+static void documents_read(struct yaml_reader *reader, const char *path)
 {
     while ((reader->source = source_new(reader->load, SOURCE_FILE, path)) != NULL) {
         const struct element *element = element_read(reader, 0);
@@ -394,9 +394,9 @@ static void documents_read(struct reader *reader, const char *path)
     }
 }
 
-void yaml_read(struct load *load, const char *path, const struct buf *text)
+void yaml_read(struct config_load *load, const char *path, const struct buf *text)
 {
-    struct reader reader = {.load = load, .text = text};
+    struct yaml_reader reader = {.load = load, .text = text};
     if (yaml_parser_initialize(&reader.parser) && scalar_rules_init(&reader.rules)) {
         yaml_parser_set_input_string(&reader.parser, (const unsigned char *)buf_text(text), text->len);
         documents_read(&reader, path);

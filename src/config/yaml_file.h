@@ -3,7 +3,7 @@
 #include "sources.h"
 
 /* Makes one source for each document in `text`. */
-void yaml_read(struct load *load, const char *path, const struct buf *text);
+void yaml_read(struct config_load *load, const char *path, const struct buf *text);
 
 /* A double as Java prints it. */
 const char *scalar_from_real(struct arena *arena, double value);

@@ -19,7 +19,7 @@ TEST(every_default_is_valid_and_every_setting_is_in_the_help)
 {
     struct buf help = {0};
     mode_print_help(&help);
-    for (const struct row *row = rows; row < rows + ROW_COUNT; row++) {
+    for (const struct setting_row *row = rows; row < rows + ROW_COUNT; row++) {
         assert_contains(buf_text(&help), row->name);
         if (row->fallback != NULL)
             assert_prints(row->name, row->fallback);
