@@ -11,6 +11,9 @@
 /* In each list of an answer. With more callers missing, the change is far from safe anyway. */
 #define MAX_LISTED 10000
 
+/* A change wakes the held requests that it concerns well within this time. */
+#define WAKE_TIME SECONDS(1)
+
 /* A Java server answers from a cache of this age, and gets a change within a second. */
 #define JAVA_DELAY SECONDS(31)
 
@@ -40,6 +43,7 @@ static json_t *state_of(const struct last_change *change)
 
 struct assessment {
     struct callers *callers;
+    const char *app;
     struct last_change change;
     bool names;
     mono_ms now;
@@ -52,11 +56,20 @@ struct assessment {
     json_t *missing, *arrivals, *named;
 };
 
-/* Of an instance that has gone, the VIPs are no longer known. */
+/* The VIPs that callers know an instance by are unknown once it has gone, and while its new ones are still spreading.
+ * Any caller may then have it, but for one whose held request the change has not woken. */
 static bool has_in_scope(const struct assessment *assessment, const struct caller *caller)
 {
-    const struct instance *instance = assessment->change.served.instance;
-    return instance == NULL || scope_covers(caller->scope, instance);
+    const struct last_change *change = &assessment->change;
+    const struct instance *instance = change->served.instance;
+    if (scope_covers_application(caller->scope, assessment->app) ||
+        (instance != NULL && scope_covers(caller->scope, instance)))
+        return true;
+    mono_ms spread_time =
+        caller_silence_limit(assessment->callers, caller) + assessment->callers->options.cache_allowance;
+    if (instance != NULL && assessment->now - change->vips_since > spread_time)
+        return false;
+    return caller->held == 0 || assessment->now - change->time < WAKE_TIME;
 }
 
 static bool has_change(const struct assessment *assessment, struct delivery delivery)
@@ -91,7 +104,8 @@ static void assess_missing(struct assessment *assessment, const struct caller *c
     json_t *item = add_item(assessment, assessment->missing, caller, due + APPLY_TIME + allowance, awaited);
     if (item != NULL) {
         /* The safe times that an arrival would have, if it came between this caller's last request and its end. */
-        mono_ms from = caller->silent_since + allowance - now, to = from + silence_limit(interval) + APPLY_TIME;
+        mono_ms from = caller->silent_since + allowance - now,
+                to = from + caller_silence_limit(assessment->callers, caller) + APPLY_TIME;
         assessment->failed |= json_array_append_new(item, json_integer(from)) != 0;
         assessment->failed |= json_array_append_new(item, json_integer(to)) != 0;
     } else {
@@ -103,12 +117,13 @@ static void assess_missing(struct assessment *assessment, const struct caller *c
         name_waiting(assessment, caller);
 }
 
-/* Only the last two replies are kept. If both had the change, the first one that did came within the longest gap. */
+/* The earliest reply that is still known to have had the change. */
 static mono_ms first_had_at(const struct assessment *assessment, const struct caller *caller)
 {
-    if (!has_change(assessment, caller->previous))
-        return caller->last.applied_at;
-    return MIN(caller->previous.applied_at, assessment->change.time + caller_longest_gap(caller) + APPLY_TIME);
+    mono_ms had_at = caller->last.applied_at;
+    for (size_t i = 0; i < EARLIER_DELIVERIES && has_change(assessment, caller->earlier[i]); i++)
+        had_at = MIN(had_at, caller->earlier[i].applied_at);
+    return had_at;
 }
 
 static void assess_caller(void *ctx, struct caller *caller)
@@ -196,7 +211,8 @@ enum err callers_answer_reach(struct callers *callers, json_t *question, json_t 
     const char *app = text_at(question, "app"), *id = text_at(question, "id");
     if (app == NULL || id == NULL)
         return err_set(why, ERR_INVALID, "app and id must name an instance");
-    struct assessment assessment = {.callers = callers, .names = json_is_true(json_object_get(question, "names"))};
+    struct assessment assessment = {
+        .callers = callers, .app = app, .names = json_is_true(json_object_get(question, "names"))};
     if (registry_last_change(callers->options.registry, app, id, &assessment.change) != ERR_OK) {
         *answer = json_pack("{sb}", "unknown", true);
         return *answer != NULL ? ERR_OK : err_nomem(why);
@@ -212,7 +228,8 @@ enum err callers_answer_reach(struct callers *callers, json_t *question, json_t 
     callers_walk(callers, 0, assess_caller, NULL, &assessment);
 
     struct neighbours neighbours = {0};
-    cluster_neighbours(callers->options.cluster, &neighbours);
+    cluster_neighbours(callers->options.cluster, assessment.change.time, silence_limit(callers->options.interval),
+                       &neighbours);
     json_t *state = state_of(&assessment.change);
     *answer = write_answer(&assessment, &neighbours, ready_at, !json_equal(state, json_object_get(question, "state")));
     json_decref(state);

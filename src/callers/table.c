@@ -12,7 +12,7 @@
 
 /* A live caller asks again within this time, unless it shows otherwise. */
 #define LIVE_INTERVAL SECONDS(2)
-/* A longer silence is an outage, and says nothing of the caller's interval. */
+/* No caller is taken to poll less often than this. */
 #define LONGEST_INTERVAL MINUTES(3)
 /* How long a long silence is remembered at least. */
 #define PERIOD MINUTES(10)
@@ -84,14 +84,20 @@ void callers_free(struct callers *callers)
 
 mono_ms caller_interval(const struct callers *callers, const struct caller *caller)
 {
-    mono_ms assumed = callers->options.interval;
+    mono_ms assumed = callers->options.interval, longest = MAX(caller->longest[0], caller->longest[1]);
     bool quick = caller->live && caller->has_cookie && caller->gap >= 0;
-    return MAX(caller_longest_gap(caller), quick ? MIN(assumed, LIVE_INTERVAL) : assumed);
+    return MAX(longest, quick ? MIN(assumed, LIVE_INTERVAL) : assumed);
+}
+
+/* Without a cookie, visits to other nodes look like gaps, so its own do not make it remembered for longer. */
+mono_ms caller_silence_limit(const struct callers *callers, const struct caller *caller)
+{
+    return silence_limit(caller->has_cookie ? caller_interval(callers, caller) : callers->options.interval);
 }
 
 mono_ms caller_forgotten_at(const struct callers *callers, const struct caller *caller)
 {
-    return caller->active > 0 ? MONO_NEVER : caller->silent_since + silence_limit(caller_interval(callers, caller));
+    return caller->active > 0 ? MONO_NEVER : caller->silent_since + caller_silence_limit(callers, caller);
 }
 
 /* A caller that has fallen silent may still be using its cache, so it is kept for that long too. */
@@ -235,21 +241,19 @@ static void start_afresh(struct caller *caller, mono_ms now)
     caller->first_seen = caller->silent_since = now;
     caller->gap = -1;
     caller->longest[0] = caller->longest[1] = 0;
-    caller->first = caller->previous = caller->last = (struct delivery){0};
+    caller->first = caller->last = (struct delivery){0};
+    memset(caller->earlier, 0, sizeof caller->earlier);
     caller->unreturned = 0;
 }
 
-static void note_cycle(const struct callers *callers, struct caller *caller, mono_ms cycle, mono_ms now)
+static void note_interval(struct caller *caller, mono_ms interval, mono_ms now)
 {
-    mono_ms period = now / MAX(PERIOD, 2 * callers->options.cache_allowance);
-    if (period != caller->period) {
+    if (now / PERIOD != caller->period) {
         caller->longest[1] = caller->longest[0];
         caller->longest[0] = 0;
-        caller->period = period;
+        caller->period = now / PERIOD;
     }
-    /* Without a cookie, visits to other nodes look like gaps, and each long one would let a longer one count. */
-    mono_ms most = caller->has_cookie ? LONGEST_INTERVAL : silence_limit(callers->options.interval);
-    caller->longest[0] = MAX(caller->longest[0], MIN(cycle, most));
+    caller->longest[0] = MAX(caller->longest[0], MIN(interval, LONGEST_INTERVAL));
 }
 
 /* Tells whether the silence that has just ended was about as long as the one before. A much shorter one is a retry, and
@@ -259,7 +263,11 @@ static bool end_silence(const struct callers *callers, struct caller *caller, mo
     mono_ms gap = now - caller->silent_since, usual = caller->gap;
     bool was_gone = now >= caller_forgotten_at(callers, caller);
     caller->gap = gap;
-    note_cycle(callers, caller, gap, now);
+    /* One long gap of a process is a pause. It takes two, or a first one, to show that it polls less often. */
+    if (!caller->has_cookie || caller->count == 1)
+        note_interval(caller, gap, now);
+    else if (usual >= 0)
+        note_interval(caller, MIN(gap, usual), now);
     return !was_gone && (usual < 0 || llabs(gap - usual) <= usual / 2 + GAP_SLACK);
 }
 
@@ -297,7 +305,7 @@ static void follow_cookie(struct callers *callers, struct caller *caller, struct
 {
     bool latest = fetch->cookie.count == caller->count, alone = caller->active == 0;
     if (!latest && alone && !caller->broken)
-        caller->last = caller->previous; /* it left, but never arrived */
+        caller->last = caller->earlier[0]; /* it left, but never arrived */
     else if (alone)
         caller->last.applied_at = MIN(caller->last.applied_at, now);
 
@@ -330,8 +338,7 @@ void callers_begin(struct callers *callers, const struct fetch_request *request,
     struct moment now = callers_now(callers);
     uint64_t identity = identity_of(request);
     bool cookies = callers->options.cookies && request->kind != FETCH_NAMED;
-    *fetch =
-        (struct fetch){.context = mix_text(mix(identity, callers->options.seed), request->regions), .began = now.mono};
+    *fetch = (struct fetch){.context = mix_text(mix(identity, callers->options.seed), request->regions)};
     enum cookie_origin origin = cookies ? read_cookie(request->cookie, fetch) : COOKIE_NONE;
     fetch->id = origin != COOKIE_NONE ? mix(identity, fetch->cookie.token) : id_without_cookie(callers, identity);
 
@@ -371,7 +378,6 @@ void callers_hold(struct callers *callers, struct fetch *fetch)
 void callers_read(struct callers *callers, struct fetch *fetch)
 {
     fetch->cookie.sequence = registry_head(callers->options.registry);
-    fetch->read_at = callers_now(callers).mono;
 }
 
 void callers_reply(struct callers *callers, struct fetch *fetch, uint64_t position, size_t bytes,
@@ -393,12 +399,18 @@ static void note_delivery(const struct callers *callers, struct caller *caller, 
                                 now + APPLY_TIME + (mono_ms)(fetch->bytes / APPLY_BYTES_PER_MS)};
     if (caller->first.applied_at == 0)
         caller->first = delivery;
-    if (delivery.sequence >= caller->last.sequence) {
-        caller->previous = caller->last;
-        caller->last = delivery;
+    if (delivery.sequence < caller->last.sequence)
+        return;
+
+    mono_ms spacing = caller->live ? 0 : callers->options.cache_allowance / (EARLIER_DELIVERIES - 2);
+    if (caller->last.applied_at > caller->earlier[0].applied_at + spacing || caller->earlier[0].applied_at == 0) {
+        memmove(&caller->earlier[1], &caller->earlier[0], sizeof caller->earlier - sizeof caller->earlier[0]);
+        caller->earlier[0] = caller->last;
     }
-    mono_ms took = delivery.applied_at - APPLY_TIME - (fetch->held ? fetch->read_at : fetch->began);
-    note_cycle(callers, caller, MAX(caller->gap, 0) + took, now);
+    /* A live caller has no cache to cover a reply that is lost on its way, so its next request must confirm it. */
+    if (caller->live && caller->has_cookie)
+        delivery.applied_at = now + caller_silence_limit(callers, caller);
+    caller->last = delivery;
 }
 
 void callers_end(struct callers *callers, const struct fetch *fetch, bool sent)

@@ -7,6 +7,7 @@
 #include "muster/callers/callers.h"
 
 #define SHARDS 256
+#define EARLIER_DELIVERIES 8
 
 /* A reply that has left. */
 struct delivery {
@@ -28,11 +29,12 @@ struct caller {
 
     mono_ms first_seen, silent_since;
     mono_ms gap;        /* its last silence between two requests; -1: unknown */
-    mono_ms longest[2]; /* silence, and the reply after it: in this period and the one before; 0: unknown */
+    mono_ms longest[2]; /* gap, in this period and the one before; 0: unknown */
     mono_ms period;
     mono_ms no_hold_until;
     wall_ms last_fetch;
-    struct delivery first, previous, last;
+    struct delivery first, last;
+    struct delivery earlier[EARLIER_DELIVERIES]; /* newest first, and spaced out to reach back beyond its cache */
 
     struct scope *scope;
     const char *address, *user, *agent, *name; /* "" when absent */
@@ -70,13 +72,9 @@ static inline mono_ms silence_limit(mono_ms interval)
 
 /* ---- With the lock held ---- */
 
-static inline mono_ms caller_longest_gap(const struct caller *caller)
-{
-    return MAX(caller->longest[0], caller->longest[1]);
-}
-
 /* The longest that it is expected to take from one reply to the next. */
 mono_ms caller_interval(const struct callers *callers, const struct caller *caller);
+mono_ms caller_silence_limit(const struct callers *callers, const struct caller *caller);
 mono_ms caller_forgotten_at(const struct callers *callers, const struct caller *caller);
 
 /* Takes the lock itself, for one shard at a time. Goes from `first_shard` on, while `between` is NULL or returns true.

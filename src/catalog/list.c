@@ -11,9 +11,10 @@
 /* A chunk whose documents are larger than this is halved, however few they are. */
 #define CHUNK_MAX_BYTES ((size_t)256 << 10)
 
-/* In snapshot_copy_after, one key in CUT_ONE_IN ends its chunk, unless that would have fewer than CUT_MIN_ITEMS. */
-#define CUT_MIN_ITEMS 32
-#define CUT_ONE_IN 16
+/* In snapshot_copy_after, one key in CUT_ONE_IN ends its chunk, unless that would have fewer than CUT_MIN_ITEMS.
+ * Each chunk is compressed by itself, which costs about 800 bytes, so smaller ones make deltas much larger. */
+#define CUT_MIN_ITEMS 128
+#define CUT_ONE_IN 32
 
 /* ---- Items ---- */
 

@@ -24,6 +24,7 @@ struct cluster *cluster_new(const struct cluster_options *options)
     cluster->options = *options;
     cluster->started = cluster_now(cluster).mono;
     cluster->ready_at = MONO_NEVER;
+    cluster->java_seen_at = INT64_MIN;
     cluster->queries_done = WATERMARK_INIT;
     pthread_mutex_init(&cluster->lock, NULL);
     forward_start(cluster);
@@ -56,6 +57,7 @@ static struct peer *peer_new(struct cluster *cluster, const char *url, uint64_t 
         return NULL;
     *peer = (struct peer){.cluster = cluster,
                           .added_at = cluster_now(cluster).mono,
+                          .called_at = INT64_MIN,
                           .leases_confirmed = INT64_MIN,
                           .leases_asked_since = MONO_NEVER};
     cancel_init(&peer->removal);

@@ -25,14 +25,17 @@ static void enqueue_for_all(struct cluster *cluster, const struct key *key, enum
         peer_enqueue(cluster->peers[i], key, flags, now);
 }
 
-static void forward_renewal(void *ctx, const struct key *key)
+/* A peer's renewal comes here only if it was news, so relaying cannot go round in circles. */
+static void forward_renewal(void *ctx, const struct key *key, enum origin origin)
 {
     struct cluster *cluster = ctx;
-    if (!cluster->has_peers)
+    if (!(origin == ORIGIN_CLIENT ? cluster->has_peers : cluster->has_relays))
         return;
     mono_ms now = cluster_now(cluster).mono;
     pthread_mutex_lock(&cluster->lock);
-    enqueue_for_all(cluster, key, SEND_RENEWAL, now);
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        if (origin == ORIGIN_CLIENT || cluster->peers[i]->relay)
+            peer_enqueue(cluster->peers[i], key, SEND_RENEWAL, now);
     pthread_mutex_unlock(&cluster->lock);
 }
 

@@ -2,12 +2,12 @@
 #include "job.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #define MAX_WAKES 16 /* in one probe interval, so that two nodes that fail each other do not spin */
 
-/* How long a new URL is watched for signs of a balancer, and how long a stranger is remembered. */
+/* How long a new URL is watched for signs of a balancer. */
 #define BALANCER_WATCH MINUTES(2)
-#define STRANGER_MEMORY SECONDS(60)
 
 const char *peer_kind_name(enum peer_kind kind)
 {
@@ -37,7 +37,7 @@ static struct stranger *place_of_stranger(struct cluster *cluster, uint64_t node
 {
     struct stranger *place = cluster->strangers;
     for (struct stranger *each = place; each < cluster->strangers + MAX_STRANGERS && place->node != node; each++)
-        if (each->node == node || each->until < place->until)
+        if (each->node == node || (place->node != 0 && (each->node == 0 || each->seen_at < place->seen_at)))
             place = each;
     return place;
 }
@@ -64,8 +64,11 @@ void cluster_notice_hello(struct cluster *cluster, uint64_t node)
     mono_ms now = cluster_now(cluster).mono;
     pthread_mutex_lock(&cluster->lock);
     bool known = is_known(cluster, node), wake = !known && may_wake(cluster, now);
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        if (cluster->peers[i]->node == node)
+            cluster->peers[i]->called_at = now;
     if (!known)
-        *place_of_stranger(cluster, node) = (struct stranger){node, now + STRANGER_MEMORY};
+        *place_of_stranger(cluster, node) = (struct stranger){node, now};
     for (size_t i = 0; wake && i < cluster->peer_count; i++) {
         peer_schedule_sync(cluster->peers[i]);
         cluster->options.driver->resume(cluster->peers[i]->link, WORKER_SYNC);
@@ -76,17 +79,17 @@ void cluster_notice_hello(struct cluster *cluster, uint64_t node)
 void peer_notice_removal(const struct peer *peer)
 {
     struct cluster *cluster = peer->cluster;
-    mono_ms until = cluster_now(cluster).mono + STRANGER_MEMORY;
+    mono_ms now = cluster_now(cluster).mono;
     if (peer->kind == PEER_MUSTER)
-        *place_of_stranger(cluster, peer->node) = (struct stranger){peer->node, until};
+        *place_of_stranger(cluster, peer->node) = (struct stranger){peer->node, now};
     else if (peer->kind == PEER_EUREKA)
-        cluster->java_caller_until = until;
+        cluster->java_seen_at = now;
 }
 
 void cluster_notice_java_batch(struct cluster *cluster)
 {
     pthread_mutex_lock(&cluster->lock);
-    cluster->java_caller_until = cluster_now(cluster).mono + STRANGER_MEMORY;
+    cluster->java_seen_at = cluster_now(cluster).mono;
     pthread_mutex_unlock(&cluster->lock);
 }
 
@@ -113,6 +116,17 @@ static void welcome_back(const struct job *job, bool was_away)
         peer->cluster->options.driver->resume(peer->link, WORKER_REPLICATION);
 }
 
+static void review_relays(struct cluster *cluster, mono_ms now)
+{
+    mono_ms since = now - MAX(STRANGER_MEMORY, 3 * cluster->options.probe_interval);
+    bool any = false;
+    for (size_t i = 0; i < cluster->peer_count; i++) {
+        struct peer *peer = cluster->peers[i];
+        any |= peer->relay = peer->kind == PEER_MUSTER && peer->called_at < since;
+    }
+    cluster->has_relays = any;
+}
+
 static void note_greeting(struct job *job, const struct peer_header *hello)
 {
     struct peer *peer = job->peer;
@@ -123,8 +137,10 @@ static void note_greeting(struct job *job, const struct peer_header *hello)
     if (news)
         peer->up_since = now.mono;
     struct stranger *stranger = place_of_stranger(peer->cluster, hello->node);
-    if (stranger->node == hello->node)
+    if (stranger->node == hello->node && hello->node != 0) {
+        peer->called_at = stranger->seen_at;
         *stranger = (struct stranger){0};
+    }
     if (news || job->kind != PEER_EUREKA)
         peer->has_copy = job->kind == PEER_EUREKA || (job->kind == PEER_MUSTER && hello->ready);
     track_clock(peer, hello, now.mono);
@@ -133,6 +149,7 @@ static void note_greeting(struct job *job, const struct peer_header *hello)
     peer->kind = job->kind;
     peer->tried = peer->up = peer->greeted = true;
     peer->absent = false;
+    review_relays(peer->cluster, now.mono);
     if (news)
         welcome_back(job, was_away);
     pthread_mutex_unlock(&peer->cluster->lock);

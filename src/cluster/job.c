@@ -149,6 +149,14 @@ static void note_answerer(struct job *job, uint64_t node, uint64_t earlier)
                  peer->shown_url);
 }
 
+/* A starting node that wrongly took a balancer for itself would open empty, so it tries harder. */
+static unsigned most_tries(const struct job *job, bool reached_self)
+{
+    if (job->balancer || (reached_self && !cluster_is_ready(job->peer->cluster)))
+        return TRIES_IF_BALANCER;
+    return reached_self ? TRIES_IF_SELF : 1;
+}
+
 enum err job_ask(struct job *job, const char *path, struct peer_builder *builder, mono_ms dated, struct answer *answer)
 {
     answer->call = (struct call){.method = builder != NULL ? "POST" : "GET", .path = path};
@@ -169,7 +177,7 @@ enum err job_ask(struct job *job, const char *path, struct peer_builder *builder
         note_answerer(job, node, earlier);
         if (job->node != 0 ? node == job->node : node != self)
             return ERR_OK;
-        if (tries >= (job->balancer ? TRIES_IF_BALANCER : node == self ? TRIES_IF_SELF : 1))
+        if (tries >= most_tries(job, node == self))
             return job->node == 0 ? ERR_OK
                                   : err_set(&job->why, ERR_CONFLICT, "another process answers at this URL now");
         earlier = node;

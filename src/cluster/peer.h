@@ -34,12 +34,16 @@ struct peer {
     bool tried;     /* a first hello has ended, one way or the other */
     bool up;        /* the last exchange went well */
     bool absent;    /* the last hello failed */
+    bool refused;   /* and did so at once, not by a time-out */
     bool has_copy;  /* a Muster peer that is ready, or a Java peer not known to be empty */
     uint64_t node;  /* of a Muster peer */
     mono_ms offset; /* at most its monotonic clock minus ours */
     mono_ms offset_at, up_since;
     wall_ms last_success;
     struct errmsg last_error;
+
+    mono_ms called_at; /* its last hello to this node */
+    bool relay;        /* it does not name this node, so it cannot ask for the renewals that come from others */
 
     uint64_t answerers[REMEMBERED_NODES]; /* the nodes that have answered at this URL, the latest first */
     mono_ms balancer_until;               /* the URL counts as a balancer until then */
@@ -53,17 +57,20 @@ struct peer {
 
 #define MAX_STRANGERS 16
 
+/* A node that names this one calls it well within this time. */
+#define STRANGER_MEMORY SECONDS(60)
+
 /* A node that has called this one or was its peer, and is not on its list. */
 struct stranger {
     uint64_t node;
-    mono_ms until;
+    mono_ms seen_at;
 };
 
 struct cluster {
     struct cluster_options options;
     mono_ms started;
     _Atomic mono_ms ready_at; /* MONO_NEVER until then */
-    atomic_bool has_peers;
+    atomic_bool has_peers, has_relays;
     struct log_limit peer_events, item_problems;
     struct watermark queries_done;
 
@@ -77,7 +84,7 @@ struct cluster {
     struct peer_query *queries; /* the open ones, by id */
     uint64_t last_query;
     struct stranger strangers[MAX_STRANGERS];
-    mono_ms java_caller_until; /* a Java server is known to exist until then */
+    mono_ms java_seen_at; /* a Java server last called, or left the list */
     mono_ms wake_period;
     unsigned wakes; /* by strangers' hellos, in that period */
 };

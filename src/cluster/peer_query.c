@@ -129,13 +129,13 @@ enum err peer_query_send(struct job *job, const struct question *question)
     return call.status != 0 ? ERR_OK : rc;
 }
 
-void cluster_neighbours(struct cluster *cluster, struct neighbours *neighbours)
+void cluster_neighbours(struct cluster *cluster, mono_ms time, mono_ms memory, struct neighbours *neighbours)
 {
-    mono_ms now = cluster_now(cluster).mono;
+    mono_ms now = cluster_now(cluster).mono, since = MAX(time, cluster->started) - MAX(memory, STRANGER_MEMORY);
     neighbours->java_up_for = MONO_NEVER;
     pthread_mutex_lock(&cluster->lock);
     neighbours->unidentified = !cluster->listed;
-    neighbours->java = now < cluster->java_caller_until;
+    neighbours->java = cluster->java_seen_at > since;
     for (size_t i = 0; i < cluster->peer_count; i++) {
         const struct peer *peer = cluster->peers[i];
         neighbours->unidentified |= peer->kind == PEER_UNKNOWN || peer_is_balancer(peer, now);
@@ -146,7 +146,7 @@ void cluster_neighbours(struct cluster *cluster, struct neighbours *neighbours)
             neighbours->java_up_for = MIN(neighbours->java_up_for, now - peer->up_since);
     }
     for (size_t i = 0; i < MAX_STRANGERS; i++)
-        if (cluster->strangers[i].node != 0 && now < cluster->strangers[i].until)
+        if (cluster->strangers[i].node != 0 && cluster->strangers[i].seen_at > since)
             numbers_add(&neighbours->nodes, cluster->strangers[i].node);
     pthread_mutex_unlock(&cluster->lock);
 }

@@ -86,7 +86,7 @@ static struct job begin_job(struct peer *peer, enum worker_role role)
     return job;
 }
 
-static void note_failure(const struct job *job)
+static void note_failure(const struct job *job, enum err rc)
 {
     struct peer *peer = job->peer;
     pthread_mutex_lock(&peer->cluster->lock);
@@ -94,6 +94,7 @@ static void note_failure(const struct job *job)
     peer->tried = true;
     peer->up = peer->greeted = false;
     peer->absent |= job->kind == PEER_UNKNOWN;
+    peer->refused = rc == ERR_IO;
     peer->last_error = job->why;
     /* A URL that led to this node may lead to another after the failure. */
     if (peer->kind == PEER_SELF)
@@ -113,7 +114,7 @@ enum dispatch_result peer_process(struct peer *peer, enum worker_role role, cons
     if (rc == ERR_CANCELLED)
         return DISPATCH_TRANSIENT_ERROR;
     if (rc != ERR_OK)
-        note_failure(&job);
+        note_failure(&job, rc);
     if (sync)
         cluster_check_wait(peer->cluster);
     if (rc == ERR_OK)

@@ -67,15 +67,17 @@ void startup_end_copy(struct peer *peer, bool copied)
     pthread_mutex_unlock(&peer->cluster->lock);
 }
 
+/* The URLs of a node that is set up to be alone are leftovers, unless one leads to a node: itself, or one that hangs.
+ */
 static bool nobody_has_a_copy(const struct cluster *cluster)
 {
+    bool all_empty = true, all_refuse = cluster->options.standalone;
     for (size_t i = 0; i < cluster->peer_count; i++) {
         const struct peer *peer = cluster->peers[i];
-        bool written_off = cluster->options.standalone && peer->tried && peer->kind == PEER_UNKNOWN;
-        if (!written_off && (!peer->up || peer->has_copy))
-            return false;
+        all_empty &= peer->up && !peer->has_copy;
+        all_refuse &= peer->kind == PEER_UNKNOWN && peer->refused;
     }
-    return true;
+    return all_empty || all_refuse;
 }
 
 /* NULL while the node has to wait. */

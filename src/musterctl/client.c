@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include <fnmatch.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -68,11 +69,28 @@ static size_t root_length(const char *url)
     return (size_t)((const char *)memrchr(path, '/', (size_t)(last_slash - path)) + 1 - url);
 }
 
+/* A client's URL may end in `for/NAME/only/A+B/live/`. Those would hide instances, and Muster's routes are not there.
+ */
+static void drop_caller_segments(struct buf *url)
+{
+    static const char *const endings[] = {"/live/", "/only/*/", "/for/*/"};
+    for (size_t i = 0; i < COUNT_OF(endings) && !url->failed; i++) {
+        char *path = strchr(authority_of(url->data), '/'), *slash = path;
+        while ((slash = strchr(slash + 1, '/')) != NULL && fnmatch(endings[i], slash, FNM_PATHNAME) != 0)
+            continue;
+        if (slash != NULL) {
+            slash[1] = '\0';
+            url->len = (size_t)(slash + 1 - url->data);
+        }
+    }
+}
+
 static enum err split_url(struct server *server, const char *url, const char *userinfo, struct errmsg *why)
 {
     const char *authority = authority_of(url), *at = strrchr(authority, '@'), *host = at != NULL ? at + 1 : authority;
     struct buf shown = {0};
     buf_printf(&shown, "%.*s%s%s", (int)(authority - url), url, host, strchr(host, '/')[1] == '\0' ? "eureka/" : "");
+    drop_caller_segments(&shown);
     server->url = shown.data;
     if (at != NULL)
         buf_add(&server->userinfo, authority, (size_t)(host - authority));

@@ -27,7 +27,10 @@ static const char *what_happened(const struct change *change)
         [CAUSE_LEASE] = "is back, as a peer has heard from it",
         [CAUSE_GROUP] = "followed its auto-scaling group",
     };
-    return change->type == CHANGE_EVICTED ? "was evicted, as its lease ended" : by_cause[change->cause];
+    if (change->type != CHANGE_EVICTED)
+        return by_cause[change->cause];
+    return change->cause == CAUSE_LEASE ? "was evicted, as its lease ended"
+                                        : "was evicted, as it has outgrown the room here";
 }
 
 static void describe_author(char *out, size_t size, const struct author *author)

@@ -49,13 +49,13 @@ static enum change_cause cause_of(const struct record *old, const struct record 
     return CAUSE_LEASE;
 }
 
-static enum change_type type_of(bool was_listed, bool listed, enum change_cause cause)
+static enum change_type type_of(bool was_listed, bool listed, const struct record *next)
 {
     if (listed)
         return was_listed ? CHANGE_UPDATED : CHANGE_REGISTERED;
     if (!was_listed)
         return CHANGE_UNLISTED;
-    return cause == CAUSE_LEASE ? CHANGE_EVICTED : CHANGE_CANCELLED;
+    return next->registration.instance != NULL ? CHANGE_EVICTED : CHANGE_CANCELLED;
 }
 
 static void replace_record(struct entry *entry, const struct record *next)
@@ -115,10 +115,12 @@ static struct change describe(const struct entry *entry, enum change_type type, 
 static void commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
                    enum change_cause cause, const struct write *write)
 {
-    enum change_type type = type_of(entry->listed, listed, cause);
+    enum change_type type = type_of(entry->listed, listed, next);
     if (!listed)
         change_log_append(registry, describe(entry, type, cause, write));
 
+    if (entry->changed_in != 0 && !instance_same_vips(entry->record.registration.instance, next->registration.instance))
+        entry->vips_since = write->now.mono;
     table_discount(registry, entry);
     replace_record(entry, next);
     entry->listed = listed;

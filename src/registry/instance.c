@@ -151,6 +151,12 @@ bool instance_equal(const struct instance *a, const struct instance *b)
            same_pairs(x->metadata, y->metadata);
 }
 
+bool instance_same_vips(const struct instance *a, const struct instance *b)
+{
+    return a != NULL && b != NULL && same_text(a->fields.text[INSTANCE_VIP], b->fields.text[INSTANCE_VIP]) &&
+           same_text(a->fields.text[INSTANCE_SECURE_VIP], b->fields.text[INSTANCE_SECURE_VIP]);
+}
+
 const char *pairs_find(struct pairs pairs, const char *name)
 {
     for (size_t i = 0; i < pairs.count; i++)

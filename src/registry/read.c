@@ -31,8 +31,9 @@ enum err registry_last_change(struct registry *registry, const char *app, const 
     table_lock(registry);
     const struct entry *entry = table_find(registry, app, id);
     if (entry != NULL)
-        *change = (struct last_change){entry->changed_in, entry->changed_at, record_digest(&entry->record),
-                                       entry->listed ? copy_served(entry) : (struct served){0}};
+        *change =
+            (struct last_change){entry->changed_in, entry->changed_at, entry->vips_since, record_digest(&entry->record),
+                                 entry->listed ? copy_served(entry) : (struct served){0}};
     table_unlock(registry);
     return entry != NULL ? ERR_OK : ERR_NOT_FOUND;
 }

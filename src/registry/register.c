@@ -128,6 +128,6 @@ enum err registry_register(struct registry *registry, const struct served *given
 
     bool only_renewed = rc == ERR_OK && write->sequence == began;
     if (only_renewed && write->author.origin == ORIGIN_CLIENT && registry->renewal_hook != NULL)
-        registry->renewal_hook(registry->renewal_ctx, given->instance->key);
+        registry->renewal_hook(registry->renewal_ctx, given->instance->key, ORIGIN_CLIENT);
     return rc;
 }

@@ -5,6 +5,9 @@
  * accepted, and peers accept that in turn. */
 #define STAMP_MAX_LEAD (MINUTES(60) * 24 * 365 * 1000)
 
+/* Two peers date one renewal at most this far apart, unless a message was slow. */
+#define SAME_RENEWAL 100
+
 static struct replica copy_replica(const struct entry *entry, mono_ms now)
 {
     struct replica replica = {.record = record_copy(&entry->record), .ages.idle = MAX(0, now - entry->touched)};
@@ -57,15 +60,19 @@ static enum err merge_entry(struct registry *registry, struct entry *entry, cons
     bool listed = should_list(registry, &leased, &next, replica->ages, write->now.mono);
 
     enum err rc = table_check_room(registry, entry, &next, listed, why);
-    if (rc == ERR_OK) {
+    bool fits = rc == ERR_OK;
+    /* An instance whose newer document has no room leaves the listing, rather than stay with an old address or status.
+     */
+    bool kept = fits || (listed && entry->record.registration.instance != NULL);
+    if (kept) {
         *entry = leased;
         entry->touched = MAX(entry->touched, dated - replica->ages.idle);
-        if (changed || listed != entry->listed)
-            entry_commit(registry, entry, &next, listed, write);
-    } else if (changed) {
-        size_t before = entry->listed ? table_bytes_of(&entry->record) : 0;
-        struct tally wanted = {!entry->listed, table_bytes_of(&next) - before};
-        refusal_add(registry, entry, &replica->record, listed ? wanted : (struct tally){0}, write->now.mono);
+        if (changed || (listed && fits) != entry->listed)
+            entry_commit(registry, entry, &next, listed && fits, write);
+    }
+    if (!fits && (kept || changed)) {
+        struct tally wanted = listed ? (struct tally){1, table_bytes_of(&next)} : (struct tally){0};
+        refusal_add(registry, entry, kept ? &next : &replica->record, wanted, write->now.mono);
     }
     record_release(&next);
     return rc;
@@ -116,18 +123,25 @@ enum err registry_merge_lease(struct registry *registry, const char *app, const 
                               mono_ms dated, struct write *write)
 {
     enum err rc = ERR_OK;
+    struct key *renewed = NULL;
     uint64_t began = table_begin_write(registry);
     struct entry *entry = table_find(registry, app, id);
     if (entry == NULL || entry->record.registration.instance == NULL) {
         rc = refusal_renew(registry, app, id, write->now.mono) ? ERR_OK : ERR_NOT_FOUND;
     } else if (entry->listed) {
+        mono_ms before = entry->renewed;
         lease_merge(registry, entry, ages, dated, write->now);
+        if (entry->renewed > before + SAME_RENEWAL && registry->renewal_hook != NULL)
+            renewed = key_ref(entry->record.key);
     } else {
         struct replica lease_only = {.record = {.key = entry->record.key}, .ages = ages};
         lease_only.ages.idle = ages.lease;
         rc = merge_entry(registry, entry, &lease_only, true, dated, write, NULL);
     }
     write->sequence = table_end_write(registry, began);
+    if (renewed != NULL)
+        registry->renewal_hook(registry->renewal_ctx, renewed, ORIGIN_MUSTER_PEER);
+    key_unref(renewed);
     return rc;
 }
 

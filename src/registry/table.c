@@ -147,7 +147,7 @@ struct entry *table_open(struct registry *registry, struct key *key)
     }
     entry->record.key = key_ref(key);
     entry->touched = INT64_MIN;
-    entry->lease_from = entry->renewed = entry->changed_at = LONG_AGO;
+    entry->lease_from = entry->renewed = entry->changed_at = entry->vips_since = LONG_AGO;
     entry->slot = bucket->first_free;
     bucket->slots[entry->slot] = entry;
     return entry;

@@ -23,6 +23,7 @@ struct entry {
     mono_ms touched;    /* renewed or changed */
     mono_ms changed_at; /* when what is served last changed; `changed_in` is that change's sequence */
     uint64_t changed_in;
+    mono_ms vips_since; /* as in struct last_change */
     mono_ms interval, duration;
     wall_ms renewed_at, registered_at, updated_at, up_since;
     struct record record;

@@ -31,7 +31,7 @@ enum err registry_renew(struct registry *registry, const char *app, const char *
     table_unlock(registry);
 
     if (announced != NULL)
-        registry->renewal_hook(registry->renewal_ctx, announced);
+        registry->renewal_hook(registry->renewal_ctx, announced, origin);
     key_unref(announced);
     return rc;
 }

@@ -244,6 +244,29 @@ def test_reach_waits_for_a_caller_on_another_node_and_then_for_its_cache(lab, le
     assert polled + ALLOWANCE <= answer["safeAt"] / 1000 <= time.time() + 0.01
 
 
+def test_reach_waits_for_a_caller_that_knew_the_instance_by_another_vip(lab):
+    node = lab.node(*SCALED)
+    caller = Poller(node.client, "only/orders-v1/").fetch()
+    orders = registered_everywhere([node], caller.poll)
+    for vip in ("orders-v1", "orders-v2"):
+        caller.poll()
+        node.client.register(orders | {"vipAddress": vip}).expect(204)
+    answer = reach(node, orders)
+    assert (answer["safe"], answer["waitingCount"]) == (False, 1)
+
+
+def test_a_cancel_does_not_wait_for_the_hold_of_a_caller_outside_its_scope(lab):
+    node = lab.node(*SCALED, "--muster.callers.hold=10m")
+    orders = registered_everywhere([node])
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(Poller(node.client, "only/billing/live/").fetch().poll)
+        eventually(lambda: held(node) == 1)
+        node.client.cancel(orders).expect(200)
+        assert reach(node, orders, "20s")["safe"]
+        node.client.register(instance("BILLING")).expect(204)
+        waiting.result(30)
+
+
 def test_reach_falls_back_to_the_worst_case_and_says_why(lab):
     first, second = nodes = lab.cluster(2, *SCALED)
     young = instance()
@@ -275,3 +298,14 @@ def test_reach_explains_an_unknown_instance_and_leaves_ids_that_end_like_it(clie
     assert client.get_json("/muster/v1/instances/ORDERS/out/of/reach")["id"] == "out/of/reach"
     assert client.get_json("/muster/v1/instances/orders/out/of/reach/reach")["status"] == "UP"
     assert "wait" in client.get("/muster/v1/instances/ORDERS/out%2Fof%2Freach/reach?wait=1d").expect(400).text
+
+
+@pytest.mark.parametrize("segments", ["for/shop/live/", "v2/for/live/only/billing+stock/", "only/billing/live/"])
+def test_musterctl_takes_a_callers_url_and_is_no_caller_itself(lab, segments):
+    node = lab.node(*SCALED)
+    orders = registered_everywhere([node])
+    server = ("--server", node.service_url + segments)
+    assert orders["instanceId"] in lab.run("musterctl", *server, "export").stdout
+    assert callers(node) == []
+    drained = lab.run("musterctl", *server, "drain", "ORDERS", orders["instanceId"], "--until-safe")
+    assert drained.returncode == 0, drained.stderr

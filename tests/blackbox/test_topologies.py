@@ -72,6 +72,45 @@ def test_nodes_that_name_only_a_hub_keep_each_others_instances_and_evict_the_dea
     eventually(lambda: not right.client.lists(orders))
 
 
+def test_renewals_travel_along_a_chain_towards_a_node_that_names_nobody(lab):
+    nodes = [lab.node("--muster.peers.probe-interval=1s", start=False) for _ in range(4)]
+    for node, towards in zip(nodes, [nodes[0], *nodes], strict=False):
+        node.peers = [towards.service_url]
+    start_all(*nodes)
+    orders = instance(lease=6, renewal=1)
+    nodes[-1].client.register(orders).expect(204)
+    eventually(lambda: nodes[-1].client.heartbeat(orders).status == 200 and nodes[0].client.lists(orders), interval=0.5)
+    keep_renewing(nodes[-1], orders, 8)
+    assert evictions(nodes[0]) == []
+    eventually(lambda: not nodes[0].client.lists(orders))
+
+
+def test_a_full_node_does_not_go_on_serving_a_document_whose_successor_does_not_fit(lab):
+    large, small = lab.join(lab.node(start=False), lab.node("--muster.limits.registry-bytes=100KB", start=False))
+    orders, filler = instance(), instance(metadata={"padding": "x" * 90000})
+    for document in (orders, filler):
+        large.client.register(document).expect(204)
+    eventually(lambda: len(small.client.instances()) == 2)
+    large.client.register(orders | {"ipAddr": "192.0.2.9", "metadata": {"padding": "x" * 20000}}).expect(204)
+    eventually(lambda: not small.client.lists(orders))
+    assert small.client.get_json("/actuator/health")["components"]["registry"]["details"]["refused"] == 1
+    large.client.set_override(orders, "OUT_OF_SERVICE").expect(200)
+    large.client.cancel(filler).expect(200)
+    served = eventually(lambda: small.client.lookup(orders))
+    assert served["ipAddr"] == "192.0.2.9"
+    eventually(lambda: small.client.status_of(orders) == "OUT_OF_SERVICE")
+
+
+def test_a_node_of_a_cluster_waits_although_it_neither_registers_nor_fetches(lab):
+    flags = [f"--eureka.client.{name}=false" for name in ("register-with-eureka", "fetch-registry")]
+    node = lab.node(*flags, "--muster.startup.max-wait=1h", start=False)
+    node.peers = [node.service_url, f"http://127.0.0.1:{lab.port()}/eureka/"]
+    node.start(ready=False)
+    node.wait_for_log("is down")
+    node.wait_for_log("is this node")
+    throughout(lambda: node.client.get("/eureka/apps").status == 503, 0.3)
+
+
 def test_a_silent_peer_does_not_keep_a_dead_instance_listed(lab):
     first, second = lab.cluster(
         2, "--muster.peers.probe-interval=1h", "--eureka.server.peer-node-read-timeout-ms=60000"

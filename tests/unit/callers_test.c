@@ -127,7 +127,7 @@ TEST(frequent_polls_do_not_put_safety_off)
     struct poller poller = {.address = "192.0.2.1"};
     settle(&poller, SECONDS(1));
     drain_after(0);
-    assert_in_range(time_until_safe(&poller, SECONDS(1)), SECONDS(1) + ALLOWANCE, SECONDS(2) + ALLOWANCE);
+    assert_in_range(time_until_safe(&poller, SECONDS(1)), SECONDS(1) + ALLOWANCE, SECONDS(2) + ALLOWANCE * 7 / 6);
 }
 
 TEST(without_a_cookie_a_whole_interval_must_pass_or_the_callers_own_if_longer)
@@ -158,7 +158,7 @@ TEST(a_silent_caller_is_forgotten_after_two_and_a_half_intervals_which_is_second
     assert_int_equal(time_until_safe(NULL, 0), SECONDS(5));
 }
 
-TEST(a_live_caller_has_no_cache_to_wait_for)
+TEST(a_live_caller_is_waited_for_until_it_confirms_the_reply)
 {
     struct poller live = {.address = "192.0.2.2", .live = true};
     settle(&live, SECONDS(1));
@@ -168,7 +168,11 @@ TEST(a_live_caller_has_no_cache_to_wait_for)
     drain_after(SECONDS(20));
     assert_false(is_safe());
     finish(&live, fetch, DELIVERED);
-    assert_int_equal(time_until_safe(NULL, 0), APPLY);
+    site_skip(site, SECONDS(1));
+    assert_false(is_safe());
+    fetch = begin(&live);
+    assert_true(is_safe());
+    callers_end(callers, &fetch, false);
 }
 
 TEST(a_late_caller_that_has_lost_its_cookie_is_still_waited_for)
@@ -221,6 +225,33 @@ TEST(a_reply_that_did_not_get_there_does_not_count)
     }
 }
 
+TEST(replies_that_were_lost_stay_lost_after_later_polls)
+{
+    struct poller poller = {.address = "192.0.2.1"};
+    settle(&poller, SECONDS(10));
+    drain_after(0);
+    poll_after(&poller, SECONDS(10), NEVER_ARRIVES);
+    poll_after(&poller, SECONDS(10), NEVER_ARRIVES);
+    poll_after(&poller, SECONDS(10), DELIVERED);
+    assert_int_equal(time_until_safe(&poller, SECONDS(10)), SECONDS(30) + APPLY + ALLOWANCE);
+}
+
+TEST(one_pause_does_not_make_a_callers_interval_longer_but_a_habit_does)
+{
+    struct poller paused = {.address = "192.0.2.1"}, slow = {.address = "192.0.2.2"};
+    settle(&paused, INTERVAL);
+    poll_after(&paused, SECONDS(70), DELIVERED);
+    poll_after(&paused, INTERVAL, DELIVERED);
+    poll_after(&paused, MINUTES(3), DELIVERED);
+    poll_after(&paused, INTERVAL, DELIVERED);
+    drain_after(0);
+    assert_int_equal(time_until_safe(NULL, 0), INTERVAL * 5 / 2);
+
+    settle(&slow, SECONDS(120));
+    drain_after(0);
+    assert_int_equal(time_until_safe(&slow, SECONDS(120)), SECONDS(120) + APPLY + ALLOWANCE);
+}
+
 TEST(a_delta_begins_two_replies_back_unless_anything_is_odd)
 {
     static const struct {
@@ -259,11 +290,13 @@ int main(void)
         CASE(frequent_polls_do_not_put_safety_off),
         CASE(without_a_cookie_a_whole_interval_must_pass_or_the_callers_own_if_longer),
         CASE(a_silent_caller_is_forgotten_after_two_and_a_half_intervals_which_is_seconds_for_a_live_one),
-        CASE(a_live_caller_has_no_cache_to_wait_for),
+        CASE(a_live_caller_is_waited_for_until_it_confirms_the_reply),
         CASE(a_late_caller_that_has_lost_its_cookie_is_still_waited_for),
         CASE(callers_that_keep_arriving_do_not_hold_up_a_drain),
         CASE(one_process_cannot_speak_for_another_behind_its_address),
         CASE(a_reply_that_did_not_get_there_does_not_count),
+        CASE(replies_that_were_lost_stay_lost_after_later_polls),
+        CASE(one_pause_does_not_make_a_callers_interval_longer_but_a_habit_does),
         CASE(a_delta_begins_two_replies_back_unless_anything_is_odd),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -62,7 +62,6 @@ struct fetch {
     /* Private. */
     uint64_t id, context;
     struct cookie cookie;
-    mono_ms began, read_at;
     size_t bytes;
     bool counted, held, replied;
 };

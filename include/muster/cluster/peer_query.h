@@ -36,7 +36,8 @@ struct neighbours {
     mono_ms java_up_for; /* the shortest time for which a Java peer has been up, if one is; else MONO_NEVER */
 };
 
-void cluster_neighbours(struct cluster *cluster, struct neighbours *neighbours);
+/* Includes the servers off the list that were last known of within `memory`, or at least a minute, before `time`. */
+void cluster_neighbours(struct cluster *cluster, mono_ms time, mono_ms memory, struct neighbours *neighbours);
 
 /* For how long this node has served listings; 0 before it does. */
 mono_ms cluster_ready_for(const struct cluster *cluster);

@@ -73,6 +73,7 @@ void instance_unref(struct instance *instance); /* accepts NULL */
 struct instance *instance_with_metadata(const struct instance *instance, struct pairs changes);
 
 bool instance_equal(const struct instance *a, const struct instance *b);
+bool instance_same_vips(const struct instance *a, const struct instance *b); /* false if either is NULL */
 
 /* The value under `name`, or NULL. */
 const char *pairs_find(struct pairs pairs, const char *name);

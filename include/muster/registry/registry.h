@@ -32,9 +32,10 @@ struct registry_options {
 struct registry *registry_new(const struct registry_options *options); /* NULL means out of memory */
 void registry_free(struct registry *registry);                         /* accepts NULL */
 
-/* A heartbeat is no change, so followers (follower.h) do not see it. This hook runs after each one from a client, in
- * its thread, and borrows `key`. Set it, or NULL, only while no other thread uses the registry. */
-typedef void registry_renewal_fn(void *ctx, const struct key *key);
+/* A heartbeat is no change, so followers (follower.h) do not see it. This hook runs after each one from a client, and
+ * after a Muster peer has told of a later one than was known. It runs in that thread, and borrows `key`. Set it, or
+ * NULL, only while no other thread uses the registry. */
+typedef void registry_renewal_fn(void *ctx, const struct key *key, enum origin origin);
 void registry_set_renewal_hook(struct registry *registry, registry_renewal_fn *hook, void *ctx);
 
 /* ---- Writes, by a client or a Java peer ---- */
@@ -100,6 +101,7 @@ uint32_t registry_address_hash(const char *address); /* never 0 */
 struct last_change {
     uint64_t sequence; /* 0, and the time long ago, if it was never listed here */
     mono_ms time;
+    mono_ms vips_since;   /* before then it may have been listed under other VIPs; long ago if it never was */
     uint64_t digest;      /* of the record */
     struct served served; /* the caller releases it; no instance unless it is listed */
 };
