@@ -46,9 +46,19 @@ static enum send_flag flag_for(enum change_cause cause)
     return cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? SEND_OVERRIDE : SEND_REGISTER;
 }
 
+/* A Java server that has copied our listing keeps the statuses in it until it is told otherwise. */
+static void correct_java_peers(struct cluster *cluster, const struct key *key)
+{
+    for (size_t i = 0; i < cluster->peer_count; i++)
+        if (cluster->peers[i]->kind == PEER_EUREKA)
+            peer_enqueue(cluster->peers[i], key, SEND_REGISTER, cluster_now(cluster).mono);
+}
+
 static enum err forward_change(void *ctx, const struct change *change)
 {
     struct cluster *cluster = ctx;
+    if (change->cause == CAUSE_CHECK && change->served.reason == STATUS_BY_REPORT)
+        correct_java_peers(cluster, change->key);
     if (change->author.origin == ORIGIN_CLIENT && cluster->peer_count > 0)
         enqueue_for_all(cluster, change->key, flag_for(change->cause), cluster_now(cluster).mono);
     return ERR_OK;

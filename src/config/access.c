@@ -1,7 +1,6 @@
 /* Checks the settings of users and TLS together. */
 #include "steps.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "bind.h"
 #include "files.h"
 #include "mask.h"
+#include "muster/base/address.h"
 #include "muster/base/text.h"
 #include "placeholders.h"
 
@@ -51,16 +51,6 @@ static const char *password_check(struct config_load *load, const struct propert
     return arena_printf(load->arena, "{bcrypt}%s", password);
 }
 
-static bool is_network(struct arena *arena, const char *text)
-{
-    size_t len = strcspn(text, "/");
-    bool six = strchr(text, ':') != NULL;
-    struct in6_addr address;
-    int64_t bits = 0;
-    return inet_pton(six ? AF_INET6 : AF_INET, arena_copy(arena, text, len), &address) == 1 &&
-           (text[len] == '\0' || text_to_int(text + len + 1, &bits)) && bits >= 0 && bits <= (six ? 128 : 32);
-}
-
 static const struct property *pair_property(struct config_load *load, enum row_id id, const struct setting_pair *pair)
 {
     return pair_binding(load->settings, id, pair)->property;
@@ -75,7 +65,7 @@ static struct text_list user_limit(struct config_load *load, enum row_id id, con
     if (pair->list.count == 0)
         load_problem(load, at, "is empty; leave it out for no limit");
     for (size_t i = 0; id == ROW_user_networks && i < pair->list.count; i++)
-        if (!is_network(load->arena, pair->list.items[i]))
+        if (!network_parse(pair->list.items[i], &(struct network){0}))
             load_problem(load, at, "item %zu is not a network, such as 10.0.0.0/8", i + 1);
     return pair->list;
 }

@@ -35,7 +35,7 @@ interface FullInstance extends Instance {
     vip: string|null;
     secureVip: string|null;
     registered: number;
-    statusRule: 'reported'|'override'|'group';
+    statusRule: 'reported'|'override'|'group'|'check';
 }
 
 interface Change {

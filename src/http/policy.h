@@ -1,6 +1,6 @@
 /* policy.h: the users and their rights. Once a server has it, only passwords and `failures` change. */
 #pragma once
-#include "address.h"
+#include "muster/base/address.h"
 #include "muster/base/buf.h"
 #include "muster/base/hash.h"
 #include "muster/http/access.h"

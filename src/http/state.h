@@ -17,7 +17,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
-#include "address.h"
+#include "muster/base/address.h"
 #include "muster/base/threads.h"
 #include "muster/http/reply.h"
 #include "muster/http/request.h"

@@ -272,6 +272,8 @@ static void cell_rule(struct buf *out, const json_t *rule)
 {
     if (json_is_string(rule) && strcmp(json_string_value(rule), "group") == 0)
         buf_add_text(out, "its auto-scaling group is disabled");
+    if (json_is_string(rule) && strcmp(json_string_value(rule), "check") == 0)
+        buf_add_text(out, "it fails its health check");
 }
 
 static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},

@@ -26,6 +26,7 @@ static const char *what_happened(const struct change *change)
         [CAUSE_CANCELLATION] = "was cancelled",
         [CAUSE_LEASE] = "is back, as a peer has heard from it",
         [CAUSE_GROUP] = "followed its auto-scaling group",
+        [CAUSE_CHECK] = "followed its health check",
     };
     if (change->type != CHANGE_EVICTED)
         return by_cause[change->cause];

@@ -1,7 +1,14 @@
 /* The one way in which an instance's entry changes. */
 #include "table.h"
 
+#include <endian.h>
 #include <string.h>
+
+static uint32_t registration_of(const struct entry *entry)
+{
+    struct stamp stamp = entry->record.registration.stamp;
+    return (uint32_t)hash_stable((uint64_t[]){htole64((uint64_t)stamp.time), htole64(stamp.node)}, 16) | 1;
+}
 
 struct served entry_served(const struct entry *entry)
 {
@@ -14,6 +21,7 @@ struct served entry_served(const struct entry *entry)
         .override = record_override(&entry->record),
         .reported = record_reported(&entry->record),
         .action = entry->action,
+        .registration = registration_of(entry),
         .dirty = registration->dirty,
         .registered_at = entry->registered_at,
         .renewed_at = entry->renewed_at,
@@ -28,11 +36,12 @@ static bool differ(struct stamp a, struct stamp b)
 }
 
 /* Everything outside an instance's record that bears on its status. */
-static struct status_context context_of(struct registry *registry, const struct instance *instance)
+static struct status_context context_of(struct registry *registry, const struct entry *entry)
 {
-    const char *name = instance->fields.text[INSTANCE_ASG_NAME];
+    const char *name = entry->record.registration.instance->fields.text[INSTANCE_ASG_NAME];
     const struct entry *group = name != NULL ? table_find_group(registry, name) : NULL;
-    return (struct status_context){.group_disabled = group != NULL && group->record.group.disabled};
+    return (struct status_context){.group_disabled = group != NULL && group->record.group.disabled,
+                                   .check_failing = entry->failing == registration_of(entry)};
 }
 
 /* If no part of the record has changed, the instance was evicted or has come back. */
@@ -85,7 +94,7 @@ static void update_details(struct registry *registry, struct entry *entry, enum 
     }
     entry->interval = SECONDS(registration->instance->fields.renewal_interval_s);
     entry->duration = lease_duration(&registry->options, registration->instance);
-    entry->context = context_of(registry, registration->instance);
+    entry->context = context_of(registry, entry);
     bool new_document =
         cause == CAUSE_REGISTRATION || cause == CAUSE_CANCELLATION || cause == CAUSE_EDIT || cause == CAUSE_LEASE;
     entry->action = new_document ? ACTION_ADDED : ACTION_MODIFIED;
@@ -124,6 +133,8 @@ static void commit(struct registry *registry, struct entry *entry, const struct 
     table_discount(registry, entry);
     replace_record(entry, next);
     entry->listed = listed;
+    if (!listed)
+        entry->failing = 0;
     update_details(registry, entry, cause, write->now.wall);
     table_count(registry, entry);
 
@@ -154,7 +165,7 @@ static void apply_context(struct walk *walk, struct entry *entry)
 {
     if (!entry->listed)
         return;
-    struct status_context context = context_of(walk->registry, entry->record.registration.instance);
+    struct status_context context = context_of(walk->registry, entry);
     if (memcmp(&context, &entry->context, sizeof context) != 0)
         commit(walk->registry, entry, &entry->record, true, ((struct context_walk *)walk)->cause,
                &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
@@ -164,6 +175,23 @@ void registry_apply_contexts(struct registry *registry, enum change_cause cause,
 {
     struct context_walk contexts = {{apply_context, NULL, registry, now}, cause};
     table_walk(&contexts.walk, RECORD_INSTANCE);
+}
+
+enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration, bool failing,
+                              struct write *write)
+{
+    uint64_t began = table_begin_write(registry);
+    struct entry *entry = table_find(registry, key->app, key->id);
+    bool found = entry != NULL && entry->listed && registration_of(entry) == registration;
+    if (found) {
+        enum status before = entry_served(entry).status;
+        entry->failing = failing ? registration : 0;
+        entry->context.check_failing = failing;
+        if (entry_served(entry).status != before)
+            commit(registry, entry, &entry->record, true, CAUSE_CHECK, write);
+    }
+    write->sequence = table_end_write(registry, began);
+    return found ? ERR_OK : ERR_NOT_FOUND;
 }
 
 void entry_forget(struct registry *registry, struct entry *entry, const struct write *write)

@@ -95,12 +95,19 @@ static int64_t dirty_of(const struct served *given, const struct record *held, w
     return given->dirty != DIRTY_ABSENT ? given->dirty : MIN(MAX(now, held->registration.dirty + 1), DIRTY_MAX);
 }
 
+/* A Java server that has copied our listing takes a verdict for the instance's report, and may send it back. */
+static bool echoes_verdict(const struct entry *entry, const struct served *given, const struct write *write)
+{
+    return write->author.origin == ORIGIN_JAVA_PEER && entry->context.check_failing && given->status == STATUS_DOWN &&
+           given->dirty == entry->record.registration.dirty;
+}
+
 static enum err register_entry(struct registry *registry, struct entry *entry, const struct served *given,
                                const struct write *write, struct errmsg *why)
 {
     const struct record *held = &entry->record;
     int64_t dirty = dirty_of(given, held, write->now.wall);
-    if (predates_cancellation(entry, given->status, dirty, write))
+    if (predates_cancellation(entry, given->status, dirty, write) || echoes_verdict(entry, given, write))
         return ERR_OK;
 
     struct record next = record_copy(held);

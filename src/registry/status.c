@@ -25,7 +25,11 @@ bool status_parse(const char *name, enum status *status)
 const char *status_reason_name(enum status_reason reason)
 {
     static const char *const reasons[] = {
-        [STATUS_BY_REPORT] = "reported", [STATUS_BY_OVERRIDE] = "override", [STATUS_BY_GROUP] = "group"};
+        [STATUS_BY_REPORT] = "reported",
+        [STATUS_BY_OVERRIDE] = "override",
+        [STATUS_BY_GROUP] = "group",
+        [STATUS_BY_CHECK] = "check",
+    };
     return reasons[reason];
 }
 
@@ -47,6 +51,8 @@ struct status_decision status_decide(const struct record *record, struct status_
         return (struct status_decision){override, STATUS_BY_OVERRIDE};
     if (context.group_disabled && reported == STATUS_UP)
         return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_GROUP};
+    if (context.check_failing && reported == STATUS_UP)
+        return (struct status_decision){STATUS_DOWN, STATUS_BY_CHECK};
     return (struct status_decision){reported, STATUS_BY_REPORT};
 }
 

@@ -18,6 +18,7 @@ struct entry {
     struct status_context context;
     uint8_t action; /* an enum action */
     uint32_t sender;
+    uint32_t failing;   /* the registration, as in struct served, that a health check holds down; or 0 */
     mono_ms lease_from; /* `renewed`, or later if this process was paused or had yet to hear of the lease */
     mono_ms renewed;    /* outlasts a cancellation */
     mono_ms touched;    /* renewed or changed */

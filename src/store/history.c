@@ -225,6 +225,7 @@ static const char *const causes[] = {
     [CAUSE_LEASE] = "lease",
     [CAUSE_RETENTION] = "retention",
     [CAUSE_GROUP] = "group",
+    [CAUSE_CHECK] = "check",
 };
 
 static const char *const origins[] = {

@@ -22,6 +22,7 @@ enum change_cause {
     CAUSE_LEASE, /* it ended, or a peer showed that it had not */
     CAUSE_RETENTION,
     CAUSE_GROUP, /* its auto-scaling group was disabled or enabled */
+    CAUSE_CHECK, /* its health check began to fail, or stopped */
     /* Of a group's own record, and so always CHANGE_UNLISTED. */
     CAUSE_DISABLING,
     CAUSE_ENABLING,

@@ -87,6 +87,11 @@ enum err registry_set_group(struct registry *registry, const char *name, bool di
  * loop. */
 void registry_apply_contexts(struct registry *registry, enum change_cause cause, struct moment now);
 
+/* Sets or lifts the verdict that this registration fails its health check; it ends with the registration. The verdict
+ * is no part of the record, so peers and the disk never get it. ERR_NOT_FOUND unless that registration is listed. */
+enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration, bool failing,
+                              struct write *write);
+
 /* ---- Reads ---- */
 
 struct lease {

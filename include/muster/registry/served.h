@@ -14,6 +14,7 @@ struct served {
     enum status reported;      /* what the client itself last said; no part of Eureka's payloads */
     enum status_reason reason; /* for `status`; no part of Eureka's payloads */
     enum action action;        /* the last change */
+    uint32_t registration;     /* tells this registration from the instance's others, on every node; never 0 */
     int64_t dirty;         /* lastDirtyTimestamp: the client's version of its document; DIRTY_ABSENT in input only */
     wall_ms registered_at; /* registrationTimestamp */
     wall_ms renewed_at;    /* lastRenewalTimestamp */

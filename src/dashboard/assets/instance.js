@@ -11,6 +11,8 @@ import {duration} from './words.js';
 function statusReason({statusRule, override}) {
     if (statusRule === 'group')
         return 'Its auto-scaling group is disabled, which takes it out of service.';
+    if (statusRule === 'check')
+        return 'It reports that it is up, but fails its health check.';
     if (statusRule === 'override')
         return 'The override counts until the instance is restored.';
     if (statusRule !== 'reported')

@@ -13,6 +13,9 @@ union socket_address {
 struct in6_addr address_of_socket(const union socket_address *socket);
 void address_format(const struct in6_addr *address, char out[INET6_ADDRSTRLEN]);
 
+/* An IPv4 or IPv6 address alone: no name, zone or "/bits". */
+bool address_parse(const char *text, struct in6_addr *address);
+
 struct network {
     struct in6_addr address;
     unsigned bits;

@@ -1,4 +1,4 @@
-#include "address.h"
+#include "muster/base/address.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -27,6 +27,15 @@ void address_format(const struct in6_addr *address, char out[INET6_ADDRSTRLEN])
         inet_ntop(AF_INET6, address, out, INET6_ADDRSTRLEN);
 }
 
+bool address_parse(const char *text, struct in6_addr *address)
+{
+    struct in_addr v4;
+    if (inet_pton(AF_INET, text, &v4) != 1)
+        return inet_pton(AF_INET6, text, address) == 1;
+    *address = address_of_v4(v4);
+    return true;
+}
+
 bool network_parse(const char *text, struct network *network)
 {
     char host[INET6_ADDRSTRLEN] = "";
@@ -35,14 +44,10 @@ bool network_parse(const char *text, struct network *network)
         return false;
     memcpy(host, text, len);
 
-    struct in_addr v4;
-    bool is_v4 = inet_pton(AF_INET, host, &v4) == 1;
-    if (is_v4)
-        network->address = address_of_v4(v4);
-    else if (inet_pton(AF_INET6, host, &network->address) != 1)
+    if (!address_parse(host, &network->address))
         return false;
 
-    int64_t width = is_v4 ? 32 : 128, bits = width;
+    int64_t width = strchr(host, ':') == NULL ? 32 : 128, bits = width;
     if (text[len] == '/' && (!text_to_int(text + len + 1, &bits) || bits < 0 || bits > width))
         return false;
     network->bits = (unsigned)(128 - width + bits);
