@@ -235,7 +235,7 @@ static enum err keep_registered(void *ctx, struct cancel *cancel, struct errmsg 
     struct announcer *announcer = ctx;
     bool current = announcer->accepted && announcer->sent.status == announcer->status;
     enum err rc = (current ? send_heartbeat : send_registration)(announcer, cancel, why);
-    if (!announcer->ever_accepted && (rc == ERR_CONFLICT || rc == ERR_NOT_FOUND)) {
+    if (!announcer->ever_accepted && rc == ERR_CONFLICT) {
         announcer->refusal = rc;
         announcer->refusal_why = *why;
         kill(getpid(), SIGTERM);
@@ -330,7 +330,7 @@ enum err ctl_announce(struct ctl *ctl, struct errmsg *why)
     if (rc == ERR_OK && health_url != NULL)
         rc = open_probe(health_url, &ctl->login, &announcer.probe, why);
     if (rc == ERR_OK && !log_start_writer()) /* a stderr that nobody reads must not stop the heartbeats */
-        rc = err_set(why, ERR_IO, "cannot start a thread");
+        rc = err_set(why, ERR_NOMEM, "cannot start a thread");
     if (rc == ERR_OK)
         rc = run_until_signalled(&announcer, ctl, why);
     log_flush();

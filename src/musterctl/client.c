@@ -178,7 +178,7 @@ enum err ctl_server_refusal(const struct server *server, const struct request *r
     copy_reason(reason, &request->call);
     err_write(why, "%s answered %ld%s%s%s", server->url, status, *reason != '\0' ? ": " : "", reason,
               advise_on_status(server, request));
-    return status == 404 ? ERR_NOT_FOUND : status == 507 ? ERR_FULL : status >= 500 ? ERR_IO : ERR_CONFLICT;
+    return status == 507 ? ERR_FULL : status >= 500 ? ERR_IO : ERR_CONFLICT;
 }
 
 static bool is_expected(const struct request *request)

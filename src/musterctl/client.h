@@ -51,8 +51,9 @@ enum err ctl_server_open(struct server *server, const char *url, const char *use
 void ctl_server_close(struct server *server);
 bool ctl_url_is_secure(const char *url);
 
-/* ERR_OK for 2xx and the expected statuses. ERR_IO may pass with time: no answer, or 5xx. Refusals are ERR_NOT_FOUND
- * (404), ERR_FULL (507) and ERR_CONFLICT (the rest). The message names the server and says what to do. */
+/* ERR_OK for 2xx and the expected statuses. ERR_IO may pass with time: no answer, or 5xx. Refusals are ERR_FULL
+ * (507) and ERR_CONFLICT (the rest; a 404 that is not expected means a wrong URL or server). The message names the
+ * server and says what to do. */
 enum err ctl_server_ask(struct server *server, struct request *request, struct errmsg *why);
 
 /* What ctl_server_ask would have given, had the reply's status not been expected. */

@@ -1,5 +1,7 @@
 /* commands.h: what a command runs with, and the commands, which only main.c calls.
- * A command returns ERR_INVALID for wrong usage (exit 2) and any other error for "refused or not so" (exit 1). */
+ * A command returns ERR_INVALID for wrong usage (exit 2) and any other error for "refused or not so" (exit 1). The code
+ * also gives the `kind` of the JSON error, so ERR_IO is only for servers that cannot be reached, and ERR_NOT_FOUND only
+ * for something that the user named. */
 #pragma once
 #include "client.h"
 

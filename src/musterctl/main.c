@@ -30,7 +30,7 @@ static const struct command commands[] = {
     {"watch", "[APP]", 0, 1, ctl_watch, "print changes as they happen",
      "Goes on through a restart or a fail-over, and says that changes may have been\n"
      "missed. With --json, each line is one event; such a gap has the type \"gap\".",
-     .examples = "watch orders\n--json watch | jq -r .id"},
+     .examples = "watch orders\n--json watch | jq -r .id", .streams = true},
     {"drain", "APP ID", 2, 2, ctl_drain, "take an instance out of service",
      "Overrides its status with OUT_OF_SERVICE, until `restore`.\n" CONFIRMED "\n\n"
      "With --until-safe it returns only when the instance can be stopped: every caller\n"
@@ -77,7 +77,7 @@ static const struct command commands[] = {
 static enum err run_command(const struct invocation *call, struct errmsg *why)
 {
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        return err_set(why, ERR_IO, "libcurl cannot start");
+        return err_set(why, ERR_NOMEM, "libcurl cannot start");
     struct ctl ctl = {.call = call, .json = call->text[OPTION_JSON] != NULL};
     enum err rc = ctl_login_open(&ctl.login, call, why);
     if (rc == ERR_OK && !call->command->takes_urls)
@@ -111,6 +111,43 @@ static void complain(enum err rc, const struct command *command, const struct er
                 command != NULL ? " " : "");
 }
 
+/* Scripts rely on these words. */
+static const char *kind_of(enum err rc)
+{
+    switch (rc) {
+    case ERR_INVALID:
+        return "usage";
+    case ERR_CONFLICT:
+    case ERR_FULL:
+    case ERR_TOO_LARGE:
+        return "refused";
+    case ERR_NOT_FOUND:
+        return "not-found";
+    case ERR_IO:
+        return "unreachable";
+    case ERR_TIMEOUT:
+        return "timed-out";
+    default:
+        return "failed";
+    }
+}
+
+/* Not from the parser, which stops at the first mistake. */
+static bool asks_for_json(char **argv)
+{
+    while (*++argv != NULL && strcmp(*argv, "--") != 0)
+        if (strcmp(*argv, "--json") == 0)
+            return true;
+    return false;
+}
+
+/* The output is one document, so a result that tells what is wrong, as compare's does, stands alone. */
+static void print_error(enum err rc, const struct command *command, const struct errmsg *why)
+{
+    if (!ctl_has_printed_json() || (command != NULL && command->streams))
+        ctl_print_json(json_pack("{ss ss}", "error", why->text, "kind", kind_of(rc)), NULL);
+}
+
 int main(int argc, char **argv)
 {
     struct invocation call;
@@ -122,6 +159,8 @@ int main(int argc, char **argv)
         rc = ctl_flush(&why);
     if (rc != ERR_OK)
         complain(rc, call.command, &why);
+    if (rc != ERR_OK && asks_for_json(argv))
+        print_error(rc, call.command, &why);
     ctl_invocation_release(&call);
     return rc == ERR_OK ? EXIT_SUCCESS : rc == ERR_INVALID ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -18,6 +18,7 @@
 
 static size_t progress_len;
 static mono_ms progress_drawn;
+static bool printed_json;
 
 /* Spells the first character of `text` into `out`, and returns how many bytes it had. */
 static size_t spell(char out[ESCAPE_SIZE], const char *text, size_t len)
@@ -138,6 +139,12 @@ void ctl_print_json_text(const char *text, size_t len)
     ctl_progress_clear();
     put_printable(stdout, text, len, "\t\r\n");
     putchar('\n');
+    printed_json = true;
+}
+
+bool ctl_has_printed_json(void)
+{
+    return printed_json;
 }
 
 static int add_piece(const char *bytes, size_t len, void *out)

@@ -22,6 +22,7 @@ enum err ctl_flush(struct errmsg *why);
 /* Both print a line. The first takes over `value`, which is NULL if memory ran out. */
 enum err ctl_print_json(json_t *value, struct errmsg *why);
 void ctl_print_json_text(const char *text, size_t len);
+bool ctl_has_printed_json(void);
 
 /* Writes control characters as \u001b, and what is not UTF-8 as U+FFFD. */
 void ctl_add_printable(struct buf *out, const char *text);

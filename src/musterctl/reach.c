@@ -36,8 +36,8 @@ static enum err explain_not_found(struct checked_server *checked, struct errmsg 
     struct request request = ctl_api_request("callers?limit=1");
     enum err rc = ctl_server_ask(&checked->server, &request, why);
     ctl_request_free(&request);
-    checked->knows_no_callers = rc == ERR_NOT_FOUND;
-    if (rc != ERR_OK && rc != ERR_NOT_FOUND)
+    checked->knows_no_callers = request.call.status == 404;
+    if (rc != ERR_OK && !checked->knows_no_callers)
         return rc;
     return err_set(why, ERR_IO, "%s %s", checked->server.url,
                    rc == ERR_OK ? "does not know the instance" : KNOWS_NO_CALLERS);
@@ -61,7 +61,7 @@ static enum err fetch_reach(struct safety *safety, mono_ms wait, struct errmsg *
         rc = check_not_up(checked, reach, why);
     }
     ctl_request_free(&request);
-    return rc == ERR_NOT_FOUND ? explain_not_found(checked, why) : rc;
+    return request.call.status == 404 ? explain_not_found(checked, why) : rc;
 }
 
 static bool is_safe(const json_t *reach)

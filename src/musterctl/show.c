@@ -232,7 +232,7 @@ enum err ctl_callers(struct ctl *ctl, struct errmsg *why)
         ctl_note("the callers of %s are missing: it could not be asked", url != NULL ? url : "a peer");
     }
     json_decref(list.unreachable);
-    if (rc == ERR_NOT_FOUND)
+    if (rc == ERR_CONFLICT && request.call.status == 404)
         err_write(why, "%s " KNOWS_NO_CALLERS ", or this is not its service URL", ctl_current(&ctl->servers)->url);
     return rc;
 }

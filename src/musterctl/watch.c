@@ -186,8 +186,8 @@ static enum err wait_until_met(struct wait *wait, struct errmsg *why)
         if (rc == ERR_OK ? is_met(wait) : rc != ERR_IO)
             return rc;
         if (ctl_deadline_left(&wait->deadline, 1) == 0)
-            return err_set(why, ERR_TIMEOUT, "waited %s for %zu UP, but %s", ctl_duration(wait->deadline.limit).text,
-                           wait->wanted, why->text);
+            return err_set(why, rc == ERR_IO ? rc : ERR_TIMEOUT, "waited %s for %zu UP, but %s",
+                           ctl_duration(wait->deadline.limit).text, wait->wanted, why->text);
         show_state(wait, why);
         if (rc == ERR_OK)
             await_change(wait);

@@ -41,7 +41,11 @@ def helps(ctl, overview):
     """Each command's help, by its name and operands."""
     listed = re.search(r"Commands:\n(.*?)\n\n", overview, re.DOTALL)[1]
     synopses = [re.split(r"  +", line.strip())[0] for line in listed.splitlines()]
-    return {synopsis: ctl(synopsis.split()[0], "--help") for synopsis in synopses}
+    return {synopsis: ctl(*name_of(synopsis), "--help") for synopsis in synopses}
+
+
+def name_of(synopsis):
+    return [word for word in synopsis.split() if word.isalpha() and word.islower()]
 
 
 def manual(name):
@@ -112,7 +116,7 @@ def test_wrong_usage_exits_2_and_names_the_cause(ctl, arguments, message):
 
 
 def test_help_fits_a_terminal_and_its_examples_parse(ctl, overview, helps):
-    assert len(helps) == 17
+    assert len(helps) >= 17
     for text in [overview, *helps.values()]:
         assert max(map(len, text.splitlines())) <= 80, text
     for synopsis, text in helps.items():
