@@ -62,8 +62,11 @@ static bool has_in_scope(const struct assessment *assessment, const struct calle
 {
     const struct last_change *change = &assessment->change;
     const struct instance *instance = change->served.instance;
-    if (scope_covers_application(caller->scope, assessment->app) ||
-        (instance != NULL && scope_covers(caller->scope, instance)))
+    if (scope_covers_application(caller->scope, assessment->app))
+        return true;
+    if (caller->protocol != PROTOCOL_EUREKA)
+        return false;
+    if (instance != NULL && scope_covers(caller->scope, instance))
         return true;
     mono_ms spread_time =
         caller_silence_limit(assessment->callers, caller) + assessment->callers->options.cache_allowance;
@@ -132,7 +135,7 @@ static void assess_caller(void *ctx, struct caller *caller)
     if (!has_in_scope(assessment, caller))
         return;
     const struct callers_options *options = &assessment->callers->options;
-    mono_ms changed_at = assessment->change.time, allowance = caller->live ? 0 : options->cache_allowance;
+    mono_ms changed_at = assessment->change.time, allowance = caller_allowance(assessment->callers, caller);
     bool arrived = caller->first_seen >= changed_at && has_change(assessment, caller->first);
     mono_ms safe_at = caller->first.applied_at + allowance;
     /* Missing callers are dropped after this long, so an older arrival can match none. */
@@ -177,7 +180,9 @@ static const char *own_doubt(const struct assessment *assessment, const struct n
         return "a node has started too recently to know all its callers" WORST_CASE;
     if (assessment->change.time < full_at + unknown_for || (assessment->truncated && !assessment->crowded))
         return "a node has more callers than it can follow (muster.limits.callers)" WORST_CASE;
-    return neighbours->unidentified ? "a peer has never answered, or is a load balancer" WORST_CASE : NULL;
+    if (neighbours->unidentified)
+        return "a peer has never answered, or is a load balancer" WORST_CASE;
+    return callers->options.dns ? "DNS is on, and the callers behind a resolver are unknown" WORST_CASE : NULL;
 }
 
 static json_t *write_answer(struct assessment *assessment, const struct neighbours *neighbours, mono_ms ready_at,
@@ -187,8 +192,8 @@ static json_t *write_answer(struct assessment *assessment, const struct neighbou
     mono_ms now = assessment->now, served_since = assessment->known_since;
     if (neighbours->java)
         served_since = MAX(served_since, now - MIN(neighbours->java_up_for, now - served_since)) + JAVA_DELAY;
-    mono_ms worst =
-        MAX(assessment->late_safe_at, served_since + options->interval + APPLY_TIME + options->cache_allowance);
+    mono_ms cached_for = options->cache_allowance + (options->dns ? options->dns_ttl : 0);
+    mono_ms worst = MAX(assessment->late_safe_at, served_since + options->interval + APPLY_TIME + cached_for);
 
     json_t *nodes = json_array();
     for (size_t i = 0; i < numbers_count(&neighbours->nodes); i++)

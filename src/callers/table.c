@@ -23,6 +23,12 @@
 /* What a caller takes in each millisecond, of a large compressed reply. */
 #define APPLY_BYTES_PER_MS 2000
 
+const char *protocol_name(enum protocol protocol)
+{
+    static const char *const names[PROTOCOLS] = {"eureka", "dns", "consul", "envoy"};
+    return names[protocol];
+}
+
 /* ---- The table ---- */
 
 struct callers *callers_new(const struct callers_options *options)
@@ -105,7 +111,7 @@ static void age(void *ctx, struct caller *caller)
 {
     struct callers *callers = ctx;
     mono_ms now = callers_now(callers).mono, forgotten_at = caller_forgotten_at(callers, caller);
-    if (now - callers->options.cache_allowance - APPLY_TIME > forgotten_at)
+    if (now - MAX(callers->options.cache_allowance, caller_allowance(callers, caller)) - APPLY_TIME > forgotten_at)
         drop(callers, caller);
     else
         set_forgotten(callers, caller, now >= forgotten_at);
@@ -138,7 +144,7 @@ static uint64_t identity_of(const struct fetch_request *request)
 {
     const char *texts[] = {request->address, request->user,  request->agent,
                            request->name,    request->named, scope_text(request->scope)};
-    uint64_t digest = request->live;
+    uint64_t digest = (uint64_t)request->protocol << 1 | request->live;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         digest = mix_text(digest, texts[i]);
     return digest;
@@ -172,6 +178,7 @@ static struct caller *caller_new(const struct fetch_request *request)
     }
     caller->scope = scope_of(request);
     caller->size = (uint32_t)(size + 2 * strlen(scope_text(caller->scope)));
+    caller->protocol = request->protocol;
     caller->live = request->live;
     caller->forgotten = true;
     return caller;
@@ -337,7 +344,7 @@ void callers_begin(struct callers *callers, const struct fetch_request *request,
 {
     struct moment now = callers_now(callers);
     uint64_t identity = identity_of(request);
-    bool cookies = callers->options.cookies && request->kind != FETCH_NAMED;
+    bool cookies = callers->options.cookies && request->kind != FETCH_NAMED && request->protocol == PROTOCOL_EUREKA;
     *fetch = (struct fetch){.context = mix_text(mix(identity, callers->options.seed), request->regions)};
     enum cookie_origin origin = cookies ? read_cookie(request->cookie, fetch) : COOKIE_NONE;
     fetch->id = origin != COOKIE_NONE ? mix(identity, fetch->cookie.token) : id_without_cookie(callers, identity);
@@ -366,7 +373,7 @@ void callers_begin(struct callers *callers, const struct fetch_request *request,
 
 void callers_hold(struct callers *callers, struct fetch *fetch)
 {
-    if (fetch->held)
+    if (fetch->held || !fetch->counted)
         return;
     fetch->held = true;
     pthread_mutex_lock(&callers->lock);
@@ -393,16 +400,16 @@ void callers_reply(struct callers *callers, struct fetch *fetch, uint64_t positi
         write_cookie(fetch, cookie);
 }
 
-static void note_delivery(const struct callers *callers, struct caller *caller, const struct fetch *fetch, mono_ms now)
+static void note_delivery(const struct callers *callers, struct caller *caller, uint64_t sequence, size_t bytes,
+                          mono_ms now)
 {
-    struct delivery delivery = {fetch->cookie.sequence,
-                                now + APPLY_TIME + (mono_ms)(fetch->bytes / APPLY_BYTES_PER_MS)};
+    struct delivery delivery = {sequence, now + APPLY_TIME + (mono_ms)(bytes / APPLY_BYTES_PER_MS)};
     if (caller->first.applied_at == 0)
         caller->first = delivery;
     if (delivery.sequence < caller->last.sequence)
         return;
 
-    mono_ms spacing = caller->live ? 0 : callers->options.cache_allowance / (EARLIER_DELIVERIES - 2);
+    mono_ms spacing = caller_allowance(callers, caller) / (EARLIER_DELIVERIES - 2);
     if (caller->last.applied_at > caller->earlier[0].applied_at + spacing || caller->earlier[0].applied_at == 0) {
         memmove(&caller->earlier[1], &caller->earlier[0], sizeof caller->earlier - sizeof caller->earlier[0]);
         caller->earlier[0] = caller->last;
@@ -411,6 +418,16 @@ static void note_delivery(const struct callers *callers, struct caller *caller, 
     if (caller->live && caller->has_cookie)
         delivery.applied_at = now + caller_silence_limit(callers, caller);
     caller->last = delivery;
+}
+
+void callers_confirm(struct callers *callers, const struct fetch *fetch)
+{
+    if (!fetch->counted)
+        return;
+    mono_ms now = callers_now(callers).mono;
+    pthread_mutex_lock(&callers->lock);
+    note_delivery(callers, find(callers, fetch->id), fetch->cookie.sequence, 0, now);
+    pthread_mutex_unlock(&callers->lock);
 }
 
 void callers_end(struct callers *callers, const struct fetch *fetch, bool sent)
@@ -426,10 +443,21 @@ void callers_end(struct callers *callers, const struct fetch *fetch, bool sent)
     caller->silent_since = now;
     caller->broken = fetch->replied && !sent;
     caller->count = MAX(caller->count, fetch->cookie.count);
+    /* An unconfirmed reply to Envoy shows only that it may have an instance. */
     if (fetch->replied && sent)
-        note_delivery(callers, caller, fetch, now);
+        note_delivery(callers, caller, caller->protocol != PROTOCOL_ENVOY ? fetch->cookie.sequence : 0, fetch->bytes,
+                      now);
     else if (fetch->held)
         caller->no_hold_until = now + NO_HOLD_TIME;
     drop_if_all_returned(callers, caller);
     pthread_mutex_unlock(&callers->lock);
+}
+
+void callers_note(struct callers *callers, const struct fetch_request *request, uint64_t sequence)
+{
+    struct fetch fetch;
+    callers_begin(callers, request, &fetch);
+    fetch.cookie.sequence = sequence;
+    fetch.replied = true;
+    callers_end(callers, &fetch, true);
 }

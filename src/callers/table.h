@@ -18,6 +18,7 @@ struct delivery {
 struct caller {
     uint64_t id;       /* the same on every node for one cookie; its top byte is the shard */
     uint64_t identity; /* a digest of its address, user, agent and segments; the same on every node */
+    enum protocol protocol;
     bool has_cookie, live;
     bool moved;            /* it came with another node's cookie */
     bool forgotten;        /* as of the last maintenance; it is then kept only to recognise its successor */
@@ -68,6 +69,13 @@ static inline struct moment callers_now(const struct callers *callers)
 static inline mono_ms silence_limit(mono_ms interval)
 {
     return interval * 5 / 2;
+}
+
+/* For which it may go on using what it had before a reply. */
+static inline mono_ms caller_allowance(const struct callers *callers, const struct caller *caller)
+{
+    mono_ms ttl = caller->protocol == PROTOCOL_DNS ? callers->options.dns_ttl : 0;
+    return caller->live ? 0 : callers->options.cache_allowance + ttl;
 }
 
 /* ---- With the lock held ---- */

@@ -10,6 +10,7 @@ static struct site *site;
 static struct callers *callers;
 static mono_ms drained_at;
 static uint64_t position;
+static const char *expected_reason;
 
 struct poller {
     const char *address;
@@ -19,13 +20,16 @@ struct poller {
 
 enum fate { DELIVERED, NOT_SENT, NEVER_ARRIVES };
 
+/* With a state, DNS is on, and that is its TTL. */
 static int start(void **state)
 {
-    (void)state;
+    const mono_ms *ttl = *state;
+    expected_reason = ttl != NULL ? "DNS is on" : "";
     struct member *member = mesh_open_started(1);
     site = &member->site;
     callers = callers_new(&(struct callers_options){site->registry, member->cluster, &member->clock, .node_id = 1,
-                                                    .seed = 7, INTERVAL, ALLOWANCE, 1000, .cookies = true});
+                                                    .seed = 7, INTERVAL, ALLOWANCE, 1000, .cookies = true,
+                                                    .dns = ttl != NULL, .dns_ttl = ttl != NULL ? *ttl : 0});
     require(callers != NULL);
     site_skip(site, MINUTES(10));
     site_register(site, "a", 1, STATUS_UP);
@@ -88,7 +92,8 @@ static bool is_safe(void)
     callers_maintain(callers);
     require(callers_ask_reach(callers, SITE_APP, "a", true, &survey) == ERR_OK);
     require(callers_conclude_reach(callers, &survey, &reach) == ERR_OK);
-    assert_string_equal(reach.reason.text, "");
+    reach.reason.text[strcspn(reach.reason.text, ",")] = '\0';
+    assert_string_equal(reach.reason.text, expected_reason);
     assert_int_equal(json_array_size(reach.waiting), reach.waiting_count);
     json_decref(reach.waiting);
     survey_close(&survey);
@@ -280,6 +285,60 @@ TEST(a_delta_begins_two_replies_back_unless_anything_is_odd)
     assert_int_equal(poll_after(&poller, INTERVAL, DELIVERED), 0);
 }
 
+static struct fetch_request consumer(enum protocol protocol, const char *app)
+{
+    return (struct fetch_request){FETCH_NAMED, "192.0.2.1", .live = protocol == PROTOCOL_ENVOY, .named = app,
+                                  .protocol = protocol};
+}
+
+static void ask(struct fetch_request request)
+{
+    callers_note(callers, &request, registry_head(site->registry));
+}
+
+TEST(a_consul_consumer_is_waited_for_as_a_caller_without_a_cookie)
+{
+    ask(consumer(PROTOCOL_CONSUL, SITE_APP));
+    drain_after(SECONDS(1));
+    ask(consumer(PROTOCOL_CONSUL, SITE_APP));
+    assert_int_equal(time_until_safe(NULL, 0), INTERVAL + APPLY + ALLOWANCE);
+}
+
+TEST(a_consumer_of_another_application_is_not_waited_for_even_after_a_cancel)
+{
+    ask(consumer(PROTOCOL_CONSUL, "OTHER"));
+    site_skip(site, SECONDS(1));
+    site_cancel(site, "a");
+    assert_true(is_safe());
+    ask(consumer(PROTOCOL_EUREKA, "OTHER"));
+    assert_false(is_safe());
+}
+
+TEST(envoy_is_waited_for_until_it_shows_that_it_has_accepted_a_reply)
+{
+    struct fetch_request envoy = consumer(PROTOCOL_ENVOY, SITE_APP);
+    ask(envoy);
+    drain_after(SECONDS(1));
+    for (int i = 0; i < 300; i++) {
+        site_skip(site, SECONDS(1));
+        ask(envoy);
+        assert_false(is_safe());
+    }
+    struct fetch fetch;
+    callers_begin(callers, &envoy, &fetch);
+    callers_read(callers, &fetch);
+    callers_confirm(callers, &fetch);
+    callers_hold(callers, &fetch);
+    assert_true(is_safe());
+    callers_end(callers, &fetch, false);
+}
+
+TEST(with_dns_on_the_wait_is_the_worst_case_and_the_ttl)
+{
+    drain_after(0);
+    assert_int_equal(time_until_safe(NULL, 0), INTERVAL + APPLY + ALLOWANCE + *(mono_ms *)*state);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void)
@@ -298,6 +357,11 @@ int main(void)
         CASE(replies_that_were_lost_stay_lost_after_later_polls),
         CASE(one_pause_does_not_make_a_callers_interval_longer_but_a_habit_does),
         CASE(a_delta_begins_two_replies_back_unless_anything_is_odd),
+        CASE(a_consul_consumer_is_waited_for_as_a_caller_without_a_cookie),
+        CASE(a_consumer_of_another_application_is_not_waited_for_even_after_a_cancel),
+        CASE(envoy_is_waited_for_until_it_shows_that_it_has_accepted_a_reply),
+        cmocka_unit_test_prestate_setup_teardown(with_dns_on_the_wait_is_the_worst_case_and_the_ttl, start, stop,
+                                                 &(mono_ms){SECONDS(20)}),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* callers.h: who fetches listings and deltas from this node, and how far each has got. Nothing here is replicated.
+/* callers.h: who reads instances from this node, in any protocol, and how far each has got. Nothing here is replicated.
  *
  * A caller that returns cookies is followed by itself. All others that share an address, user, agent and URL segments
  * count as one caller, behind which there may be several processes.
@@ -23,6 +23,8 @@ struct callers_options {
     mono_ms cache_allowance; /* for which one that is not live may go on using what it had before */
     size_t max_callers;
     bool cookies;
+    bool dns;        /* is served, and so there are callers behind resolvers */
+    mono_ms dns_ttl; /* of its answers */
 };
 
 struct callers;
@@ -35,6 +37,11 @@ void callers_maintain(struct callers *callers);
 
 /* ---- One fetch: begin, read, reply, end. These suit an event loop, and cannot fail ---- */
 
+/* All but Eureka's have no cookies, and find an instance by its application alone. */
+enum protocol { PROTOCOL_EUREKA, PROTOCOL_DNS, PROTOCOL_CONSUL, PROTOCOL_ENVOY, PROTOCOLS };
+
+const char *protocol_name(enum protocol protocol); /* such as "consul" */
+
 enum fetch_kind { FETCH_LISTING, FETCH_DELTA, FETCH_NAMED /* of one application or VIP */ };
 
 /* Texts are borrowed for the call, and NULL when absent. */
@@ -46,6 +53,7 @@ struct fetch_request {
     bool live;
     const char *named; /* of a FETCH_NAMED */
     const char *regions, *cookie;
+    enum protocol protocol;
 };
 
 /* What a cookie holds. It is no credential: it changes only which delta its own bearer gets. */
@@ -74,12 +82,19 @@ void callers_hold(struct callers *callers, struct fetch *fetch);
 /* Call it just before each attempt to read the view. */
 void callers_read(struct callers *callers, struct fetch *fetch);
 
+/* The request shows that its caller already has all that the last read found. Envoy can reject a reply, so for it
+ * nothing else counts as having had a change. */
+void callers_confirm(struct callers *callers, const struct fetch *fetch);
+
 /* The reply has `position` and `bytes`. Writes the cookie's value, or "" if none is to be set. */
 void callers_reply(struct callers *callers, struct fetch *fetch, uint64_t position, size_t bytes,
                    char cookie[CALLER_COOKIE_SIZE]);
 
 /* Once for each begin. `sent` tells whether the whole reply has left. */
 void callers_end(struct callers *callers, const struct fetch *fetch, bool sent);
+
+/* A whole fetch in one call, whose reply has left with the changes up to `sequence`. */
+void callers_note(struct callers *callers, const struct fetch_request *request, uint64_t sequence);
 
 struct callers_stats {
     size_t with_cookie, without_cookie, live; /* known callers; the live ones are among the others */
