@@ -1,6 +1,7 @@
 #include "muster/feed/feed.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
@@ -30,6 +31,7 @@ struct feed {
     struct follower follower;
     uint64_t floor;                     /* nothing is known of the changes up to this one */
     uint16_t tags[FEED_LOG_CAPACITY];   /* by sequence */
+    uint64_t last[TAGS], last_of_any;   /* the newest event */
     uint64_t lost[TAGS], lost_of_any;   /* the newest event that has left `tags` */
     struct rendered cache[CACHE_SLOTS]; /* by sequence */
     size_t cached_bytes;
@@ -98,6 +100,7 @@ static enum err note_change(void *ctx, const struct change *change)
     *tag = change->type != CHANGE_UNLISTED ? tag_of(change->key->app) : NO_EVENT;
     if (*tag == NO_EVENT)
         return ERR_OK;
+    feed->last[*tag] = feed->last_of_any = change->sequence;
     watermark_raise(&feed->watermarks[*tag % WATERMARKS], change->sequence);
     watermark_raise(&feed->watermarks[ANY_APP], change->sequence);
     return ERR_OK;
@@ -224,6 +227,16 @@ bool feed_has_changed(struct feed *feed, struct feed_reader *reader)
     bool changed = skip_others(feed, reader) != ERR_OK || reader->sequence < feed->follower.sequence;
     pthread_mutex_unlock(&feed->lock);
     return changed;
+}
+
+uint64_t feed_last_change(struct feed *feed, const char *app)
+{
+    const uint64_t *last = app != NULL ? &feed->last[tag_of(app)] : &feed->last_of_any;
+    pthread_mutex_lock(&feed->lock);
+    follower_catch_up(&feed->follower);
+    uint64_t sequence = MAX(*last, feed->floor);
+    pthread_mutex_unlock(&feed->lock);
+    return sequence;
 }
 
 struct watermark *feed_watermark(struct feed *feed, const struct feed_reader *reader)

@@ -81,6 +81,8 @@ enum err node_open(struct node *node, const struct node_options *options, struct
     bool opened =
         remote_regions_open(node) && open_view(node) && open_cluster(node) && open_callers(node) &&
         (node->feed = feed_new(&(struct feed_options){node->registry, node->budget, options->render_event})) != NULL &&
+        (node->replies =
+             replies_new(&(struct replies_options){node->catalog, node->feed, node->budget, options->clock})) != NULL &&
         (node->journal = journal_new(node->registry)) != NULL;
     return opened ? ERR_OK : err_nomem(why);
 }
@@ -118,6 +120,7 @@ void node_free(struct node *node)
 {
     follower_unsubscribe(&node->group_follower);
     journal_free(node->journal);
+    replies_free(node->replies);
     feed_free(node->feed);
     callers_free(node->callers);
     view_free(node->view);

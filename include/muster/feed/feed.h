@@ -35,6 +35,10 @@ struct watermark *feed_watermark(struct feed *feed, const struct feed_reader *re
  * true for another's change. */
 bool feed_has_changed(struct feed *feed, struct feed_reader *reader);
 
+/* The sequence of the last change to the application, or with NULL to any; or where the feed began, if that is later.
+ * It never falls, and rarely rises for another's change. */
+uint64_t feed_last_change(struct feed *feed, const char *app);
+
 /* Moves the reader to its next event, which the caller releases; or, with `*event` NULL, to the head of the log.
  * ERR_NOT_FOUND if an event may have been lost, or the sequence lies ahead. An error skips no event. */
 enum err feed_next(struct feed *feed, struct feed_reader *reader, struct blob **event);

@@ -9,6 +9,7 @@
 #include "muster/cluster/region.h"
 #include "muster/feed/feed.h"
 #include "muster/registry/follower.h"
+#include "muster/replies/replies.h"
 #include "muster/schedule/scheduler.h"
 #include "muster/schedule/supervisor.h"
 #include "muster/store/store.h"
@@ -63,6 +64,7 @@ struct node {
     struct catalog *catalog;
     struct feed *feed;
     struct view *view;
+    struct replies *replies;
     struct cluster *cluster;
     struct callers *callers;
     atomic_bool regions_fetched; /* every remote region has been, once */
