@@ -85,3 +85,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has more callers than it can follow"
+
+      # One mistyped password leaves the window before the alert fires.
+      - alert: MusterLoginsFailing
+        expr: increase(muster_login_failures_total[2m]) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} keeps refusing logins as {{ or $labels.user "an unknown user" }}'

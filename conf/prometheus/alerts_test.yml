@@ -145,3 +145,20 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: a has more callers than it can follow}
+
+  - name: a service with a wrong password alerts, and one mistyped password does not
+    interval: 30s
+    input_series:
+      - {series: 'muster_login_failures_total{instance="a",user="orders"}', values: 0+1x10 10x10}
+      - {series: 'muster_login_failures_total{instance="a",user="ann"}', values: 0 1x20}
+      - {series: 'muster_login_failures_total{instance="b"}', values: 0+1x10 10x10}
+    alert_rule_test:
+      - {alertname: MusterLoginsFailing, eval_time: 2m}
+      - alertname: MusterLoginsFailing
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: a, user: orders, severity: warning}
+            exp_annotations: {summary: a keeps refusing logins as orders}
+          - exp_labels: {instance: b, severity: warning}
+            exp_annotations: {summary: b keeps refusing logins as an unknown user}
+      - {alertname: MusterLoginsFailing, eval_time: 9m}

@@ -51,6 +51,7 @@ http_handler api_activity;                                                 /* ac
 http_handler api_metrics;                                                  /* metrics.c */
 http_handler api_openapi;                                                  /* openapi.c */
 http_handler api_history;                                                  /* history.c */
+http_handler api_logins, api_peer_logins;                                  /* logins.c */
 http_handler api_health, api_liveness, api_readiness;                      /* actuator.c */
 http_handler api_info, api_actuator_index;                                 /* actuator.c */
 http_handler api_dashboard, api_recent_events;                             /* api.c */
@@ -99,6 +100,19 @@ void json_list_add(json_t **list, json_t *item);
 /* Null for 0 and "". */
 json_t *json_time_or_null(int64_t time);
 json_t *json_text_or_null(const char *text);
+
+/* ---- ask_peers.c ---- */
+
+/* After the service URL. */
+#define PEER_PATH_LOGINS "peerreplication/muster/logins"
+
+/* POSTs `body` to the constant `path` of every Muster peer, and runs `conclude` on a worker once they have answered or
+ * the time is up. It uses the request's state. */
+void api_ask_peers(struct http_request *request, struct api *api, const char *path, const char *body,
+                   http_handler *conclude);
+
+/* In `conclude`: the list of answers, and that of the URLs which gave none. Release both; NULL means out of memory. */
+json_t *api_peer_answers(struct http_request *request, json_t **unreachable);
 
 /* ---- lists.c ---- */
 

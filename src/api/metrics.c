@@ -7,6 +7,7 @@
 #include "exposition.h"
 #include "muster/base/log.h"
 #include "muster/base/version.h"
+#include "muster/http/logins.h"
 #include "muster/http/stats.h"
 #include "muster/store/store.h"
 
@@ -251,6 +252,27 @@ static void add_http(struct exposition *out, const struct http_server *server)
     add_each_route(out, server, add_durations);
 }
 
+static void add_failures(void *out, const struct login_report *report)
+{
+    if (!report->previous)
+        exposition_add(out, LABELS("user", report->user), (double)report->failures);
+}
+
+static void add_last_use(void *out, const struct login_report *report)
+{
+    exposition_add(out, LABELS("user", report->user, "password", report->previous ? "previous" : "current"),
+                   seconds(report->last_used));
+}
+
+static void add_logins(struct exposition *out, struct http_server *server)
+{
+    exposition_open(out, "muster_login_failures_total", "Wrong passwords; the user is empty for an unknown name.");
+    exposition_add(out, LABELS("user", ""), (double)http_server_unknown_logins(server));
+    http_server_visit_logins(server, add_failures, out);
+    exposition_open(out, "muster_password_last_used_timestamp_seconds", "0 if it has not been used since the start.");
+    http_server_visit_logins(server, add_last_use, out);
+}
+
 static void reply_metrics(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
@@ -267,6 +289,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     add_tasks(&out, options->supervisor);
     add_fetches(&out, *options->server);
     add_http(&out, *options->server);
+    add_logins(&out, *options->server);
     exposition_single(&out, "muster_log_dropped_lines_total", "Log lines dropped because stderr was not read.",
                       (double)log_dropped_lines());
     exposition_add_process(&out, seconds(api->started.wall));

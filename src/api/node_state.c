@@ -36,9 +36,9 @@ static json_t *describe_node(const struct api *api)
     const struct api_options *options = &api->options;
     char id[PEER_ID_SIZE];
     peer_format_id(id, options->node_id);
-    return json_pack("{ss ss sb sI ss? ss?}", "id", id, "version", MUSTER_VERSION, "ready",
-                     cluster_is_ready(options->cluster), "started", (json_int_t)api->started.wall, "environment",
-                     options->environment, "datacenter", options->datacenter);
+    return json_pack("{ss ss ss sb sI ss? ss?}", "id", id, "name", options->node_name, "version", MUSTER_VERSION,
+                     "ready", cluster_is_ready(options->cluster), "started", (json_int_t)api->started.wall,
+                     "environment", options->environment, "datacenter", options->datacenter);
 }
 
 void api_cluster(struct http_request *request, void *ctx)

@@ -38,6 +38,7 @@ const struct http_route api_routes[] = {
 #include "muster/node/peer_routes.def"
     SURVEY(PEER_PATH_CALLERS, callers_answer_list),
     SURVEY(PEER_PATH_REACH, callers_answer_reach),
+    ROUTE(POST, EUREKA, PEER_PATH_LOGINS, "peer-logins", PEER, api_peer_logins),
 
     ROUTE(GET, MUSTER, "instances", "list-instances", READ, api_list_instances),
     ROUTE(GET, MUSTER, "instances/{app}/{id...}/reach", "reach", READ, api_reach),
@@ -49,6 +50,7 @@ const struct http_route api_routes[] = {
     ROUTE(GET, MUSTER, "cluster", "cluster", READ, api_cluster),
     ROUTE(GET, MUSTER, "tasks", "tasks", READ, api_tasks),
     ROUTE(GET, MUSTER, "history", "history", READ, api_history),
+    ROUTE(GET, MUSTER, "logins", "logins", READ, api_logins),
     ROUTE(POST, MUSTER, "guard/release", "release-guard", OPERATE, api_release_guard),
     ROUTE(GET, MUSTER, "openapi.json", "openapi", READ, api_openapi),
 

@@ -77,21 +77,42 @@ static void user_set_password(struct config_load *load, struct user_settings *us
     user->origin = mask_controls(load->arena, property_place(load->arena, at));
 }
 
-/* `role` is blamed if there is no password at all. */
-static void user_find_password(struct config_load *load, struct user_settings *user, const struct property *role)
+/* The password that one of two settings gives, itself or as a file; NULL if neither does. `*at` becomes that setting.
+ */
+static const char *given_password(struct config_load *load, enum row_id plain_id, const struct setting_pair *plain,
+                                  enum row_id file_id, const struct setting_pair *file, const struct property **at)
 {
-    const struct setting_pair *plain = map_find(&load->settings->user_passwords, user->name);
-    const struct setting_pair *file = map_find(&load->settings->user_password_files, user->name);
     if (file != NULL && *file->text != '\0') {
-        const struct property *at = pair_property(load, ROW_user_password_files, file);
+        *at = pair_property(load, file_id, file);
         if (plain != NULL && *plain->text != '\0')
-            load_problem(load, at, "the user has a password too; keep one of them");
-        user_set_password(load, user, at, password_from_file(load, at, file->text));
-    } else if (plain != NULL) {
-        user_set_password(load, user, pair_property(load, ROW_user_passwords, plain), plain->text);
-    } else {
-        user_set_password(load, user, role, NULL);
+            load_problem(load, *at, "the user has a %s too; keep one of them", strrchr(rows[plain_id].name, '.') + 1);
+        return password_from_file(load, *at, file->text);
     }
+    if (plain != NULL)
+        *at = pair_property(load, plain_id, plain);
+    return plain != NULL ? plain->text : NULL;
+}
+
+/* An empty one is none, so that a placeholder or a mounted file can stay in place between changes. */
+static void user_set_previous_password(struct config_load *load, struct user_settings *user, const struct property *at,
+                                       const char *password)
+{
+    if (!text_is_empty(password))
+        user->previous_password = password_check(load, at, password);
+}
+
+/* The role, `at`, is blamed if there is no password at all. */
+static void user_find_passwords(struct config_load *load, struct user_settings *user, const struct property *at)
+{
+    const struct settings *settings = load->settings;
+    const char *password =
+        given_password(load, ROW_user_passwords, map_find(&settings->user_passwords, user->name),
+                       ROW_user_password_files, map_find(&settings->user_password_files, user->name), &at);
+    user_set_password(load, user, at, password);
+    password = given_password(
+        load, ROW_user_previous_passwords, map_find(&settings->user_previous_passwords, user->name),
+        ROW_user_previous_password_files, map_find(&settings->user_previous_password_files, user->name), &at);
+    user_set_previous_password(load, user, at, password);
 }
 
 static void user_add(struct config_load *load, const struct property *at, struct user_settings user)
@@ -108,7 +129,7 @@ static void named_user_add(struct config_load *load, const struct setting_pair *
     const struct settings *settings = load->settings;
     const struct property *at = pair_property(load, ROW_user_roles, role);
     struct user_settings user = {.name = role->key, .role = role->text};
-    user_find_password(load, &user, at);
+    user_find_passwords(load, &user, at);
     user.apps = user_limit(load, ROW_user_apps, map_find(&settings->user_apps, user.name));
     user.networks = user_limit(load, ROW_user_networks, map_find(&settings->user_networks, user.name));
     user_add(load, at, user);
@@ -119,12 +140,14 @@ static void admin_add(struct config_load *load)
 {
     const struct settings *settings = load->settings;
     const struct property *at = row_property(settings, ROW_admin_password);
-    if (at == NULL && (at = row_property(settings, ROW_admin_name)) == NULL)
+    const struct property *previous = row_property(settings, ROW_admin_previous_password);
+    if (at == NULL && (at = row_property(settings, ROW_admin_name)) == NULL && (at = previous) == NULL)
         return;
     if (settings->admin_name != NULL && map_find(&settings->user_roles, settings->admin_name) != NULL)
         load_problem(load, at, "muster.users has a user of the same name");
     struct user_settings user = {.name = settings->admin_name, .role = "admin"};
     user_set_password(load, &user, at, settings->admin_password);
+    user_set_previous_password(load, &user, previous, settings->admin_previous_password);
     user_add(load, at, user);
 }
 
@@ -147,6 +170,8 @@ static void users_derive(struct config_load *load)
         named_user_add(load, &settings->user_roles.pairs[i]);
     refuse_without_role(load, ROW_user_passwords, &settings->user_passwords);
     refuse_without_role(load, ROW_user_password_files, &settings->user_password_files);
+    refuse_without_role(load, ROW_user_previous_passwords, &settings->user_previous_passwords);
+    refuse_without_role(load, ROW_user_previous_password_files, &settings->user_previous_password_files);
     refuse_without_role(load, ROW_user_apps, &settings->user_apps);
     refuse_without_role(load, ROW_user_networks, &settings->user_networks);
 }
@@ -231,10 +256,43 @@ static void tls_derive(struct config_load *load)
     }
 }
 
+/* As a browser sends it: with no slash at the end, and without the scheme's own port. NULL if it is no origin. */
+static const char *origin_from(struct arena *arena, const char *text)
+{
+    const char *host = strstr(text, "://");
+    if (host == NULL || host == text)
+        return strcmp(text, "*") == 0 ? text : NULL;
+    host += strlen("://");
+    const char *end = host + strspn(host, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:[]");
+    if (end == host || end[*end == '/'] != '\0')
+        return NULL;
+    const char *origin = arena_copy(arena, text, (size_t)(end - text));
+    bool own_port =
+        fnmatch("http://*:80", origin, FNM_CASEFOLD) == 0 || fnmatch("https://*:443", origin, FNM_CASEFOLD) == 0;
+    return own_port ? arena_copy(arena, origin, (size_t)(strrchr(origin, ':') - origin)) : origin;
+}
+
+static void origins_derive(struct config_load *load)
+{
+    struct text_list given = load->settings->cors_origins, origins = {0};
+    for (size_t i = 0; i < given.count; i++) {
+        const char *origin = origin_from(load->arena, given.items[i]);
+        if (origin != NULL)
+            list_add(load->arena, &origins, origin);
+        else
+            load_problem(
+                load, row_property(load->settings, ROW_cors_origins),
+                "item %zu is neither * nor an origin, such as https://ops.example.com:8443, with no path or wildcard",
+                i + 1);
+    }
+    load->settings->cors_origins = origins;
+}
+
 void access_derive(struct config_load *load)
 {
     users_derive(load);
     if (load->settings->user_count == 0)
         open_node_review(load);
+    origins_derive(load);
     tls_derive(load);
 }

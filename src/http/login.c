@@ -102,14 +102,26 @@ static void authorise(struct http_request *request)
         check_app(request);
 }
 
-static void conclude(struct http_request *request, bool is_right)
+/* An operator's path names the application that is changed, not the one that calls. */
+static const char *calling_app(const struct http_request *request)
 {
-    if (is_right) {
-        authorise(request);
-    } else {
-        request->user = NULL;
-        challenge(request, "wrong user name or password");
-    }
+    const char *app = request->match.route->right == HTTP_RIGHT_WRITE ? http_param(request, "app") : NULL;
+    return app != NULL ? app : http_segment(request, "for");
+}
+
+static void accept_login(struct http_request *request, const struct accepted_password *password)
+{
+    password_use_note(password->use, http_client_address(request), calling_app(request),
+                      http_header(request, "User-Agent"), clock_now().wall);
+    authorise(request);
+}
+
+/* Only the log tells whether the user exists. An unknown name stays out of it, since it may be a password. */
+static void refuse_login(struct http_request *request, struct user *user)
+{
+    atomic_fetch_add(user != NULL ? &user->failures : &request->connection->server->unknown_logins, 1);
+    challenge(request, "wrong user name or password");
+    request->user = NULL;
 }
 
 static atomic_uint *failures_of(const struct http_request *request)
@@ -121,7 +133,11 @@ static atomic_uint *failures_of(const struct http_request *request)
 
 unsigned login_rank(const struct http_request *request)
 {
-    return request->user->password.known ? 0 : *failures_of(request);
+    const struct user *user = request->user;
+    for (size_t i = 0; i < user->password_count; i++)
+        if (!user->passwords[i].secret.known)
+            return *failures_of(request);
+    return 0;
 }
 
 static void bcrypt_step(struct http_request *request, void *ctx)
@@ -129,10 +145,14 @@ static void bcrypt_step(struct http_request *request, void *ctx)
     (void)ctx;
     struct basic basic;
     struct user *user = basic_read(request, &basic);
-    bool is_right = user != NULL && password_verify(&user->password, basic.password);
-    if (!is_right)
-        ++*failures_of(request);
-    conclude(request, is_right);
+    for (size_t i = 0; user != NULL && i < user->password_count; i++) {
+        if (password_verify(&user->passwords[i].secret, basic.password)) {
+            accept_login(request, &user->passwords[i]);
+            return;
+        }
+    }
+    ++*failures_of(request);
+    refuse_login(request, user);
 }
 
 static void queue_for_bcrypt(struct http_request *request)
@@ -147,13 +167,29 @@ static void queue_for_bcrypt(struct http_request *request)
 static void log_in(struct http_request *request)
 {
     struct basic basic;
-    request->user = basic_read(request, &basic);
-    enum password_result result =
-        request->user != NULL ? password_check(&request->user->password, basic.password) : PASSWORD_WRONG;
-    if (result == PASSWORD_NEEDS_BCRYPT)
+    struct user *user = basic_read(request, &basic);
+    request->user = user;
+    bool needs_bcrypt = false;
+    for (size_t i = 0; user != NULL && i < user->password_count; i++) {
+        enum password_result result = password_check(&user->passwords[i].secret, basic.password);
+        if (result == PASSWORD_RIGHT) {
+            accept_login(request, &user->passwords[i]);
+            return;
+        }
+        needs_bcrypt |= result == PASSWORD_NEEDS_BCRYPT;
+    }
+    if (needs_bcrypt)
         queue_for_bcrypt(request);
     else
-        conclude(request, result == PASSWORD_RIGHT);
+        refuse_login(request, user);
+}
+
+static struct http_policy *current_policy(struct http_server *server)
+{
+    pthread_mutex_lock(&server->swap_lock);
+    struct http_policy *policy = policy_ref(server->policy);
+    pthread_mutex_unlock(&server->swap_lock);
+    return policy;
 }
 
 static void refresh_policy(struct connection *connection)
@@ -162,9 +198,7 @@ static void refresh_policy(struct connection *connection)
     struct http_policy *old = connection->policy;
     if (old == server->policy)
         return;
-    pthread_mutex_lock(&server->swap_lock);
-    connection->policy = policy_ref(server->policy);
-    pthread_mutex_unlock(&server->swap_lock);
+    connection->policy = current_policy(server);
     http_policy_unref(old);
 }
 
@@ -197,4 +231,22 @@ bool http_may_write_app(const struct http_request *request, const char *app)
     return http_has_right(request, HTTP_RIGHT_WRITE) &&
            (user == NULL ||
             (user_may_write_from(user, &request->connection->address) && user_may_write_app(user, app)));
+}
+
+void http_server_visit_logins(struct http_server *server, login_visit_fn *visit, void *ctx)
+{
+    struct http_policy *policy = current_policy(server);
+    for (const struct user *user = policy != NULL ? policy->users : NULL; user != NULL; user = user->hh.next) {
+        for (size_t i = 0; i < user->password_count; i++) {
+            struct login_report report = {.user = user->name, .previous = i > 0, .failures = user->failures};
+            password_use_report(user->passwords[i].use, &report);
+            visit(ctx, &report);
+        }
+    }
+    http_policy_unref(policy);
+}
+
+uint64_t http_server_unknown_logins(const struct http_server *server)
+{
+    return server->unknown_logins;
 }

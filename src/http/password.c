@@ -3,6 +3,7 @@
 #include <crypt.h>
 #include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
+#include <pthread.h>
 #include <regex.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,13 +13,22 @@
 /* bcrypt ignores the rest, so the digest must too, or one right guess would lock out another. */
 #define BCRYPT_SIGNIFICANT 72
 
+/* One for the process, so that a reload can tell which passwords it has had before. */
+static unsigned char salt[16];
+static bool has_salt;
+
+static void make_salt(void)
+{
+    has_salt = gnutls_rnd(GNUTLS_RND_RANDOM, salt, sizeof salt) == 0;
+}
+
 static bool digest_of(const struct password *password, const char *guess, struct digest *digest)
 {
-    unsigned char salted[sizeof password->salt + PASSWORD_MAX];
+    unsigned char salted[sizeof salt + PASSWORD_MAX];
     size_t len = strnlen(guess, password->hash[0] != '\0' ? BCRYPT_SIGNIFICANT : PASSWORD_MAX);
-    memcpy(salted, password->salt, sizeof password->salt);
-    memcpy(salted + sizeof password->salt, guess, len);
-    return gnutls_hash_fast(GNUTLS_DIG_SHA256, salted, sizeof password->salt + len, digest->bytes) == 0;
+    memcpy(salted, salt, sizeof salt);
+    memcpy(salted + sizeof salt, guess, len);
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, salted, sizeof salt + len, digest->bytes) == 0;
 }
 
 static bool digest_equals(const struct digest *a, const struct digest *b)
@@ -56,7 +66,9 @@ static enum err set_plain(struct password *password, const char *plain, struct e
 
 enum err password_set(struct password *password, const char *text, struct errmsg *why)
 {
-    if (gnutls_rnd(GNUTLS_RND_RANDOM, password->salt, sizeof password->salt) != 0)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_salt);
+    if (!has_salt)
         return err_set(why, ERR_IO, "the system has no randomness to salt the password with");
     if (text_starts_with(text, "{bcrypt}"))
         return set_bcrypt(password, text + strlen("{bcrypt}"), why);
@@ -70,13 +82,17 @@ enum err password_set(struct password *password, const char *text, struct errmsg
     return set_plain(password, text, why);
 }
 
-void password_inherit(struct password *password, const struct password *old)
+bool password_inherit(struct password *password, const struct password *old)
 {
-    if (password->known || !old->known || strcmp(password->hash, old->hash) != 0)
-        return;
-    memcpy(password->salt, old->salt, sizeof password->salt);
-    password->digest = old->digest;
-    password->known = true;
+    if (strcmp(password->hash, old->hash) != 0)
+        return false;
+    if (password->hash[0] == '\0')
+        return digest_equals(&password->digest, &old->digest);
+    if (old->known && !password->known) {
+        password->digest = old->digest;
+        password->known = true;
+    }
+    return true;
 }
 
 enum password_result password_check(const struct password *password, const char *guess)

@@ -18,8 +18,7 @@ struct digest {
 
 struct password {
     char hash[BCRYPT_HASH_LEN + 1]; /* empty for a plain password */
-    unsigned char salt[16];
-    struct digest digest; /* written once, before `known` */
+    struct digest digest;           /* written once, before `known` */
     atomic_bool known;
     struct digest last_wrong; /* spares a run for each client of a fleet that has an old password */
 };
@@ -29,8 +28,9 @@ enum password_result { PASSWORD_WRONG, PASSWORD_RIGHT, PASSWORD_NEEDS_BCRYPT };
 /* `password` starts zeroed. The message does not say whose password it is. */
 enum err password_set(struct password *password, const char *text, struct errmsg *why);
 
-/* Takes over what has been learnt, if the hash is the same. `password` is not yet shared. */
-void password_inherit(struct password *password, const struct password *old);
+/* Whether `old` is the same password, written the same way. If so, takes over what has been learnt of it. `password`
+ * is not yet shared. */
+bool password_inherit(struct password *password, const struct password *old);
 
 /* Quick, and thread-safe. A guess is at most PASSWORD_MAX bytes. */
 enum password_result password_check(const struct password *password, const char *guess);

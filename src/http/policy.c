@@ -103,12 +103,23 @@ static enum err read_list(const char *list, enum err (*add)(struct buf *, const 
     return err;
 }
 
+static enum err add_password(struct user *user, const char *text, struct errmsg *why)
+{
+    struct accepted_password *password = &user->passwords[user->password_count++];
+    if ((password->use = password_use_new(clock_now().wall)) == NULL)
+        return err_nomem(why);
+    return password_set(&password->secret, text, why);
+}
+
 static enum err user_fill(struct user *user, const struct http_user_options *options, struct errmsg *why)
 {
     if ((user->name = strdup(options->name)) == NULL)
         return err_nomem(why);
     user->role = options->role;
-    enum err err = password_set(&user->password, options->password, why);
+    enum err err = add_password(user, options->password, why);
+    if (err == ERR_OK && options->previous_password != NULL &&
+        (err = add_password(user, options->previous_password, why)) != ERR_OK)
+        err_write(why, "previous-password: %s", why->text);
     if (err == ERR_OK)
         err = read_list(options->apps, add_app, &user->apps, why);
     if (err == ERR_OK)
@@ -119,6 +130,8 @@ static enum err user_fill(struct user *user, const struct http_user_options *opt
 static void user_free(struct user *user)
 {
     free(user->name);
+    for (size_t i = 0; i < user->password_count; i++)
+        password_use_unref(user->passwords[i].use);
     buf_free(&user->apps);
     buf_free(&user->networks);
     free(user);
@@ -158,12 +171,27 @@ struct user *policy_find(const struct http_policy *policy, const char *name)
     return user;
 }
 
+static void inherit_password(struct accepted_password *password, const struct user *before)
+{
+    for (size_t i = 0; i < before->password_count; i++) {
+        if (password_inherit(&password->secret, &before->passwords[i].secret)) {
+            struct password_use *use = password_use_ref(before->passwords[i].use);
+            password_use_unref(password->use);
+            password->use = use;
+            return;
+        }
+    }
+}
+
 void policy_inherit(struct http_policy *policy, const struct http_policy *old)
 {
     for (struct user *user = policy->users; user != NULL; user = user->hh.next) {
         const struct user *before = policy_find(old, user->name);
-        if (before != NULL)
-            password_inherit(&user->password, &before->password);
+        if (before == NULL)
+            continue;
+        user->failures = before->failures;
+        for (size_t i = 0; i < user->password_count; i++)
+            inherit_password(&user->passwords[i], before);
     }
 }
 

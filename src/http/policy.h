@@ -6,13 +6,21 @@
 #include "muster/http/access.h"
 #include "muster/http/route.h"
 #include "password.h"
+#include "password_use.h"
+
+struct accepted_password {
+    struct password secret;
+    struct password_use *use;
+};
 
 struct user {
     char *name;
     enum http_role role;
-    struct password password;
-    struct buf apps;     /* globs in upper case, each with its NUL; empty: any */
-    struct buf networks; /* of struct network; empty: any */
+    struct accepted_password passwords[2]; /* the current one, and any previous one */
+    size_t password_count;
+    _Atomic uint64_t failures; /* wrong passwords */
+    struct buf apps;           /* globs in upper case, each with its NUL; empty: any */
+    struct buf networks;       /* of struct network; empty: any */
     UT_hash_handle hh;
 };
 
@@ -27,7 +35,7 @@ struct http_policy {
 
 struct http_policy *policy_ref(struct http_policy *policy); /* accepts NULL */
 struct user *policy_find(const struct http_policy *policy, const char *name);
-/* Spares the users whose bcrypt hash is unchanged a second check. */
+/* Keeps the counts and each password's callers, and spares a bcrypt hash that is unchanged a second check. */
 void policy_inherit(struct http_policy *policy, const struct http_policy *old);
 
 const char *right_name(enum http_right right);

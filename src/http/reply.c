@@ -5,6 +5,7 @@
 
 #include "muster/base/log.h"
 #include "muster/base/text.h"
+#include "policy.h"
 
 size_t reply_length(const struct reply *reply)
 {
@@ -115,8 +116,11 @@ static void log_refusal(struct http_request *request, unsigned status, const cha
     /* Two limits, so that a flood of clients' mistakes cannot hide our own trouble. */
     static struct log_limit theirs, ours;
     bool is_ours = status >= MHD_HTTP_INTERNAL_SERVER_ERROR;
-    log_limited(is_ours ? &ours : &theirs, is_ours ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s %.200s from %s got %u: %s",
-                http_method_name(request->method), request->path, http_client_address(request), status, message);
+    bool names_user = status == MHD_HTTP_UNAUTHORIZED && request->user != NULL;
+    log_limited(is_ours ? &ours : &theirs, is_ours ? LOG_LEVEL_WARN : LOG_LEVEL_INFO,
+                "%s %.200s from %s%s%.200s got %u: %s", http_method_name(request->method), request->path,
+                http_client_address(request), names_user ? " as " : "", names_user ? request->user->name : "", status,
+                message);
 }
 
 void http_reply_error(struct http_request *request, unsigned status, const char *format, ...)

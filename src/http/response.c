@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "connection.h"
+#include "cors.h"
 #include "muster/base/text.h"
 #include "reply.h"
 #include "request.h"
@@ -190,6 +191,7 @@ enum MHD_Result response_send(struct http_request *request)
 {
     if (request->next != NEXT_REPLY)
         http_reply_error(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the handler gave no reply");
+    cors_add_headers(request);
     bool keep_alive = connection_keep_alive(request->connection);
     if (keep_alive && request->reply.type == NULL && request->reply.headers.cap == 0 && !request->reply.headers.failed)
         return response_queue(request, request->connection->loop->empty_response);

@@ -169,6 +169,7 @@ static enum err server_open(struct http_server *server, const struct http_option
     pthread_mutex_init(&server->swap_lock, NULL);
     server->limits = limits_complete(options->limits);
     server->budget = options->budget;
+    server->cors = options->cors;
     http_server_set_policy(server, options->policy);
     for (size_t id = 0; id < HTTP_LISTENERS; id++) {
         enum err err = listener_open(&server->listeners[id], &options->listeners[id], why);

@@ -6,6 +6,7 @@
  *   connection.c  a socket's phases and time limits
  *   tls.c         certificates and handshakes
  *   wait.c        requests that are with a worker, or parked
+ *   cors.c        the headers that let another site's pages read
  *   response.c    hands the reply to libmicrohttpd
  *   login.c       who sent the request, and whether they may
  *   exchange.c    libmicrohttpd's callbacks: a request from its first line to its end. Start reading here
@@ -235,6 +236,7 @@ enum { POOL_LOGIN = HTTP_POOL_WRITE + 1, POOLS };
 struct http_server {
     struct http_limits limits; /* with the defaults filled in */
     struct budget *budget;
+    struct http_cors cors;
     struct listener listeners[HTTP_LISTENERS];
     struct loop **loops;
     unsigned loop_count;
@@ -247,7 +249,7 @@ struct http_server {
     atomic_bool exiting;  /* the loops end once nothing is suspended */
 
     atomic_size_t connections, kept_alive, watchers, body_memory;
-    _Atomic uint64_t refusals[HTTP_REFUSALS];
+    _Atomic uint64_t refusals[HTTP_REFUSALS], unknown_logins;
 };
 
 /* Adds one to `count`, unless that would pass `limit`. */

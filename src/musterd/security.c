@@ -11,8 +11,11 @@ static enum err add_user(struct http_policy *policy, const struct user_settings 
     struct buf apps = {0}, networks = {0};
     join(&apps, user->apps);
     join(&networks, user->networks);
-    struct http_user_options options = {
-        .name = user->name, .password = user->password, .apps = apps.data, .networks = networks.data};
+    struct http_user_options options = {.name = user->name,
+                                        .password = user->password,
+                                        .previous_password = user->previous_password,
+                                        .apps = apps.data,
+                                        .networks = networks.data};
     http_role_parse(user->role, &options.role);
     enum err rc = apps.failed || networks.failed ? err_nomem(why) : http_policy_add_user(policy, &options, why);
     if (rc == ERR_INVALID)

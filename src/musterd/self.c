@@ -27,6 +27,8 @@ static const char *own_host(const struct settings *settings)
 enum err self_open(struct self *self, const struct settings *settings, struct errmsg *why)
 {
     *self = (struct self){.settings = settings, .dirty = clock_now().wall};
+    snprintf(self->name, sizeof self->name, "%.72s:%u", own_host(settings), (uint16_t)settings->port);
+    text_mend_utf8(self->name);
     if (settings->application_name == NULL || !settings->register_with_eureka)
         return ERR_OK;
     struct buf id = {0};

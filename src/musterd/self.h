@@ -10,6 +10,7 @@ struct self {
     const struct settings *settings;
     struct key *key; /* NULL if the node does not list itself; the owner releases it */
     int64_t dirty;
+    char name[80]; /* host:port, by which people know the node */
 
     /* The owner sets these before the first renewal. */
     struct registry *registry;

@@ -54,6 +54,7 @@ static struct api *make_api(struct serving *serving)
         .history = node->history,
         .regions_fetched = &node->regions_fetched,
         .node_id = node->options.id,
+        .node_name = serving->self->name,
         .self = serving->self->key,
         .environment = settings->environment,
         .datacenter = settings->datacenter,
@@ -95,6 +96,7 @@ static struct http_options http_options_from(const struct serving *serving, cons
                    .request_time = settings->limit_request_time,
                    .connections = (size_t)settings->limit_connections,
                    .watchers = (size_t)settings->limit_watchers},
+        .cors = {settings->cors_origins.items, settings->cors_origins.count},
         .policy = security->policy,
         .budget = serving->node->budget,
     };

@@ -49,6 +49,7 @@ struct api_options {
     const atomic_bool *regions_fetched; /* every remote region has been, once */
 
     uint64_t node_id;
+    const char *node_name;
     const struct key *self; /* under which the node lists itself, or NULL */
     const char *environment, *datacenter;
     struct pairs info; /* for /actuator/info; names are dotted paths */

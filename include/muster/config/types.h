@@ -43,8 +43,9 @@ typedef struct setting_map setting_TEXT_MAP, setting_CHOICE_MAP, setting_FILE_MA
 
 struct user_settings {
     const char *name;
-    const char *password; /* plain or {bcrypt}..., never empty; a password file has been read */
-    const char *role;     /* a choice of muster.users.<NAME>.role */
+    const char *password;          /* plain or {bcrypt}..., never empty; a password file has been read */
+    const char *previous_password; /* the same, or NULL */
+    const char *role;              /* a choice of muster.users.<NAME>.role */
     struct text_list apps, networks;
     const char *origin; /* "FILE:LINE: KEY" of the password */
 };

@@ -16,6 +16,7 @@ struct http_user_options {
     const char *name;
     const char *password; /* plain, "{noop}plain" or "{bcrypt}$2a$..." */
     enum http_role role;
+    const char *previous_password; /* accepted too, or NULL */
     /* Comma lists that limit the user's writes; NULL or "" does not. A user with `apps` cannot operate on the node as a
      * whole. */
     const char *apps;     /* globs, in any letter case */

@@ -36,11 +36,18 @@ struct http_listener_options {
     struct http_tls *tls;           /* NULL: plain HTTP */
 };
 
+/* The sites whose pages may read: each as a browser sends it in Origin, or "*". The list must outlive the server. */
+struct http_cors {
+    const char *const *origins;
+    size_t count;
+};
+
 struct http_options {
     struct http_listener_options listeners[HTTP_LISTENERS];
     unsigned loops;   /* 0: one for each core that the process may use */
     unsigned workers; /* in each pool; 0: two */
     struct http_limits limits;
+    struct http_cors cors;
     struct http_policy *policy; /* NULL: everyone may do everything */
     struct budget *budget;      /* for replies that are not yet sent; it must outlive the server. NULL: no bound */
 };
