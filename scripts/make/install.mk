@@ -1,6 +1,7 @@
 # `make install` and `make uninstall`, with PREFIX and DESTDIR. Neither touches a configuration that exists.
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
+ZSH_COMPLETIONS ?= share/zsh/site-functions
 
 # SOURCE:DESTINATION, under PREFIX.
 INSTALLED_PROGRAMS = $(BUILD)/musterd:bin/musterd $(BUILD)/musterctl:bin/musterctl
@@ -10,6 +11,8 @@ INSTALLED_DATA = \
 	docs/man/musterd.8:share/man/man8/musterd.8 \
 	docs/man/musterctl.1:share/man/man1/musterctl.1 \
 	conf/completion/musterctl:share/bash-completion/completions/musterctl \
+	conf/completion/musterctl.zsh:$(ZSH_COMPLETIONS)/_musterctl \
+	conf/completion/musterctl.fish:share/fish/vendor_completions.d/musterctl.fish \
 	conf/prometheus/alerts.yml:share/muster/alerts.yml \
 	conf/clients/spring-live.properties:share/muster/spring-live.properties \
 	$(foreach page,README.md $(wildcard docs/*.md docs/images/*),$(page):share/doc/muster/$(page))

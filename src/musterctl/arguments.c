@@ -39,24 +39,33 @@ static enum err check_line_end(const char *text, struct errmsg *why)
     return err_set(why, ERR_INVALID, "an argument ends in a carriage return; save the script with Unix line ends");
 }
 
+/* The name is `text` up to `end`. */
+static enum err add_pair(struct invocation *call, enum option_id id, const char *text, const char *end,
+                         struct errmsg *why)
+{
+    enum err rc = check_line_end(text, why);
+    if (rc != ERR_OK)
+        return rc;
+    char *name = strndup(text, (size_t)(end - text));
+    if (name == NULL || !buf_reserve(&call->pairs[id], sizeof(struct pair)))
+        rc = err_nomem(why);
+    else if (pairs_find(ctl_pairs(call, id), name) != NULL)
+        rc = err_set(why, ERR_INVALID, "%s%s names '%s' twice", call->text[id] != NULL ? "--" : "",
+                     ctl_options[id].name, name);
+    if (rc == ERR_OK)
+        buf_add(&call->pairs[id], &(struct pair){name, end + (*end != '\0')}, sizeof(struct pair));
+    else
+        free(name);
+    return rc; /* NOLINT(clang-analyzer-unix.Malloc): `pairs` owns the name */
+}
+
 static enum err take_pair(struct invocation *call, enum option_id id, const char *text, struct errmsg *why)
 {
     const char *equals = strchr(text, '=');
     if (equals == NULL || equals == text)
-        return err_set(why, ERR_INVALID, "--%s takes KEY=VALUE", ctl_options[id].name);
-    enum err rc = check_line_end(text, why);
-    if (rc != ERR_OK)
-        return rc;
-    char *name = strndup(text, (size_t)(equals - text));
-    if (name == NULL || !buf_reserve(&call->pairs[id], sizeof(struct pair)))
-        rc = err_nomem(why);
-    else if (pairs_find(ctl_pairs(call, id), name) != NULL)
-        rc = err_set(why, ERR_INVALID, "--%s names '%s' twice", ctl_options[id].name, name);
-    if (rc == ERR_OK)
-        buf_add(&call->pairs[id], &(struct pair){name, equals + 1}, sizeof(struct pair));
-    else
-        free(name);
-    return rc; /* NOLINT(clang-analyzer-unix.Malloc): `pairs` owns the name */
+        return err_set(why, ERR_INVALID, "%s%s takes KEY=VALUE", call->text[id] != NULL ? "--" : "",
+                       ctl_options[id].name);
+    return add_pair(call, id, text, equals, why);
 }
 
 static enum err take_value(struct invocation *call, enum option_id id, const char *text, struct errmsg *why)
@@ -69,6 +78,8 @@ static enum err take_value(struct invocation *call, enum option_id id, const cha
         return err_set(why, ERR_INVALID, "--%s is not UTF-8", row->name);
     if (row->type == TAKES_PAIR)
         return take_pair(call, id, text, why);
+    if (row->type == TAKES_NAME)
+        return add_pair(call, id, text, strchr(text, '\0'), why);
     if (row->type != TAKES_NUMBER && row->type != TAKES_DURATION)
         return ERR_OK;
     struct flag_range range = {row->type == TAKES_DURATION, row->low, row->high};
@@ -127,6 +138,8 @@ static enum err take_operand(struct invocation *call, const char *word, struct e
     if (call->operand_count < OPERANDS_MAX)
         call->operands[call->operand_count] = word;
     call->operand_count++;
+    if (call->command->takes_pairs && call->operand_count >= call->command->min_operands)
+        return take_pair(call, OPTION_METADATA, word, why);
     return call->command->takes_urls ? ERR_OK : check_line_end(word, why);
 }
 
@@ -154,6 +167,7 @@ static enum err take_option(struct invocation *call, int code, const char *word,
             return err_set(why, ERR_INVALID, "--%s needs %s", row->name, row->placeholder);
         if (code == '?')
             return err_set(why, ERR_INVALID, "--%s takes no value", row->name);
+        call->given |= OPTION_BIT(id);
         return take_value(call, id, optarg != NULL ? optarg : "", why);
     }
     return refuse_option(word, why);
@@ -193,21 +207,33 @@ static enum err take_words(int argc, char **argv, struct invocation *call, struc
     return rc;
 }
 
-static enum err check_or_default(struct invocation *call, enum option_id id, struct errmsg *why)
+bool ctl_takes_option(const struct command *command, enum option_id id)
+{
+    if (command == NULL)
+        return (OPTIONS_COMMON & OPTION_BIT(id)) != 0;
+    return ((command->options | OPTIONS_COMMON) & OPTION_BIT(id)) != 0 && (id != OPTION_SERVER || !command->takes_urls);
+}
+
+static enum err take_default(struct invocation *call, enum option_id id, struct errmsg *why)
 {
     const struct option_row *row = &ctl_options[id];
-    const struct command *command = call->command;
-    bool allowed = ((command->options | OPTIONS_COMMON) & OPTION_BIT(id)) != 0;
-    allowed &= id != OPTION_SERVER || !command->takes_urls;
-    if (call->text[id] != NULL)
-        return allowed ? ERR_OK : err_set(why, ERR_INVALID, "%s takes no --%s", command->name, row->name);
-    if (command->required & OPTION_BIT(id))
-        return err_set(why, ERR_INVALID, "%s needs --%s %s", command->name, row->name, row->placeholder);
     const char *inherited = row->variable != NULL ? getenv(row->variable) : NULL;
     const char *text = text_is_empty(inherited) ? row->fallback : inherited;
     if (id == OPTION_TIMEOUT && call->text[OPTION_UNTIL_SAFE] != NULL)
         text = UNTIL_SAFE_TIMEOUT;
     return text != NULL ? take_value(call, id, text, why) : ERR_OK;
+}
+
+static enum err check_or_default(struct invocation *call, enum option_id id, struct errmsg *why)
+{
+    const struct option_row *row = &ctl_options[id];
+    const struct command *command = call->command;
+    if (call->text[id] != NULL)
+        return ctl_takes_option(command, id) ? ERR_OK
+                                             : err_set(why, ERR_INVALID, "%s takes no --%s", command->name, row->name);
+    if (command->required & OPTION_BIT(id))
+        return err_set(why, ERR_INVALID, "%s needs --%s %s", command->name, row->name, row->placeholder);
+    return take_default(call, id, why);
 }
 
 static void warn_of_bare_number(const struct invocation *call, enum option_id id)
@@ -236,6 +262,16 @@ enum err ctl_parse(const struct command *commands, int argc, char **argv, struct
     for (enum option_id id = 0; rc == ERR_OK && id < OPTION_COUNT; id++)
         warn_of_bare_number(call, id);
     return rc;
+}
+
+void ctl_parse_unfinished(const struct command *commands, int argc, char **argv, struct invocation *call)
+{
+    struct errmsg ignored;
+    *call = (struct invocation){.commands = commands};
+    take_words(argc, argv, call, &ignored);
+    for (enum option_id id = 0; ctl_takes_option(NULL, id); id++)
+        if (call->text[id] == NULL)
+            take_default(call, id, &ignored);
 }
 
 /* ---- Files ---- */

@@ -18,6 +18,7 @@ struct command {
     uint64_t options, required;            /* beside the common ones */
     bool takes_file;                       /* so its operand need not be UTF-8 */
     bool takes_urls;                       /* in place of --server */
+    bool takes_pairs;                      /* from its last operand on; they count as --metadata */
     bool streams;                          /* with --json it prints many documents, so an error may follow them */
     const char *option_help[OPTION_COUNT]; /* in place of the option's usual words */
 };
@@ -29,6 +30,7 @@ struct invocation {
     const char *first_word;             /* of a command with two, until the second comes */
     const char *operands[OPERANDS_MAX]; /* NULL if absent */
     size_t operand_count;
+    uint64_t given;                 /* the options that the command line has */
     const char *text[OPTION_COUNT]; /* NULL if absent; "" for an option that takes nothing */
     int64_t number[OPTION_COUNT];   /* durations in milliseconds */
     struct buf pairs[OPTION_COUNT]; /* behind ctl_pairs; owns the names */
@@ -36,6 +38,9 @@ struct invocation {
 
 /* `commands` ends with {0}. Release `call` whatever the result. */
 enum err ctl_parse(const struct command *commands, int argc, char **argv, struct invocation *call, struct errmsg *why);
+/* As far as the words make sense, for completion. Only the common options get their defaults. */
+void ctl_parse_unfinished(const struct command *commands, int argc, char **argv, struct invocation *call);
+bool ctl_takes_option(const struct command *command, enum option_id id); /* `command` may be NULL */
 void ctl_invocation_release(struct invocation *call);
 struct pairs ctl_pairs(const struct invocation *call, enum option_id id); /* of an option that is repeated */
 

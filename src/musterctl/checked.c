@@ -122,3 +122,29 @@ enum err ctl_fetch_served(struct checked_server *checked, const struct key *key,
         return rc;
     return (checked->is_muster ? look_up : search_listing)(&checked->server, key, served, why);
 }
+
+static bool listing_has_none_up(struct servers *servers, const char *app)
+{
+    struct ctl_listing listing = {0};
+    struct errmsg ignored;
+    bool none = ctl_listing_fetch(&listing, servers, &ignored) == ERR_OK;
+    const struct served *each;
+    for (size_t i = 0; none && (each = ctl_listing_at(&listing, i)) != NULL; i++)
+        none = each->status != STATUS_UP || strcmp(each->instance->key->app, app) != 0;
+    ctl_listing_free(&listing);
+    return none;
+}
+
+bool ctl_has_none_up(struct checked_server *checked, const char *app)
+{
+    struct servers one = {.items = &checked->server, .count = 1};
+    if (!checked->is_muster)
+        return listing_has_none_up(&one, app);
+    struct request request = ctl_api_request("instances?status=UP");
+    struct pages pages = {.member = "instances", .limit = 1};
+    struct errmsg ignored;
+    ctl_request_query(&request, "app", app);
+    enum err rc = ctl_read_pages(&one, &request, &pages, &ignored);
+    ctl_request_free(&request);
+    return rc == ERR_OK && pages.count == 0;
+}

@@ -34,3 +34,6 @@ size_t ctl_checked_count(const struct checked_servers *servers, enum server_stat
 /* What the server tells clients of an instance; `served->instance` is NULL if it lists none. The caller releases it. */
 enum err ctl_fetch_served(struct checked_server *checked, const struct key *key, struct served *served,
                           struct errmsg *why);
+
+/* For a server that has been fetched from. False also if it does not answer. */
+bool ctl_has_none_up(struct checked_server *checked, const char *app);

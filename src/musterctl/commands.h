@@ -3,6 +3,8 @@
  * also gives the `kind` of the JSON error, so ERR_IO is only for servers that cannot be reached, and ERR_NOT_FOUND only
  * for something that the user named. */
 #pragma once
+#include <jansson.h>
+
 #include "client.h"
 
 struct ctl {
@@ -15,8 +17,14 @@ struct ctl {
 typedef enum err command_fn(struct ctl *ctl, struct errmsg *why);
 
 command_fn ctl_apps, ctl_instances, ctl_show, ctl_callers, ctl_peers, ctl_tasks, ctl_history, ctl_guard; /* show.c */
-command_fn ctl_watch, ctl_wait;                                                                          /* watch.c */
-command_fn ctl_drain, ctl_restore, ctl_remove;                                                           /* drain.c */
+command_fn ctl_watch;                                                                                    /* watch.c */
+command_fn ctl_wait;                                                                                     /* wait.c */
+command_fn ctl_drain, ctl_restore, ctl_remove, ctl_set_metadata;                                         /* drain.c */
 command_fn ctl_export, ctl_import; /* transfer.c */
 command_fn ctl_announce;           /* announce.c */
 command_fn ctl_compare;            /* compare.c */
+
+/* One long poll, for the command's APP if it has one. Moves `cursor`, of CURSOR_SIZE, on; without one it gets the
+ * present. The caller releases `*reply`. If the node does not know the cursor, `*reply` is NULL and the cursor becomes
+ * "". */
+enum err ctl_poll_changes(struct ctl *ctl, char *cursor, mono_ms wait, json_t **reply, struct errmsg *why);

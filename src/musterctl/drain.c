@@ -1,4 +1,4 @@
-/* drain, restore and remove: one change to an instance, and the wait until every reachable node serves it. */
+/* drain, restore, remove and metadata: one change to an instance, and the wait until every reachable node serves it. */
 #include "commands.h"
 
 #include <stdlib.h>
@@ -11,14 +11,16 @@
 
 struct operation {
     const char *method, *path, *done;
-    bool (*shows)(const struct served *served); /* whose instance is NULL if it is not listed */
-    const char *undone;                         /* said if the node that took the change shows it no longer */
-    const char *still_out;                      /* said, unless NULL, if the instance is OUT_OF_SERVICE afterwards */
+    bool (*shows)(const struct served *served, struct pairs metadata); /* whose instance is NULL if it is not listed */
+    const char *undone;    /* said if the node that took the change shows it no longer */
+    const char *still_out; /* said, unless NULL, if the instance is OUT_OF_SERVICE afterwards */
+    bool warns_of_none_up;
 };
 
 struct confirmation {
     const struct operation *operation;
     struct key *key;
+    struct pairs metadata; /* to set */
     struct deadline deadline;
     struct checked_servers servers;
     const char *status; /* on the first node; NULL if it is not listed */
@@ -29,6 +31,8 @@ static enum err make_change(struct ctl *ctl, const struct confirmation *confirma
     struct request request = {.method = confirmation->operation->method, .expected = {404}};
     ctl_request_instance(&request, confirmation->key->app, confirmation->key->id);
     ctl_request_path(&request, confirmation->operation->path, NULL);
+    for (size_t i = 0; i < confirmation->metadata.count; i++)
+        ctl_request_query(&request, confirmation->metadata.items[i].name, confirmation->metadata.items[i].value);
     enum err rc = ctl_ask(&ctl->servers, &request, why);
     /* A node that has just started takes writes before it knows the instances. */
     for (size_t left = ctl->servers.count - 1; left > 0 && rc == ERR_OK && request.call.status == 404; left--) {
@@ -52,7 +56,8 @@ static enum err check_server(struct confirmation *confirmation, struct checked_s
         checked->state = SERVER_UNREACHABLE;
         rc = ERR_OK;
     } else if (rc == ERR_OK) {
-        checked->state = confirmation->operation->shows(&served) ? SERVER_SERVES : SERVER_BEHIND;
+        checked->state =
+            confirmation->operation->shows(&served, confirmation->metadata) ? SERVER_SERVES : SERVER_BEHIND;
     }
     if (first)
         confirmation->status = served.instance != NULL ? status_name(served.status) : NULL;
@@ -132,6 +137,10 @@ static enum err change_and_confirm(struct ctl *ctl, struct confirmation *confirm
     rc = ctl_checked_open(&confirmation->servers, &ctl->servers, &ctl->login, why);
     if (rc == ERR_OK)
         rc = confirm(confirmation, why);
+    struct checked_server *first = confirmation->servers.items;
+    if (confirmation->operation->warns_of_none_up && first->state == SERVER_SERVES &&
+        ctl_has_none_up(first, confirmation->key->app))
+        ctl_note("warning: with its last UP instance drained, calls to %s have nowhere to go", confirmation->key->app);
     const char *status = confirmation->status, *stuck = confirmation->operation->still_out;
     if (rc == ERR_OK && stuck != NULL && status != NULL && strcmp(status, status_name(STATUS_OUT_OF_SERVICE)) == 0)
         rc = err_set(why, ERR_CONFLICT, "%s", stuck);
@@ -155,7 +164,8 @@ static enum err change_and_confirm(struct ctl *ctl, struct confirmation *confirm
 static enum err run_operation(struct ctl *ctl, const struct operation *operation, struct errmsg *why)
 {
     char *app = text_upper(ctl->call->operands[0]);
-    struct confirmation confirmation = {operation, .key = app != NULL ? key_new(app, ctl->call->operands[1]) : NULL};
+    struct confirmation confirmation = {operation, app != NULL ? key_new(app, ctl->call->operands[1]) : NULL,
+                                        .metadata = ctl_metadata(ctl->call)};
     enum err rc = confirmation.key != NULL ? change_and_confirm(ctl, &confirmation, why) : err_nomem(why);
     ctl_checked_close(&confirmation.servers);
     key_unref(confirmation.key);
@@ -164,27 +174,44 @@ static enum err run_operation(struct ctl *ctl, const struct operation *operation
 }
 
 /* Java stores no override that equals the status. */
-static bool is_drained(const struct served *served)
+static bool is_drained(const struct served *served, struct pairs metadata)
 {
+    (void)metadata;
     return served->instance == NULL || served->override == STATUS_OUT_OF_SERVICE ||
            served->status == STATUS_OUT_OF_SERVICE;
 }
 
-static bool is_restored(const struct served *served)
+static bool is_restored(const struct served *served, struct pairs metadata)
 {
+    (void)metadata;
     return served->instance != NULL && served->override == STATUS_UNKNOWN;
 }
 
-static bool is_removed(const struct served *served)
+static bool is_removed(const struct served *served, struct pairs metadata)
 {
+    (void)metadata;
     return served->instance == NULL;
+}
+
+static bool has_metadata(const struct served *served, struct pairs metadata)
+{
+    bool has = served->instance != NULL;
+    for (size_t i = 0; has && i < metadata.count; i++) {
+        const char *value = pairs_find(served->instance->fields.metadata, metadata.items[i].name);
+        has = value != NULL && strcmp(value, metadata.items[i].value) == 0;
+    }
+    return has;
 }
 
 enum err ctl_drain(struct ctl *ctl, struct errmsg *why)
 {
-    static const struct operation drain = {"PUT", "/status?value=OUT_OF_SERVICE", "Drained", is_drained,
+    static const struct operation drain = {"PUT",
+                                           "/status?value=OUT_OF_SERVICE",
+                                           "Drained",
+                                           is_drained,
                                            .undone =
-                                               "the override has changed again; `musterctl history` tells by whom"};
+                                               "the override has changed again; `musterctl history` tells by whom",
+                                           .warns_of_none_up = true};
     return run_operation(ctl, &drain, why);
 }
 
@@ -195,9 +222,10 @@ enum err ctl_restore(struct ctl *ctl, struct errmsg *why)
         "/status",
         "Restored",
         is_restored,
-        "the instance has changed again; `musterctl history` tells how",
-        "the instance is still OUT_OF_SERVICE: that is on record as its own report, or its group is disabled. "
-        "After `musterctl remove`, a running instance registers again with the status that it really has"};
+        .undone = "the instance has changed again; `musterctl history` tells how",
+        .still_out =
+            "the instance is still OUT_OF_SERVICE: that is on record as its own report, or its group is disabled. "
+            "After `musterctl remove`, a running instance registers again with the status that it really has"};
     return run_operation(ctl, &restore, why);
 }
 
@@ -207,4 +235,12 @@ enum err ctl_remove(struct ctl *ctl, struct errmsg *why)
         "DELETE", "", "Removed", is_removed,
         .undone = "the instance still runs and has registered again; drain it or stop it"};
     return run_operation(ctl, &removal, why);
+}
+
+enum err ctl_set_metadata(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct operation edit = {
+        "PUT", "/metadata", "Changed the metadata of", has_metadata,
+        .undone = "it serves other values: a rule sets them, or the instance has changed again"};
+    return run_operation(ctl, &edit, why);
 }

@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "complete.h"
 #include "muster/base/version.h"
 #include "output.h"
 
 #define EXIT_USAGE 2
+#define EXIT_OFFER_FILES 3 /* only from --complete */
 #define WITH(name) OPTION_BIT(OPTION_##name)
 
 #define CONFIRMED                                                                                                      \
@@ -18,8 +20,8 @@
 static const struct command commands[] = {
     {"apps", "", 0, 0, ctl_apps, "list applications, with their counts by status", .examples = "apps"},
     {"instances", "[APP]", 0, 1, ctl_instances, "list instances",
-     .examples = "instances orders\ninstances --status DOWN --metadata version=2.1",
-     .options = WITH(STATUS) | WITH(ZONE) | WITH(METADATA) | WITH(SEARCH)},
+     .examples = "instances orders\ninstances --status DOWN --metadata version=2.1\ninstances orders --column version",
+     .options = WITH(STATUS) | WITH(ZONE) | WITH(METADATA) | WITH(SEARCH) | WITH(COLUMN)},
     {"show", "APP ID", 2, 2, ctl_show, "describe one instance", .examples = "show orders orders-1"},
     {"callers", "[APP]", 0, 1, ctl_callers, "list who fetches the registry, on all nodes",
      "With APP, only the callers that are sent that application.", .examples = "callers\ncallers orders"},
@@ -44,13 +46,23 @@ static const struct command commands[] = {
     {"remove", "APP ID", 2, 2, ctl_remove, "cancel an instance's registration",
      "One that still runs registers again at its next heartbeat: drain that instead.\n" CONFIRMED,
      "remove orders orders-1", .options = WITH(TIMEOUT)},
+    {"metadata", "APP ID K=V...", 3, SIZE_MAX, ctl_set_metadata, "change an instance's metadata",
+     "Other keys stay. The change lasts until the instance registers again.\n" CONFIRMED,
+     "metadata orders orders-1 weight=5 owner=shop", .options = WITH(TIMEOUT), .takes_pairs = true},
     {"guard", "[release]", 0, 1, ctl_guard, "show the eviction guard, or end its hold",
      "The guard stops eviction while many leases are late at once. Release it when\n"
      "those instances are really gone. Each node has its own.",
      .examples = "guard\nguard release"},
     {"wait", "APP", 1, 1, ctl_wait, "wait until enough instances are UP",
-     "For deploy scripts, in place of sleep. It outlasts a restart of the registry.",
-     "wait orders --up 3 --timeout 2m\nwait orders --up 0", .options = WITH(UP) | WITH(TIMEOUT)},
+     "For deploy scripts, in place of sleep. It outlasts a restart of the registry.\n"
+     "An instance that has missed a heartbeat does not count. With --stable, one\n"
+     "counts once this command has seen it UP and unchanged for that long, which is\n"
+     "added to the default --timeout.",
+     "wait orders --up 3 --timeout 2m\nwait orders --id orders-1 --metadata version=2.1 --stable 10s\nwait orders --up "
+     "0",
+     .options = WITH(ID) | WITH(METADATA) | WITH(UP) | WITH(STABLE) | WITH(TIMEOUT),
+     .option_help =
+         {[OPTION_ID] = "count only this instance", [OPTION_METADATA] = "count only those with this; may be repeated"}},
     {"announce", "", 0, 0, ctl_announce, "register a service that has no Eureka client",
      "Runs until SIGTERM, SIGINT or SIGHUP, and then cancels. Meanwhile it renews the\n"
      "lease, which lasts three intervals, and registers again if the registry forgets\n"
@@ -150,6 +162,8 @@ static void print_error(enum err rc, const struct command *command, const struct
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "--complete") == 0)
+        return ctl_complete(commands, argc - 1, argv + 1) ? EXIT_SUCCESS : EXIT_OFFER_FILES;
     struct invocation call;
     struct errmsg why;
     enum err rc = ctl_parse(commands, argc, argv, &call, &why);

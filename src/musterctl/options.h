@@ -27,11 +27,13 @@ enum option_id {
     OPTION_ZONE,
     OPTION_METADATA,
     OPTION_SEARCH,
+    OPTION_COLUMN,
     OPTION_HEALTH,
     OPTION_HEALTH_INTERVAL,
     OPTION_INTERVAL,
     OPTION_LIMIT,
     OPTION_UP,
+    OPTION_STABLE,
     OPTION_UNTIL_SAFE,
     OPTION_TIMEOUT,
     OPTION_RETRY_FOR,
@@ -44,7 +46,8 @@ enum option_id {
 #define PASSWORD_SOURCES "--password-file or $MUSTER_PASSWORD"
 #define STATUS_NAMES "UP, DOWN, STARTING, OUT_OF_SERVICE or UNKNOWN"
 
-enum option_type { TAKES_NOTHING, TAKES_TEXT, TAKES_FILE, TAKES_NUMBER, TAKES_DURATION, TAKES_PAIR };
+/* An option that takes a pair or a name may be repeated. */
+enum option_type { TAKES_NOTHING, TAKES_TEXT, TAKES_FILE, TAKES_NUMBER, TAKES_DURATION, TAKES_PAIR, TAKES_NAME };
 
 struct option_row {
     const char *name;

@@ -2,12 +2,15 @@
 #include "commands.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "api.h"
 #include "muster/base/text.h"
 #include "muster/registry/status.h"
 #include "table.h"
+
+#define METADATA_COLUMNS_MAX 4
 
 static void cell_address(struct buf *out, const json_t *instance)
 {
@@ -140,15 +143,30 @@ static bool is_status(const char *text)
     return false;
 }
 
-enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
+static const struct column instance_columns[] = {{"APP", "app", .write = ctl_cell_text},
+                                                 {"ID", "id", .write = ctl_cell_text},
+                                                 {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
+                                                 {"ADDRESS", .write = cell_address, .spare = true},
+                                                 {"ZONE", "zone", .write = ctl_cell_text, .spare = true},
+                                                 {"HEARTBEAT", "lease", .write = cell_heartbeat},
+                                                 {0}};
+
+/* A column for each key. Free their titles whatever the result. */
+static enum err add_metadata_columns(struct column *columns, struct pairs keys, struct errmsg *why)
 {
-    static const struct column columns[] = {{"APP", "app", .write = ctl_cell_text},
-                                            {"ID", "id", .write = ctl_cell_text},
-                                            {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
-                                            {"ADDRESS", .write = cell_address, .spare = true},
-                                            {"ZONE", "zone", .write = ctl_cell_text, .spare = true},
-                                            {"HEARTBEAT", "lease", .write = cell_heartbeat},
-                                            {0}};
+    if (keys.count > METADATA_COLUMNS_MAX)
+        return err_set(why, ERR_INVALID, "--column may be given %d times", METADATA_COLUMNS_MAX);
+    for (size_t i = 0; i < keys.count; i++) {
+        columns[i] =
+            (struct column){text_upper(keys.items[i].name), "metadata", keys.items[i].name, .write = ctl_cell_text};
+        if (columns[i].title == NULL)
+            return err_nomem(why);
+    }
+    return ERR_OK;
+}
+
+static enum err print_instances(struct ctl *ctl, const struct column *columns, struct errmsg *why)
+{
     const struct invocation *call = ctl->call;
     if (call->text[OPTION_STATUS] != NULL && !is_status(call->text[OPTION_STATUS]))
         return err_set(why, ERR_INVALID, "--status: '%.40s' is not " STATUS_NAMES, call->text[OPTION_STATUS]);
@@ -161,6 +179,20 @@ enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
     struct printed_list list = {"instances", "no instance matches; `musterctl apps` lists the applications",
                                 .table.columns = columns};
     return print_paged(ctl, &request, &list, why);
+}
+
+enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
+{
+    struct column columns[COUNT_OF(instance_columns) + METADATA_COLUMNS_MAX] = {0};
+    struct column *added = &columns[COUNT_OF(instance_columns) - 1];
+    _Static_assert(COUNT_OF(columns) - 1 <= TABLE_MAX_COLUMNS, "too many columns for a table");
+    memcpy(columns, instance_columns, sizeof instance_columns);
+    enum err rc = add_metadata_columns(added, ctl_pairs(ctl->call, OPTION_COLUMN), why);
+    if (rc == ERR_OK)
+        rc = print_instances(ctl, columns, why);
+    for (; added->title != NULL; added++)
+        free((char *)added->title);
+    return rc;
 }
 
 static void cell_author(struct buf *out, const json_t *event)

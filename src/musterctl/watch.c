@@ -1,4 +1,4 @@
-/* watch and wait: the commands that follow a node's changes, through outages and fail-overs. */
+/* watch: prints a node's changes as they happen, through outages and fail-overs. */
 #include "commands.h"
 
 #include <unistd.h>
@@ -10,12 +10,7 @@
 #define POLL_RETRY_PAUSE 250
 #define WATCH_POLL SECONDS(5) /* so a node that has gone silent is left soon */
 
-#define WAIT_POLL SECONDS(1) /* how often the progress line is drawn */
-
-/* One long poll, for the command's APP if it has one. Moves `cursor` on; without one it gets the present. The caller
- * releases `*reply`. If the node does not know the cursor, `*reply` is NULL and the cursor becomes "". */
-static enum err poll_changes(struct ctl *ctl, char cursor[CURSOR_SIZE], mono_ms wait, json_t **reply,
-                             struct errmsg *why)
+enum err ctl_poll_changes(struct ctl *ctl, char *cursor, mono_ms wait, json_t **reply, struct errmsg *why)
 {
     struct request request = {.method = "GET", .routes = ROUTES_MUSTER, .expected = {410}};
     request.call.read_timeout = wait + ctl->login.transport.read_timeout;
@@ -32,8 +27,6 @@ static enum err poll_changes(struct ctl *ctl, char cursor[CURSOR_SIZE], mono_ms 
     ctl_request_free(&request);
     return rc;
 }
-
-/* ---- watch: prints changes as they happen ---- */
 
 struct watch {
     struct ctl *ctl;
@@ -76,7 +69,7 @@ static enum err watch_step(struct watch *watch, struct errmsg *why)
 {
     json_t *reply;
     bool after_gap = *watch->cursor == '\0';
-    enum err rc = poll_changes(watch->ctl, watch->cursor, watch->lost ? 0 : WATCH_POLL, &reply, why);
+    enum err rc = ctl_poll_changes(watch->ctl, watch->cursor, watch->lost ? 0 : WATCH_POLL, &reply, why);
     if (rc == ERR_IO)
         return wait_out_outage(watch, why);
     if (reply != NULL && watch->lost && !after_gap)
@@ -101,7 +94,7 @@ enum err ctl_watch(struct ctl *ctl, struct errmsg *why)
         {0}};
     struct watch watch = {.ctl = ctl, .table.columns = columns};
     json_t *reply;
-    enum err rc = poll_changes(ctl, watch.cursor, 0, &reply, why);
+    enum err rc = ctl_poll_changes(ctl, watch.cursor, 0, &reply, why);
     json_decref(reply);
     if (rc == ERR_OK)
         ctl_note("watching %s", ctl_current(&ctl->servers)->url);
@@ -113,102 +106,4 @@ enum err ctl_watch(struct ctl *ctl, struct errmsg *why)
         rc = watch_step(&watch, why);
     ctl_table_free(&watch.table);
     return rc;
-}
-
-/* ---- wait: counts instances after each change, until enough are UP ---- */
-
-struct wait {
-    struct ctl *ctl;
-    struct deadline deadline;
-    size_t wanted, up, listed;
-    char cursor[CURSOR_SIZE]; /* of the count; "" when it is time to count again */
-    struct errmsg state;      /* the last that was shown */
-};
-
-static void count_instance(void *ctx, const json_t *instance)
-{
-    ((struct wait *)ctx)->up += strcmp(ctl_text_of(instance, "status"), "UP") == 0;
-}
-
-static enum err count_instances(struct wait *wait, struct errmsg *why)
-{
-    struct request request = ctl_api_request("instances");
-    struct pages pages = {.member = "instances", .visit = count_instance, .ctx = wait};
-    ctl_request_query(&request, "app", wait->ctl->call->operands[0]);
-    wait->up = 0;
-    enum err rc = ctl_read_pages(&wait->ctl->servers, &request, &pages, why);
-    wait->listed = pages.count;
-    text_copy(wait->cursor, CURSOR_SIZE, rc == ERR_OK ? pages.cursor : "");
-    ctl_request_free(&request);
-    return rc;
-}
-
-static bool is_met(const struct wait *wait)
-{
-    return wait->wanted == 0 ? wait->up == 0 : wait->up >= wait->wanted;
-}
-
-static void describe_count(const struct wait *wait, struct errmsg *state)
-{
-    err_write(state, "'%.200s' has %zu UP of %zu registered", wait->ctl->call->operands[0], wait->up, wait->listed);
-}
-
-/* A log has no progress line, so it gets each new state once. */
-static void show_state(struct wait *wait, const struct errmsg *state)
-{
-    if (!ctl_shows_progress() && strcmp(state->text, wait->state.text) != 0)
-        ctl_note("waiting for %zu UP: %s", wait->wanted, state->text);
-    wait->state = *state;
-    ctl_deadline_show(&wait->deadline, state->text);
-}
-
-/* Returns when the count may be stale, or the time is up. A failure here shows again in the count. */
-static void await_change(struct wait *wait)
-{
-    bool quiet = true;
-    for (mono_ms left; quiet && (left = ctl_deadline_left(&wait->deadline, WAIT_POLL)) > 0;) {
-        json_t *reply;
-        struct errmsg ignored;
-        ctl_deadline_show(&wait->deadline, wait->state.text);
-        if (poll_changes(wait->ctl, wait->cursor, left, &reply, &ignored) != ERR_OK || reply == NULL)
-            ctl_deadline_pause(&wait->deadline, POLL_RETRY_PAUSE);
-        quiet = reply != NULL && json_array_size(json_object_get(reply, "events")) == 0;
-        json_decref(reply);
-    }
-}
-
-static enum err wait_until_met(struct wait *wait, struct errmsg *why)
-{
-    for (;;) {
-        enum err rc = count_instances(wait, why);
-        if (rc == ERR_OK)
-            describe_count(wait, why);
-        if (rc == ERR_OK ? is_met(wait) : rc != ERR_IO)
-            return rc;
-        if (ctl_deadline_left(&wait->deadline, 1) == 0)
-            return err_set(why, rc == ERR_IO ? rc : ERR_TIMEOUT, "waited %s for %zu UP, but %s",
-                           ctl_duration(wait->deadline.limit).text, wait->wanted, why->text);
-        show_state(wait, why);
-        if (rc == ERR_OK)
-            await_change(wait);
-        else
-            ctl_deadline_pause(&wait->deadline, POLL_RETRY_PAUSE);
-    }
-}
-
-enum err ctl_wait(struct ctl *ctl, struct errmsg *why)
-{
-    const struct invocation *call = ctl->call;
-    struct wait wait = {ctl, ctl_deadline_after(call->number[OPTION_TIMEOUT]),
-                        .wanted = (size_t)call->number[OPTION_UP]};
-    enum err rc = wait_until_met(&wait, why);
-    if (rc != ERR_OK)
-        return rc;
-    if (ctl->json)
-        return ctl_print_json(json_pack("{ss sI sI}", "app", call->operands[0], "up", (json_int_t)wait.up, "instances",
-                                        (json_int_t)wait.listed),
-                              why);
-    describe_count(&wait, &wait.state);
-    ctl_say("%s.", wait.state.text);
-    return ERR_OK;
 }

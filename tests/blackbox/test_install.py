@@ -29,6 +29,8 @@ def test_an_installation_works_where_it_was_put_and_leaves_only_its_configuratio
         "share/man/man1/musterctl.1",
         "share/man/man8/musterd.8",
         "share/bash-completion/completions/musterctl",
+        "share/zsh/site-functions/_musterctl",
+        "share/fish/vendor_completions.d/musterctl.fish",
         "share/muster/alerts.yml",
         "share/muster/spring-live.properties",
     }

@@ -8,7 +8,7 @@ from harness import instance
 from harness.musterctl import Musterctl, Page, vacant_url
 
 ASKING = ["apps", "instances", "show a b", "callers", "peers", "tasks", "history", "watch", "drain a b", "restore a b"]
-ASKING += ["remove a b", "guard", "guard release", "wait a --timeout 0", "export"]
+ASKING += ["remove a b", "metadata a b k=v", "guard", "guard release", "wait a --timeout 0", "export"]
 
 
 def kind_of(ctl, *arguments, status=1, **options):

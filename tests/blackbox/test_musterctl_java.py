@@ -85,3 +85,11 @@ def test_commands_that_need_muster_say_so_or_pass_java_over(lab, node, java):
     mixed = Musterctl(lab, java, node)
     assert mixed.json("show", "billing", "billing-1")["status"] == "UP"
     assert Musterctl(lab, java)("remove", "billing", "billing-1") == "Removed billing-1 of BILLING on 1 of 1 node.\n"
+
+
+def test_metadata_is_changed_and_the_last_drain_warned_of(lab, java):
+    ctl, only = Musterctl(lab, java), instance("SEARCH", "s1")
+    java.client.register(only).expect(204)
+    ctl("metadata", "search", "s1", "version=2.4")
+    assert java.client.instances()["s1"]["metadata"]["version"] == "2.4"
+    assert "last UP instance" in ctl.run("drain", "search", "s1").stderr
