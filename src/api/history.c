@@ -10,25 +10,37 @@
 #define EVENTS_LIMIT 100
 #define EVENTS_MAX_LIMIT 1000
 
-static json_t *describe(const struct history_event *event)
+static json_t *describe(const struct history_item *item)
 {
-    return json_pack("{sI ss ss ss ss ss so so ss so}", "time", (json_int_t)event->time, "type",
-                     history_type_name(event->type), "app", event->app, "id", event->id, "status",
-                     status_name(event->status), "origin", history_origin_name(event->origin), "address",
-                     json_text_or_null(event->address), "user", json_text_or_null(event->user), "cause",
-                     history_cause_name(event->cause), "lastHeartbeat", json_time_or_null(event->last_heartbeat));
+    static const char *const names[HISTORY_TEXTS] = {
+        [HISTORY_APP] = "app",       [HISTORY_ID] = "id",         [HISTORY_ADDRESS] = "address",
+        [HISTORY_USER] = "user",     [HISTORY_TYPE] = "type",     [HISTORY_CAUSE] = "cause",
+        [HISTORY_STATUS] = "status", [HISTORY_ORIGIN] = "origin", [HISTORY_HOST] = "host",
+        [HISTORY_IP] = "ip",         [HISTORY_AUTHOR] = "author", [HISTORY_AUTHOR_ADDRESS] = "authorAddress",
+        [HISTORY_NODE] = "node",     [HISTORY_REASON] = "reason", [HISTORY_RULE] = "rule"};
+    struct history_event event = history_item_event(item);
+    json_t *object =
+        json_pack("{sI so so}", "time", (json_int_t)event.time, "requested", json_time_or_null(event.requested_at),
+                  "lastHeartbeat", json_time_or_null(event.last_heartbeat));
+    for (size_t i = 0; i < HISTORY_TEXTS; i++) {
+        if (json_object_set_new(object, names[i], json_text_or_null(event.text[i])) != 0) {
+            json_decref(object);
+            return NULL;
+        }
+    }
+    return object;
 }
 
 /* One event more than the page takes shows whether another page follows. */
 static json_t *find_page(struct history *history, struct history_query query, size_t limit)
 {
-    struct history_event *events[EVENTS_MAX_LIMIT + 1];
-    size_t count = history_search(history, query, events, limit + 1);
+    struct history_item *items[EVENTS_MAX_LIMIT + 1];
+    size_t count = history_search(history, query, items, limit + 1);
     json_t *list = json_array();
     for (size_t i = 0; i < count && i < limit; i++)
-        json_list_add(&list, describe(events[i]));
-    json_t *next = count > limit ? json_sprintf("%" PRIu64, events[limit - 1]->number) : json_null();
-    history_events_release(events, count);
+        json_list_add(&list, describe(items[i]));
+    json_t *next = count > limit ? json_sprintf("%" PRIu64, history_item_event(items[limit - 1]).number) : json_null();
+    history_items_release(items, count);
     return json_pack("{so so}", "events", list, "next", next);
 }
 
@@ -48,10 +60,14 @@ static bool read_after(struct http_request *request, uint64_t *before)
 static void list_events(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
-    struct history_query query = {.id = query_text(request, "id")};
+    struct history_query query = {.id = query_text(request, "id"),
+                                  .host = query_text(request, "host"),
+                                  .address = query_text(request, "address"),
+                                  .user = query_text(request, "user")};
     size_t limit = EVENTS_LIMIT;
     char *app;
     if (!query_limit(request, EVENTS_MAX_LIMIT, &limit) || !read_after(request, &query.before) ||
+        !query_time(request, "since", &query.since) || !query_time(request, "until", &query.until) ||
         !query_upper(request, "app", &app))
         return;
     query.app = app;
@@ -61,7 +77,8 @@ static void list_events(struct http_request *request, void *ctx)
 
 void api_history(struct http_request *request, void *ctx)
 {
-    static const char *const known[] = {"app", "id", "limit", "after", NULL};
+    static const char *const known[] = {"app",   "id",    "host",  "address", "user",
+                                        "since", "until", "limit", "after",   NULL};
     (void)ctx;
     if (query_check(request, known))
         http_defer(request, HTTP_POOL_READ, list_events);

@@ -4,6 +4,7 @@
 
 #include "handlers.h"
 #include "muster/base/duration.h"
+#include "muster/base/timestamp.h"
 #include "muster/wire/peer_message.h"
 
 static bool is_prefix(const char *known)
@@ -80,6 +81,15 @@ bool query_duration(struct http_request *request, const char *name, mono_ms max,
         return true;
     http_reply_error(request, 400, "%s: must be a duration such as 500ms or 30s, and at most %lldm", name,
                      (long long)(max / MINUTES(1)));
+    return false;
+}
+
+bool query_time(struct http_request *request, const char *name, wall_ms *time)
+{
+    const char *text = query_text(request, name);
+    if (text == NULL || timestamp_from_text(text, clock_now().wall, time))
+        return true;
+    http_reply_error(request, 400, "%s: must be " TIMESTAMP_FORMS, name);
     return false;
 }
 

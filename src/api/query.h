@@ -16,9 +16,10 @@ const char *query_text(const struct http_request *request, const char *name);
 /* In upper case, for the caller to free; NULL if it is absent. */
 bool query_upper(struct http_request *request, const char *name, char **text);
 
-/* These two leave the value alone if the parameter is absent. */
+/* These leave the value alone if the parameter is absent. */
 bool query_limit(struct http_request *request, size_t max, size_t *limit);
 bool query_duration(struct http_request *request, const char *name, mono_ms max, mono_ms *duration);
+bool query_time(struct http_request *request, const char *name, wall_ms *time); /* as timestamp_from_text reads it */
 
 /* A cursor is a sequence of this process's change log, with the node's id. */
 void cursor_add(struct buf *out, uint64_t node, uint64_t sequence);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "directory.h"
+#include "events.h"
 #include "muster/base/text.h"
 
 #define APPLICATION_ID 0x4d757374 /* "Must" */
@@ -22,9 +23,22 @@ static const char *const migrations[] = {
     "CREATE TABLE history (number INTEGER PRIMARY KEY, time INTEGER NOT NULL, last_heartbeat INTEGER NOT NULL,"
     " app TEXT NOT NULL, id TEXT NOT NULL, address TEXT NOT NULL, user TEXT NOT NULL, type TEXT NOT NULL,"
     " cause TEXT NOT NULL, status TEXT NOT NULL, origin TEXT NOT NULL);",
+
+    "ALTER TABLE history ADD COLUMN host TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN ip TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN author TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN author_address TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN node TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN reason TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN rule TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE history ADD COLUMN requested_at INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE records ADD COLUMN attributions BLOB NOT NULL DEFAULT x'';",
 };
 
 #define FORMAT_VERSION ((int64_t)COUNT_OF(migrations))
+
+/* The column of the history from which its texts follow, in the order of `enum history_text`. */
+#define FIRST_EVENT_TEXT 3
 
 enum statement {
     BEGIN,
@@ -45,12 +59,12 @@ static const char *const statement_texts[STATEMENTS] = {
     [COMMIT] = "COMMIT",
     [PUT_TIMES] = "UPDATE node SET written_at = ?1, served_at = iif(?3, ?2, served_at)",
     [GET_ROWS] = "SELECT rowid, * FROM records WHERE rowid >= ?1 ORDER BY rowid",
-    [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)"
+    [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, x'')"
                  " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5"),
     [DROP_ROW] = "DELETE FROM records WHERE app = ?1 AND id = ?2",
     [DROP_ROWS] = "DELETE FROM records WHERE saved_at >= ?1",
     [GET_EVENTS] = "SELECT * FROM history WHERE number >= ?1 ORDER BY number",
-    [PUT_EVENT] = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [PUT_EVENT] = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [DROP_EVENTS] = "DELETE FROM history WHERE number < ?1",
 };
 
@@ -304,15 +318,22 @@ static bool is_text(const char *text)
     return text_is_utf8(text, strlen(text));
 }
 
+/* The columns that an earlier version lacks read as empty. */
 static bool read_event(sqlite3_stmt *row, struct history_event *event)
 {
     event->number = (uint64_t)sqlite3_column_int64(row, 0);
     event->time = sqlite3_column_int64(row, 1);
     event->last_heartbeat = sqlite3_column_int64(row, 2);
-    return is_text(event->app = column_text(row, 3)) && is_text(event->id = column_text(row, 4)) &&
-           is_text(event->address = column_text(row, 5)) && is_text(event->user = column_text(row, 6)) &&
-           history_parse_names(event, column_text(row, 7), column_text(row, 8), column_text(row, 10)) &&
-           status_parse(column_text(row, 9), &event->status) && event->number > 0 && event->number < INT64_MAX / 2;
+    event->requested_at = sqlite3_column_int64(row, FIRST_EVENT_TEXT + HISTORY_TEXTS);
+    for (int i = 0; i < HISTORY_TEXTS; i++)
+        if (!is_text(event->text[i] = column_text(row, FIRST_EVENT_TEXT + i)))
+            return false;
+    /* Version 2 named only the sender. */
+    if (strcmp(event->text[HISTORY_ORIGIN], history_origin_name(ORIGIN_CLIENT)) == 0) {
+        event->text[HISTORY_AUTHOR] = event->text[HISTORY_USER];
+        event->text[HISTORY_AUTHOR_ADDRESS] = event->text[HISTORY_ADDRESS];
+    }
+    return event_has_known_words(event) && event->number > 0 && event->number < INT64_MAX / 2;
 }
 
 static bool take_event(sqlite3_stmt *row, const struct database_reader *reader)
@@ -408,11 +429,13 @@ void database_drop_rows_since(struct database *database, wall_ms saved_at)
 
 void database_put_event(struct database *database, const struct history_event *event)
 {
-    run(database, PUT_EVENT,
-        VALUES({.number = (int64_t)event->number}, {.number = event->time}, {.number = event->last_heartbeat},
-               {.text = event->app}, {.text = event->id}, {.text = event->address}, {.text = event->user},
-               {.text = history_type_name(event->type)}, {.text = history_cause_name(event->cause)},
-               {.text = status_name(event->status)}, {.text = history_origin_name(event->origin)}));
+    struct sql_value values[] = {{.number = (int64_t)event->number},
+                                 {.number = event->time},
+                                 {.number = event->last_heartbeat},
+                                 [FIRST_EVENT_TEXT + HISTORY_TEXTS] = {.number = event->requested_at}};
+    for (size_t i = 0; i < HISTORY_TEXTS; i++)
+        values[FIRST_EVENT_TEXT + i].text = event->text[i];
+    run(database, PUT_EVENT, values, COUNT_OF(values));
 }
 
 void database_drop_events_before(struct database *database, uint64_t number)

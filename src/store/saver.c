@@ -60,13 +60,14 @@ static void save_history(struct saver *saver, bool trim)
         saver->first_event = span.first;
     }
     for (size_t count = 1; count > 0 && saver->last_event + 1 < span.end;) {
-        struct history_event *events[64];
-        count = history_read(history, saver->last_event, events, COUNT_OF(events));
+        struct history_item *items[64];
+        count = history_read(history, saver->last_event, items, COUNT_OF(items));
         for (size_t i = 0; i < count; i++) {
-            database_put_event(saver->database, events[i]);
-            saver->last_event = events[i]->number;
+            struct history_event event = history_item_event(items[i]);
+            database_put_event(saver->database, &event);
+            saver->last_event = event.number;
         }
-        history_events_release(events, count);
+        history_items_release(items, count);
     }
 }
 

@@ -374,6 +374,16 @@ void store_notice_opening(struct store *store, bool copied)
     pthread_mutex_unlock(&store->lock);
 }
 
+void store_notice_event(struct store *store)
+{
+    if (store == NULL)
+        return;
+    pthread_mutex_lock(&store->lock);
+    store->periodic_at = INT64_MIN;
+    pthread_cond_signal(&store->work);
+    pthread_mutex_unlock(&store->lock);
+}
+
 bool store_delays_writes(const struct store *store)
 {
     return store != NULL && store->health != FAILING;

@@ -53,8 +53,20 @@ def test_each_change_is_told_with_its_author_and_cause(lab):
         ("registered", "registration", "UP"),
     ]
     common = {"app": "ORDERS", "id": 'ö"1', "origin": "client", "address": "127.0.0.1", "user": "deploy"}
+    common |= {"host": "127.0.0.1", "ip": "127.0.0.1", "author": "deploy", "authorAddress": "127.0.0.1"}
     for event in told:
-        assert event.keys() == {*common, "time", "type", "cause", "status", "lastHeartbeat"}
+        assert event.keys() == {
+            *common,
+            "time",
+            "type",
+            "cause",
+            "status",
+            "lastHeartbeat",
+            "node",
+            "reason",
+            "requested",
+            "rule",
+        }
         assert common.items() <= event.items()
         assert before <= event["lastHeartbeat"] <= event["time"] <= time.time() * 1000
 
@@ -102,6 +114,25 @@ def test_filters_and_pages(client):
 
     for query in ("limit=0", "limit=1001", "limit=ten", "after=x", "after=-1", "name=a", "id=a&id=b"):
         assert client.get(f"/muster/v1/history?{query}").expect(400).json()["error"].startswith(query.split("=")[0])
+
+
+def test_an_instance_that_has_gone_is_found_by_host_address_user_and_time(lab):
+    users = [f"--muster.users.{name}.{each}" for name in ("ann", "bob") for each in ("role=write", "password=word")]
+    node = lab.node(*users, login=("deploy", "made-up-word"))
+    ann, bob = (node.client.using(login=(name, "word")) for name in ("ann", "bob"))
+    gone = instance("ORDERS", "gone", hostName="Web-7.example.test", ipAddr="192.0.2.7")
+    ann.register(gone).expect(204)
+    between = events(ann)[0]["time"] + 1
+    eventually(lambda: time.time() * 1000 > between + 1)
+    register(bob, "other")
+    bob.cancel(gone).expect(200)
+
+    assert ids(ann, host="web-7.EXAMPLE.test") == ids(ann, address="192.0.2.7", limit=1) == ["gone", "gone"]
+    assert ids(ann, host="web-7") == ids(ann, address="192.0.2") == ids(ann, until="1h") == []
+    assert ids(ann, address="127.0.0.1") == ids(ann, since="1h") == ["gone", "other", "gone"]
+    assert ids(ann, user="bob") == ids(ann, since=between) == ["gone", "other"]
+    assert ids(ann, user="ann") == ids(ann, until=between, since="2001-01-01T00:00Z") == ["gone"]
+    assert ann.get("/muster/v1/history?since=60").expect(400).json()["error"].startswith("since: must be a time")
 
 
 @pytest.mark.parametrize(("size", "kept"), [(0, []), (3, ["e", "d", "c"])])

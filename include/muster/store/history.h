@@ -6,27 +6,48 @@
 /* Where names are so long that events average more than this, fewer are kept. */
 #define HISTORY_BYTES_PER_EVENT 512
 
-/* Immutable; threads share it by counting references. */
-struct history_event {
-    uint64_t number; /* counts from 1, with no gaps */
-    wall_ms time, last_heartbeat;
-    const char *app, *id;
-    const char *address, *user; /* "" when unknown */
-    enum change_type type;      /* never CHANGE_UNLISTED */
-    enum change_cause cause;
-    enum status status;
-    enum origin origin;
-    atomic_uint refs;
-    uint32_t size;
+/* In the order of the state directory's columns. */
+enum history_text {
+    HISTORY_APP, /* none for a rule or the guard */
+    HISTORY_ID,
+    HISTORY_ADDRESS, /* who sent the request to this node: the author, or a peer */
+    HISTORY_USER,
+    HISTORY_TYPE,
+    HISTORY_CAUSE,
+    HISTORY_STATUS,
+    HISTORY_ORIGIN,
+    HISTORY_HOST, /* of the instance */
+    HISTORY_IP,
+    HISTORY_AUTHOR, /* who asked for the change, from where, at which node, and why */
+    HISTORY_AUTHOR_ADDRESS,
+    HISTORY_NODE,
+    HISTORY_REASON,
+    HISTORY_RULE,
+    HISTORY_TEXTS
 };
 
-void history_events_release(struct history_event **events, size_t count);
+/* A plain value that borrows its texts, which are in the API's words. */
+struct history_event {
+    uint64_t number;      /* counts from 1, with no gaps */
+    wall_ms time;         /* when this node learnt of it */
+    wall_ms requested_at; /* when the author asked, by that node's clock; or 0 */
+    wall_ms last_heartbeat;
+    const char *text[HISTORY_TEXTS]; /* "" when unknown; NULL too, in one that is handed in */
+};
+
+/* An event as it is kept. Immutable; threads share it by counting references. */
+struct history_item;
+
+struct history_event history_item_event(const struct history_item *item);
+void history_items_release(struct history_item **items, size_t count);
 
 /* As the API spells them. */
+#define HISTORY_TYPE_RULE "rule"
+#define HISTORY_TYPE_GUARD "guard"
+#define HISTORY_CAUSE_RELEASE "release"
 const char *history_type_name(enum change_type type);
 const char *history_cause_name(enum change_cause cause);
 const char *history_origin_name(enum origin origin);
-bool history_parse_names(struct history_event *event, const char *type, const char *cause, const char *origin);
 
 struct history;
 
@@ -34,18 +55,26 @@ struct history;
 struct history *history_new(struct registry *registry, size_t capacity);
 void history_free(struct history *history); /* accepts NULL */
 
+/* Adds an event that is no change to the registry. Its number is ignored. */
+void history_add(struct history *history, const struct history_event *event);
+
+/* A text that is NULL, or a time that is 0, matches any. */
 struct history_query {
-    const char *app, *id; /* NULL: any */
+    const char *app, *id;
     uint64_t before;      /* only events with a lower number */
+    const char *host;     /* in any letter case */
+    const char *address;  /* the instance's or the author's */
+    const char *user;     /* the author */
+    wall_ms since, until; /* of the request, if that is known; without `until` itself */
 };
 
-/* Gives up to `max` events, newest first, for the caller to release. */
-size_t history_search(struct history *history, struct history_query query, struct history_event **events, size_t max);
+/* Gives up to `max` items, newest first, for the caller to release. */
+size_t history_search(struct history *history, struct history_query query, struct history_item **items, size_t max);
 
 /* ---- For the store ---- */
 
-/* Gives up to `max` events with a number above `after`, oldest first, for the caller to release. */
-size_t history_read(struct history *history, uint64_t after, struct history_event **events, size_t max);
+/* Gives up to `max` items with a number above `after`, oldest first, for the caller to release. */
+size_t history_read(struct history *history, uint64_t after, struct history_item **items, size_t max);
 
 /* The numbers that are kept, without `end`. They cover every change made before the call. */
 struct history_span {
