@@ -2,15 +2,8 @@
 
 #include "muster/api/api.h"
 #include "muster/base/text.h"
+#include "muster/catalog/endpoint.h"
 #include "muster/store/history.h"
-
-const char *instance_zone(const struct instance *instance)
-{
-    const char *zone = pairs_find(instance->fields.metadata, "zone");
-    if (text_is_empty(zone))
-        zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
-    return text_is_empty(zone) ? NULL : zone;
-}
 
 static void add_name(struct buf *out, const char *name)
 {

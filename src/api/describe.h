@@ -4,8 +4,5 @@
 #include "muster/base/buf.h"
 #include "muster/registry/registry.h"
 
-/* The metadata's `zone`, else Amazon's availability zone, else NULL. */
-const char *instance_zone(const struct instance *instance);
-
 void describe_instance(struct buf *out, const struct served *served, struct lease lease);
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "describe.h"
+#include "muster/catalog/endpoint.h"
 #include "query.h"
 
 #define INSTANCES_LIMIT 100

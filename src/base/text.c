@@ -41,6 +41,12 @@ char *text_upper(const char *text)
     return upper;
 }
 
+char *text_lower(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    return (char *)u8_tolower((const uint8_t *)text, size, NULL, NULL, NULL, &size);
+}
+
 bool text_to_int(const char *text, int64_t *value)
 {
     if (!isdigit((unsigned char)text[*text == '-' || *text == '+']))

@@ -17,6 +17,7 @@ void text_copy(char *out, size_t size, const char *text);
 /* Upper case by Unicode's rules, as Java gives application names. `text` is valid UTF-8. The caller frees the result;
  * NULL means out of memory. */
 char *text_upper(const char *text);
+char *text_lower(const char *text); /* likewise */
 
 /* Decimal digits with an optional sign and nothing else, within 64 bits. */
 bool text_to_int(const char *text, int64_t *value);

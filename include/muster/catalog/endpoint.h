@@ -1,0 +1,20 @@
+/* endpoint.h: where a proxy reaches an instance, as DNS, Consul and Envoy all give it. No state. */
+#pragma once
+#include <stdint.h>
+
+#include "muster/base/address.h"
+#include "muster/registry/served.h"
+
+struct endpoint {
+    bool has_address;        /* false if `ipAddr` is a name, or an address that stands for no host, such as 0.0.0.0 */
+    struct in6_addr address; /* address_format prints it */
+    uint16_t port;           /* the plain one if it is enabled, else the secure one if that is, else 0 */
+    bool secure;             /* it is the secure one */
+    uint16_t weight;         /* the metadata's, at most 65535; 1 unless that is a whole number above 0, as in Spring */
+    const char *zone;        /* as instance_zone; borrowed from the instance */
+};
+
+struct endpoint endpoint_of(const struct served *served);
+
+/* The metadata's `zone`, else Amazon's availability zone, else NULL. */
+const char *instance_zone(const struct instance *instance);

@@ -1,0 +1,44 @@
+#include "muster/catalog/endpoint.h"
+
+#include <sys/param.h>
+
+#include "muster/base/text.h"
+
+const char *instance_zone(const struct instance *instance)
+{
+    const char *zone = pairs_find(instance->fields.metadata, "zone");
+    if (text_is_empty(zone))
+        zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
+    return text_is_empty(zone) ? NULL : zone;
+}
+
+/* A proxy that dials 0.0.0.0 or :: reaches its own host. */
+static bool is_unspecified(const struct in6_addr *address)
+{
+    return IN6_IS_ADDR_UNSPECIFIED(address) || (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr32[3] == INADDR_ANY);
+}
+
+static uint16_t usable_port(struct port port)
+{
+    return port.enabled && port.number > 0 && port.number <= UINT16_MAX ? (uint16_t)port.number : 0;
+}
+
+static uint16_t weight_of(const struct instance *instance)
+{
+    const char *text = pairs_find(instance->fields.metadata, "weight");
+    int64_t weight;
+    return text != NULL && text_to_int(text, &weight) && weight > 0 ? (uint16_t)MIN(weight, UINT16_MAX) : 1;
+}
+
+struct endpoint endpoint_of(const struct served *served)
+{
+    const struct instance *instance = served->instance;
+    uint16_t plain = usable_port(instance->fields.port), secure = usable_port(instance->fields.secure_port);
+    struct endpoint endpoint = {.port = plain != 0 ? plain : secure,
+                                .secure = plain == 0 && secure != 0,
+                                .weight = weight_of(instance),
+                                .zone = instance_zone(instance)};
+    endpoint.has_address = address_parse(instance->fields.text[INSTANCE_IP_ADDRESS], &endpoint.address) &&
+                           !is_unspecified(&endpoint.address);
+    return endpoint;
+}
