@@ -10,7 +10,9 @@
 #include "mask.h"
 #include "muster/base/address.h"
 #include "muster/base/text.h"
+#include "names.h"
 #include "placeholders.h"
+#include "values.h"
 
 #define HASH_LENGTH_MIN 32
 
@@ -186,15 +188,36 @@ static void url_logins_review(struct config_load *load, enum row_id id)
                          "users in code, set spring.security.user.name and .password");
 }
 
+/* Spring Security asks for a login even if its keys are misspelt or misplaced: it makes up a password. */
+static bool hints_at_login(struct config_load *load, struct property *property)
+{
+    /* A variable's name has no dots, and may be another program's. */
+    static const char *const patterns[] = {"spring.security.*",   "*security.user.*",       "security.basic.*",
+                                           "springsecurityuser*", "springsecuritypassword", "*securitybasicenabled",
+                                           "securityuserrole*"};
+    const char *name = name_canonical(load->arena, property->name);
+    for (size_t i = 0; i < COUNT_OF(patterns) && property->row == NULL && !property->implied; i++) {
+        if (fnmatch(patterns[i], name, 0) != 0)
+            continue;
+        const char *text = property_resolve(load, property).text;
+        /* YAML reads an unquoted {word} as a key without a value. */
+        return *text != '\0' ? !value_is_false(load->arena, text) : strstr(name, ".password.") != NULL;
+    }
+    return false;
+}
+
 /* Signs that the Java server asked for a login. */
 static void open_node_review(struct config_load *load)
 {
-    static const char *const keys[] = {"security.basic.enabled", "spring.security.user.roles", "security.user.role"};
-    for (size_t i = 0; i < COUNT_OF(keys) && !sources_switch_off(load, keys[0]); i++) {
-        struct property *property = sources_find_list(load, keys[i]);
-        if (property != NULL && *property_resolve(load, property).text != '\0')
-            load_problem(load, property, "asks for logins, so it needs %s", rows[ROW_admin_password].name);
-    }
+    bool meant_open = sources_switch_off(load, "security.basic.enabled") ||
+                      sources_switch_off(load, "spring.security.basic.enabled") ||
+                      sources_switch_off(load, "spring.security.enabled");
+    for (const struct source *source = load->strongest; source != NULL && !meant_open; source = source->weaker)
+        for (struct property *each = source->properties; each != NULL; each = each->hh.next)
+            if (hints_at_login(load, each) &&
+                (source == load->environment || sources_find_list(load, each->name) == each))
+                load_problem(load, each, "asks for logins, so it needs %s; to run open, remove it",
+                             rows[ROW_admin_password].name);
     url_logins_review(load, ROW_service_urls);
     url_logins_review(load, ROW_my_url);
     url_logins_review(load, ROW_dns_url);
@@ -215,16 +238,47 @@ static void refuse_if_given(struct config_load *load, enum row_id id, const char
         load_problem(load, property, "needs %s", needs);
 }
 
+/* Any of these switches Spring's TLS on, even if it is empty. The authorities may be just for calling peers. */
+static void plain_node_review(struct config_load *load)
+{
+    static const char *const keys[] = {"enabled",        "bundle",
+                                       "certificate",    "certificate-private-key",
+                                       "key-store",      "key-store-password",
+                                       "key-store-type", "key-store-provider",
+                                       "key-alias",      "key-password",
+                                       "protocol",       "enabled-protocols"};
+    struct property *bundle = sources_find(load, "server.ssl.bundle");
+    if (bundle != NULL && *property_resolve(load, bundle).text != '\0')
+        return; /* its verdict refuses it */
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct property *property = sources_find_list(load, arena_printf(load->arena, "server.ssl.%s", keys[i]));
+        if (property != NULL) {
+            load_problem(load, property,
+                         "needs server.ssl.certificate or server.ssl.key-store to name a file; "
+                         "server.ssl.enabled=false serves plain HTTP");
+            return;
+        }
+    }
+}
+
+/* An https URL with the node's own port shows that the nodes served TLS. */
+static void url_schemes_review(struct config_load *load, enum row_id id)
+{
+    const char *pattern = arena_printf(load->arena, "https://*:%d/*", (int)load->settings->port);
+    for (const struct binding *each = load->settings->store->bindings[id]; each != NULL; each = each->next)
+        if (fnmatch(pattern, arena_printf(load->arena, "%s/", each->shown), FNM_CASEFOLD) == 0)
+            load_warning(load, each->property,
+                         "has https and this node's port, but this node serves plain HTTP; if the Java server had TLS "
+                         "in code, set server.ssl.key-store");
+}
+
 static void listener_tls_check(struct config_load *load)
 {
     static const char identity[] = "server.ssl.certificate or server.ssl.key-store";
     const struct settings *settings = load->settings;
     bool asks_clients = strcmp(settings->ssl_client_auth, "none") != 0;
-    if (!settings->serves_tls) {
-        refuse_if_given(load, ROW_ssl_enabled, identity);
-        refuse_if_given(load, ROW_ssl_private_key, identity);
-        refuse_if_given(load, ROW_ssl_key_store_password, identity);
-    }
+    if (!settings->serves_tls)
+        plain_node_review(load);
     if (asks_clients && !settings->serves_tls)
         refuse_if_given(load, ROW_ssl_client_auth, identity);
     else if (asks_clients && settings->ssl_trust_certificate == NULL && settings->ssl_trust_store == NULL)
@@ -249,6 +303,10 @@ static void tls_derive(struct config_load *load)
     if (settings->ssl_enabled && load->arena->failure == ERR_OK) {
         settings->serves_tls = settings->ssl_certificate != NULL || settings->ssl_key_store != NULL;
         listener_tls_check(load);
+    }
+    if (!settings->serves_tls) {
+        url_schemes_review(load, ROW_service_urls);
+        url_schemes_review(load, ROW_my_url);
     }
     if (settings->client_tls_enabled) {
         require_readable(load, ROW_client_key_store, settings->client_key_store);

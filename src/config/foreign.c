@@ -10,6 +10,7 @@
 #define HARMLESS(start, list, why) {FOREIGN_HARMLESS, .prefix = (start), .names = (list), .reason = (why)},
 #define WARNED(start, list, ...) {FOREIGN_WARNED, .prefix = (start), .names = (list), .reason = __VA_ARGS__},
 #define REFUSED(start, list, ...) {FOREIGN_REFUSED, .prefix = (start), .names = (list), .reason = __VA_ARGS__},
+#define REMOTE(start, list, ...) {FOREIGN_REMOTE, .prefix = (start), .names = (list), .reason = __VA_ARGS__},
 #define UNLESS(values) .as_muster = (values)
 #define OFF_WITH(key) .off_switch = (key)
 

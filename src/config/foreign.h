@@ -8,6 +8,7 @@ enum foreign_kind {
     FOREIGN_HARMLESS, /* ignoring it changes nothing for a client, a probe or an operator */
     FOREIGN_WARNED,   /* the Java server would act otherwise */
     FOREIGN_REFUSED,  /* asks for protection: stops the start, unless it is empty or false */
+    FOREIGN_REMOTE,   /* names a source on some server: the same, unless muster.skip-remote-config is set */
 };
 
 struct foreign_keys {

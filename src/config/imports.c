@@ -8,6 +8,7 @@
 
 #include "locations.h"
 #include "muster/base/text.h"
+#include "names.h"
 #include "placeholders.h"
 #include "profiles.h"
 
@@ -294,23 +295,72 @@ static void bootstrap_announce(struct config_load *load, const struct document *
                          each->source->label);
 }
 
-/* --config FILE takes the files of one format. The Java server, given the directory, took them all. */
-static void other_formats_announce(const struct importer *importer)
+static bool may_protect(const char *name)
+{
+    static const char *const prefixes[] = {"spring.security.",       "security.",        "server.ssl.",
+                                           "management.server.ssl.", "spring.profiles.", "spring.config.import",
+                                           "spring.cloud.config."};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (name_after(name, prefixes[i]) != NULL)
+            return true;
+    return false;
+}
+
+/* The first key of the document that could change who gets in, were the document in force; or NULL. */
+static const struct property *protection_find(struct config_load *load, const struct source *document)
+{
+    for (const struct property *each = document->properties; each != NULL; each = each->hh.next) {
+        if (!may_protect(each->name))
+            continue;
+        const struct property *ours = sources_find_list(load, each->name);
+        if (ours == NULL || (ours->source->kind == SOURCE_FILE &&
+                             strcmp(list_join(load->arena, ours->parts), list_join(load->arena, each->parts)) != 0))
+            return each;
+    }
+    return NULL;
+}
+
+static void left_out_file_review(struct config_load *load, const struct location *location)
+{
+    static const char advice[] = "without --config, Muster reads the working directory as Spring does, and "
+                                 "--spring.config.location reads just what it names";
+    const struct source *before = load->newest;
+    const struct property *protection = NULL;
+    if (!location_read(load, location))
+        return;
+    for (struct source *document = before->next; document != NULL && protection == NULL; document = document->next)
+        protection = profiles_admit(load, document) ? protection_find(load, document) : NULL;
+    if (protection != NULL)
+        load_problem(load, protection, "could set a login, TLS or a profile, but --config leaves this file out; %s",
+                     advice);
+    else
+        load_warning(load, NULL, "%s: not read, since --config leaves it out; %s", location->path, advice);
+    for (struct source *document = before->next; document != NULL; document = document->next)
+        HASH_CLEAR(hh, document->properties); /* so that its keys get no verdicts */
+}
+
+/* The Java server had no --config. It took files of every format, and those in config/ too. */
+static void left_out_files_review(struct importer *importer)
 {
     struct config_load *load = importer->load;
-    struct location *flagged = load->config_flag != NULL ? location_from_path(load, load->config_flag) : NULL;
-    if (flagged == NULL || flagged->kind != LOCATION_FILE || flagged->hinted)
+    const struct location *flagged = load->config_flag != NULL ? location_from_path(load, load->config_flag) : NULL;
+    if (flagged == NULL || flagged->hinted)
         return;
-    const char *base = basename(flagged->path), *name = arena_copy(load->arena, base, (size_t)(flagged->format - base));
-    struct location directory = {.kind = LOCATION_DIRECTORY,
-                                 .path = arena_copy(load->arena, flagged->path, (size_t)(base - flagged->path))};
+    const char *base = basename(flagged->path),
+               *directory = arena_copy(load->arena, flagged->path, (size_t)(base - flagged->path));
+    const char *name =
+        flagged->kind == LOCATION_FILE ? arena_copy(load->arena, base, (size_t)(flagged->format - base)) : NULL;
+    struct text_list names = name != NULL ? (struct text_list){1, &name} : importer->roots->names;
+    const char *places = arena_printf(load->arena, DEFAULT_LOCATIONS ";file:%s;file:%sconfig/;file:%sconfig/*/",
+                                      directory, directory, directory);
     struct location *found = NULL;
-    locations_expand(load, &directory, (struct text_list){1, &name}, &found);
-    for (char real[PATH_MAX]; found != NULL; found = found->next)
-        if (realpath(found->path, real) != NULL && !list_has(importer->real_paths, real))
-            load_warning(load, NULL,
-                         "%s: not read, since --config names a file of another format; name the directory to read both",
-                         found->path);
+    locations_expand(load, locations_parse(load, places, NULL), names, &found);
+    for (char real[PATH_MAX]; found != NULL; found = found->next) {
+        if (realpath(found->path, real) == NULL || list_has(importer->real_paths, real))
+            continue;
+        list_add(load->arena, &importer->real_paths, arena_printf(load->arena, "%s", real));
+        left_out_file_review(load, found);
+    }
 }
 
 void imports_load(struct config_load *load)
@@ -328,7 +378,7 @@ void imports_load(struct config_load *load)
         walk_again(&importer);
     if (!load_failed(load)) {
         profiles_verify(load);
-        other_formats_announce(&importer);
+        left_out_files_review(&importer);
     }
     load->files_known = true;
     if (!bootstrap_confirmed)

@@ -57,16 +57,13 @@ static bool location_set_path(struct config_load *load, struct location *locatio
     return false;
 }
 
-/* A config server, Vault, a URL or the like. Spring too starts without an optional one that it cannot reach. */
-static void remote_refuse(struct config_load *load, const struct location *location, const char *text)
+/* A config server, Vault, a URL or the like. Spring reads an optional one too, whenever it answers. */
+static void remote_note(struct config_load *load, const struct location *location, const char *text)
 {
     int len = (int)strcspn(text, ":");
     if (text_starts_with(text, "configserver:") && sources_switch_off(load, "spring.cloud.config.enabled"))
         return;
-    load_note(load, location->optional ? &load->settings->warnings : &load->problems, location->named_by,
-              "Muster cannot import from %.*s; put those settings, any login and TLS among them, in a file or the "
-              "environment",
-              len, text);
+    load_note(load, &load->remotes, location->named_by, "Muster cannot import from %.*s", len, text);
 }
 
 /* There is no class path, so `classpath:` means beside the file that says so. False if there is nothing to read. */
@@ -87,7 +84,7 @@ static bool location_parse(struct config_load *load, struct location *location, 
     if (location->in_class_path) {
         text += strspn(text, "/");
     } else if (text[strcspn(text, ":/")] == ':') {
-        remote_refuse(load, location, text);
+        remote_note(load, location, text);
         return false;
     }
     int beside = *text == '/' ? 0 : (int)(basename(file) - file);

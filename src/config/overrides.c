@@ -94,7 +94,9 @@ static void java_options_read(struct config_load *load, struct source *source)
 {
     for (const char *text = variable_value(load, source->label); text != NULL && *text != '\0';) {
         const char *option = option_take(load->arena, &text);
-        if (text_starts_with(option, "-D"))
+        bool is_argument =
+            source->for_scripts && text_starts_with(option, "--") && option[strcspn(option, ".=")] == '.';
+        if (text_starts_with(option, "-D") || is_argument)
             assignment_read(load, source, option + 2, false);
         else if (*option == '@' || text_starts_with(option, "-XX:VMOptionsFile="))
             load_problem(load, AT_LINE(source, 0),
@@ -198,18 +200,26 @@ static struct source *source_stack(struct config_load *load, enum source_kind ki
     return source;
 }
 
-/* The JVM reads three of the variables of options itself. JAVA_OPTS is what start scripts put on its command line. */
 void overrides_read(struct config_load *load)
 {
-    static const char *const java_options[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "_JAVA_OPTIONS"};
+    /* Weakest first. The usual images and start scripts put those that Java does not read on its command line. */
+    static const struct {
+        const char *name;
+        bool for_scripts;
+    } java_options[] = {
+        {"JAVA_TOOL_OPTIONS", false}, {"JDK_JAVA_OPTIONS", false}, {"JAVA_OPTIONS", true},  {"JVM_OPTS", true},
+        {"JAVA_OPTS", true},          {"JAVA_OPTS_APPEND", true},  {"CATALINA_OPTS", true}, {"_JAVA_OPTIONS", false},
+        {"JAVA_ARGS", true},          {"RUN_ARGS", true}};
     load->environment = source_stack(load, SOURCE_ENVIRONMENT, "environment");
     for (char *const *variable = load->input->env; variable != NULL && *variable != NULL; variable++)
         if (!load_failed(load))
             assignment_read(load, load->environment, *variable, false);
     for (size_t i = 0; i < COUNT_OF(java_options); i++) {
-        struct source *options = source_stack(load, SOURCE_AMBIENT, java_options[i]);
-        if (!load_failed(load))
-            java_options_read(load, options);
+        struct source *options = source_stack(load, SOURCE_AMBIENT, java_options[i].name);
+        if (load_failed(load))
+            return;
+        options->for_scripts = java_options[i].for_scripts;
+        java_options_read(load, options);
     }
     struct source *json = source_stack(load, SOURCE_DIRECT, "SPRING_APPLICATION_JSON");
     struct source *vcap = source_stack(load, SOURCE_AMBIENT, "Cloud Foundry");

@@ -27,6 +27,7 @@ struct source {
     struct source *weaker;       /* among those in force */
     struct source *next;         /* among all of the load, in the order made */
     bool verbatim;               /* its values have no placeholders, unless another value names them */
+    bool for_scripts;            /* a variable of options that Java does not read itself */
     bool consulted;              /* when the profiles were chosen */
     bool skipped;                /* it is for another profile or platform */
 };
@@ -61,6 +62,7 @@ struct config_load {
     bool profiles_known, files_known;
     struct text_list profiles_met; /* those that a file, a condition or a group is for */
     bool ignores_missing;          /* spring.config.on-not-found */
+    struct text_list remotes;      /* a note on each source that is named, but is on some server */
     struct text_list problems;
     struct text_list verdicts; /* on each key, for --check-config */
 };

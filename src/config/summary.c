@@ -37,6 +37,8 @@ static void access_print(struct summary *summary)
         line_print(summary, "only with a client certificate from the trusted authorities");
     if (settings->user_count == 0) {
         line_print(summary, "no login: anyone who can connect may read and change everything");
+        line_print(summary,
+                   "if the Java server answers 401 without a login, set spring.security.user.name and .password");
         return;
     }
     for (const struct user_settings *user = settings->users; user < settings->users + settings->user_count; user++)
@@ -49,6 +51,14 @@ static void access_print(struct summary *summary)
         line_print(summary, "without a login: the role %s", settings->anonymous_role);
 }
 
+static const char *login_remark(const struct settings *settings, const char *url)
+{
+    bool needs_login = settings->user_count > 0 && strcmp(settings->anonymous_role, "peer") != 0 &&
+                       strcmp(settings->anonymous_role, "admin") != 0;
+    return needs_login && strchr(url, '@') == NULL ? " (has no login, so a peer with these settings refuses this node)"
+                                                   : "";
+}
+
 /* The bindings have the URLs with every secret masked, also one that came through a placeholder. */
 static void peers_print(struct summary *summary)
 {
@@ -58,7 +68,7 @@ static void peers_print(struct summary *summary)
         const struct setting_pair *zone = &settings->service_urls.pairs[i];
         struct text_list urls = list_split(summary->arena, pair_binding(settings, ROW_service_urls, zone)->shown, ",");
         for (size_t u = 0; u < urls.count && zone_is_in_use(settings, zone->key); u++)
-            line_print(summary, "%s", urls.items[u]);
+            line_print(summary, "%s%s", urls.items[u], login_remark(settings, urls.items[u]));
     }
     if (settings->use_dns)
         line_print(summary, "those in the TXT records of txt.%s.%s", settings->region, settings->dns_name);
@@ -110,6 +120,10 @@ static void differences_print(struct summary *summary)
         line_print(summary, "see each warning above (%zu)", settings->warnings.count);
     if (row_property(settings, ROW_port) == NULL)
         line_print(summary, "server.port is not set, and Spring's default is 8080");
+    if (settings->address == NULL && settings->listen_address != NULL)
+        line_print(summary, "with no file and no peer, only this machine can connect; server.address changes that");
+    if (settings->skip_remote_config)
+        line_print(summary, "nothing is read from a config server or the like");
     if (settings->lease_multiplier < 2)
         line_print(summary, "a dead instance leaves sooner; muster.lease.multiplier=2 gives Java's timing");
     if (settings->rate_limiter_enabled)

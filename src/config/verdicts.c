@@ -109,7 +109,8 @@ static bool is_group(const char *name)
 static void unknown_judge(struct config_load *load, const struct property *property)
 {
     bool searched = load->settings->warnings.count < UNKNOWN_MAX;
-    const char *nearest = searched ? name_nearest(property->name, !is_ambient(property)) : NULL;
+    bool may_be_misplaced = !is_ambient(property) && !name_equals(last_part(property->name), "enabled");
+    const char *nearest = searched ? name_nearest(property->name, may_be_misplaced) : NULL;
     if (is_ambient(property) && (nearest == NULL || is_for_musterctl(property)))
         return;
     const char *value = is_group(property->name) ? list_join(load->arena, property->parts) : NULL;
@@ -126,6 +127,11 @@ static void unknown_judge(struct config_load *load, const struct property *prope
         load_warning(load, property, "unknown key, ignored");
 }
 
+static bool stops_the_start(const struct foreign_keys *keys)
+{
+    return keys->kind == FOREIGN_REFUSED || keys->kind == FOREIGN_REMOTE;
+}
+
 /* Whether the key asks for nothing, or for what Muster does anyway. */
 static bool is_void(struct config_load *load, struct property *property, const struct foreign_keys *keys)
 {
@@ -134,9 +140,7 @@ static bool is_void(struct config_load *load, struct property *property, const s
         !key_is_in_use(load->settings, property->name, property->source->kind == SOURCE_ENVIRONMENT))
         return true;
     struct text_list items = list_split(load->arena, text, ",");
-    const char *fine = keys->kind == FOREIGN_REFUSED ? "false no off 0"
-                       : keys->as_muster != NULL     ? keys->as_muster
-                                                     : "";
+    const char *fine = stops_the_start(keys) ? "false no off 0" : keys->as_muster != NULL ? keys->as_muster : "";
     for (size_t i = 0; i < items.count; i++)
         if (strcasestr(arena_printf(load->arena, " %s ", fine), arena_printf(load->arena, " %s ", items.items[i])) ==
             NULL)
@@ -156,9 +160,11 @@ static bool difference_report(struct config_load *load, struct property *propert
         return false;
     if (is_void(load, property, keys))
         verdict(load, property, "not needed: %s",
-                keys->kind == FOREIGN_REFUSED ? "it is switched off" : "Muster acts the same without it");
+                stops_the_start(keys) ? "it is switched off" : "Muster acts the same without it");
     else if (keys->kind == FOREIGN_REFUSED)
         load_problem(load, property, "%s", keys->reason);
+    else if (keys->kind == FOREIGN_REMOTE)
+        load_note(load, &load->remotes, property, "Muster cannot read settings from %s", keys->reason);
     else
         load_warning(load, property, "not applied: %s", keys->reason);
     return true;
@@ -194,8 +200,23 @@ static void key_judge(struct config_load *load, struct property *property)
         unknown_judge(load, property);
     if (!used && !is_ambient(property) && text_is_encrypted(list_join(load->arena, property->parts)))
         load_warning(load, property, "is encrypted, and Muster cannot decrypt it; the value is not used");
-    if (used && strcmp(property->source->label, "JAVA_OPTS") == 0)
-        load_warning(load, property, "is applied, as by a start script that hands JAVA_OPTS to Java");
+    if (used && property->source->for_scripts)
+        load_warning(load, property, "is applied, as by a start script that hands %s to Java", property->source->label);
+}
+
+/* Only the operator can tell what such a source holds. */
+static void remotes_judge(struct config_load *load)
+{
+    const char *key = rows[ROW_skip_remote_config].name;
+    for (size_t i = 0; i < load->remotes.count; i++) {
+        if (load->settings->skip_remote_config)
+            load_warning(load, NULL, "%s; %s lets that pass", load->remotes.items[i], key);
+        else
+            load_problem(load, NULL,
+                         "%s, which could set a login, TLS or a profile; put what it holds for this server in a file "
+                         "or the environment, and then set %s=true",
+                         load->remotes.items[i], key);
+    }
 }
 
 void verdicts_give(struct config_load *load)
@@ -207,4 +228,5 @@ void verdicts_give(struct config_load *load)
         for (struct property *each = source->skipped ? NULL : source->properties; each != NULL; each = each->hh.next)
             key_judge(load, each);
     }
+    remotes_judge(load);
 }

@@ -66,6 +66,10 @@ TEST(a_login_is_found_in_every_source)
         {"a=1", .variables = "JDK_JAVA_OPTIONS=-Dspring.profiles.active=prod"},
         {"a=1", .variables = "_JAVA_OPTIONS=-Dspring.profiles.active=prod"},
         {"a=1", .variables = "JAVA_OPTS=-Dspring.profiles.active=prod"},
+        {"a=1", .variables = "JAVA_OPTS=--spring.profiles.active=prod"},
+        {"a=1", .variables = "JAVA_OPTIONS=-Dspring.profiles.active=prod"},
+        {"a=1", .variables = "JAVA_OPTS_APPEND=-Dspring.profiles.active=prod"},
+        {"a=1", .variables = "RUN_ARGS=--spring.profiles.active=prod"},
         {"spring.config.import=env:MORE", .variables = "MORE=" LOGIN},
         {.file = "spring.config.import=login[extension=.yml]"},
         {.file = "spring.config.import=env[.properties][encoding=utf-8]"},
@@ -131,6 +135,19 @@ TEST(protection_that_cannot_be_given_stops_the_start)
         {"a=1", "SERVER_SSL_CIPHERS_0=A", .expected = "SERVER_SSL_CIPHERS: the ciphers cannot be narrowed"},
         {"server.ssl.key-store=login.xml", "SERVER_SSL_ENABLEDPROTOCOLS_0=TLSv1.3", .expected = "kept from 1.2"},
         {"spring.security.user.roles=ADMIN", .expected = "asks for logins"},
+        {"spring.security.user.roles[0]=ADMIN", .expected = "asks for logins"},
+        {"spring.security.basic.enabled=true", .expected = "asks for logins"},
+        {"security.basic.path=/**", .expected = "asks for logins"},
+        {"spring.security.password=word", .expected = "asks for logins"},
+        {"spring.security.user=name:ann password:word", .expected = "asks for logins"},
+        {"spring.security.user.password.word=", .expected = "asks for logins"},
+        {"spring.application.security.user.password=word", .expected = "asks for logins"},
+        {"a=1", "SPRING_SECURITY_USER_PASSWORD_FILE=/a", .expected = "asks for logins"},
+        {"a=1", "SECURITY_BASIC_ENABLED=true", .expected = "asks for logins"},
+        {"server.ssl.key-store=${STORE:}", .expected = "server.ssl.enabled=false serves plain HTTP"},
+        {"server.ssl.bundle=${BUNDLE:}", .expected = "server.ssl.enabled=false serves plain HTTP"},
+        {"server.ssl.key-store-type=PKCS11", .expected = "server.ssl.enabled=false serves plain HTTP"},
+        {"a=1", "SERVER_SSL_KEYALIAS=a", .expected = "server.ssl.enabled=false serves plain HTTP"},
         {"spring.security.user.password=$argon2id$v=19$m=16384,t=2,p=1$c2FsdA$aGFzaA", .expected = "use {bcrypt}"},
         {"spring.config.import=login.xml", .expected = "Muster does not read login.xml"},
         {"a=1", .arguments = "--spring.config.name=login", .expected = "Muster does not read login.xml"},
@@ -143,6 +160,31 @@ TEST(protection_that_cannot_be_given_stops_the_start)
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         set_up(&examples[i]);
         assert_refused(examples[i].expected);
+    }
+}
+
+TEST(a_source_on_some_server_stops_the_start_until_it_is_waived)
+{
+    static const struct example examples[] = {
+        {"spring.config.import=optional:configserver:http://a", .expected = "cannot import from configserver"},
+        {"spring.config.import=configserver:", .expected = "cannot import from configserver"},
+        {"spring.config.import=optional:vault://", .expected = "cannot import from vault"},
+        {"a=1", "SPRING_CONFIG_IMPORT=optional:https://a/b.yml", .expected = "cannot import from https"},
+        {"spring.cloud.config.uri=http://a", .expected = "from a config server"},
+        {"spring.cloud.config.discovery.enabled=true", .expected = "from a config server"},
+        {"a=1", "SPRING_CLOUD_CONFIG_FAILFAST=true", .expected = "from a config server"},
+        {"spring.cloud.config.server.bootstrap=true", .expected = "from a config server's repository"},
+        {"spring.cloud.vault.token=a", .expected = "from Vault"},
+        {"spring.cloud.kubernetes.secrets.name=a", .expected = "from Kubernetes's API"},
+        {"spring.cloud.nacos.config.server-addr=a:1", .expected = "from Nacos"},
+    };
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        set_up(&examples[i]);
+        assert_refused(examples[i].expected);
+        assert_refused("set muster.skip-remote-config=true");
+        config_set_arguments(WORDS("--muster.skip-remote-config=true"));
+        assert_warned(examples[i].expected);
+        assert_contains(config_check(0), "nothing is read from a config server");
     }
 }
 
@@ -177,7 +219,11 @@ TEST(what_would_differ_from_spring_draws_a_warning)
         {"management.new-key=1", .expected = "management.new-key: unknown key"},
         {"spring.mvc.servlet.path=/a", .expected = "spring.mvc.servlet.path: not applied"},
         {"logging.file.name=a.log", .expected = "logging.file.name: not applied"},
-        {"spring.cloud.config.uri=http://a", .expected = "Muster reads no settings from a server"},
+        {"spring.cloud.config.server.prefix=/config", .expected = "Muster is no config server"},
+        {"spring.main.sources=a.Security", .expected = "no settings from Java classes"},
+        {"server.servlet.context-parameters.spring.profiles.active=a", .expected = "or servlet parameters"},
+        {"a=1", "JVM_OPTS=-Dserver.port=1", .expected = "as by a start script that hands JVM_OPTS to Java"},
+        {PEERS "=https://a:8761/eureka/,https://b:8761/eureka/", .expected = "but this node serves plain HTTP"},
         {"spring.config.name=other", .expected = "counts only on the command line"},
         {LISTS_ITSELF "eureka.instance.health-check-url-path=/h", .expected = "health-check-url-path: not applied"},
         {"spring.config.import=optional:classpath:a.yml", .expected = "if it is in the Java server's jar"},
@@ -206,6 +252,10 @@ TEST(what_muster_does_anyway_draws_no_warning)
         {.file = "eureka.instance.status-page-url-path=/i\ninfo.mail=ann@example.test"},
         {.file = LOGIN "spring.security.user.roles=ADMIN\n" PEERS "=http://user:word@a/"},
         {"management.server.port=${MANAGEMENT_PORT}", .variables = "MANAGEMENT_PORT=9003"},
+        {.file = "spring.cloud.config.fail-fast=false\nspring.cloud.vault.enabled=false\nspring.cloud.vault.uri=a"},
+        {.file = "server.ssl.enabled=false\nserver.ssl.key-store=\nspring.security.user=\n" PEERS "=https://a/"},
+        {"info.security.user.name=ann", .variables = "SPRING_SECURITY_DEMO_SERVICE_HOST=a SECURITY_USER_ID=1"},
+        {"info.a=1", .variables = "JAVA_OPTS=--add-opens=java.base/java.util=ALL-UNNAMED"},
         {"server.http2.enabled=true", .arguments = "--server.http2.enabled=false"},
         {"spring.profiles.active=_a\nspring.profiles.validate=false\n#---\nspring.profiles=_a",
          .variables = "SPRING_CONFIG_NAME=application"},
@@ -294,14 +344,34 @@ TEST(bootstrap_files_are_the_weakest_source)
     assert_prints("server.port", "8761");
 }
 
-TEST(files_of_another_format_beside_the_named_one_are_named)
+TEST(a_file_that_the_config_flag_leaves_out_is_named_and_may_hold_no_protection)
 {
-    config_put(YML, "spring.profiles.active: prod");
-    config_put(PROPERTIES, LOGIN);
-    config_put("application-prod.properties", LOGIN);
-    config_set_arguments(WORDS("--config=" YML));
-    assert_warned("application-prod.properties: not read");
-    assert_warned(PROPERTIES ": not read");
+    static const char *const paths[] = {"etc/" PROPERTIES,
+                                        "etc/application-prod.properties",
+                                        "etc/config/" PROPERTIES,
+                                        "etc/config/a/" PROPERTIES,
+                                        PROPERTIES,
+                                        "config/" PROPERTIES};
+    static const char *const protections[] = {LOGIN, "server.ssl.key-store=a", "spring.profiles.active=other",
+                                              "spring.config.import=a.yml"};
+    config_put("etc/" YML, "spring.profiles.active: prod\n---\nspring.config.activate.on-profile: prod");
+    config_set_arguments(WORDS("--config=etc/" YML));
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        for (size_t p = 0; p < COUNT_OF(protections); p++) {
+            config_put(paths[i], protections[p]);
+            assert_refused("--config leaves this file out");
+        }
+        config_put(paths[i], "server.port=1\nspring.profiles.active=prod\n#---\nspring.profiles=other\n" LOGIN);
+        assert_warned(".properties: not read");
+        assert_int_equal(config.settings->warnings.count, 1);
+        assert_prints("server.port", "8761");
+        assert_int_equal(unlink(paths[i]), 0);
+    }
+    config_put("etc/config/" PROPERTIES, LOGIN);
+    config_set_arguments(WORDS("--config=etc/"));
+    assert_refused("--config leaves this file out");
+    config_set_arguments(WORDS("--spring.config.location=etc/"));
+    assert_users(0);
 }
 
 TEST(the_strongest_mention_of_an_import_counts)
@@ -360,7 +430,7 @@ TEST(the_check_ends_with_a_summary)
         "               HTTP Basic login as ci, with the role write, for the applications a,b\n"
         "               without a login: only the health probes\n"
         "  Peers:       https://user:******@a/r/eureka/\n"
-        "               https://b/r/eureka/\n"
+        "               https://b/r/eureka/ (has no login, so a peer with these settings refuses this node)\n"
         "  Ports:       HTTPS on every interface, port 9001: clients call /r/eureka/\n"
         "               HTTP on 127.0.0.1, port 9003: the actuator\n"
         "  Probes:      /m/actuator/ping, /m/actuator/ping/liveness and /m/actuator/ping/readiness, on the actuator's "
@@ -369,8 +439,13 @@ TEST(the_check_ends_with_a_summary)
         "               users, filters and settings in the server's Java code or inside its jar are not seen\n"
         "The configuration is valid.\n");
     config_put(PROPERTIES, PEERS "=http://localhost:8761/eureka/");
-    assert_contains(config_check(0), "no login: anyone who can connect may read and change everything\n"
-                                     "  Peers:       none; the one service URL is this node's own\n");
+    assert_contains(
+        config_check(0),
+        "no login: anyone who can connect may read and change everything\n"
+        "               if the Java server answers 401 without a login, set spring.security.user.name and .password\n"
+        "  Peers:       none; the one service URL is this node's own\n");
+    assert_int_equal(unlink(PROPERTIES), 0);
+    assert_contains(config_check(0), "only this machine can connect; server.address changes that");
 }
 
 int main(void)
@@ -380,6 +455,7 @@ int main(void)
         IN_SCRATCH(a_platform_that_is_not_detected_or_is_switched_off_brings_nothing),
         IN_SCRATCH(an_index_makes_a_list_only_of_a_key_that_takes_one),
         IN_SCRATCH(protection_that_cannot_be_given_stops_the_start),
+        IN_SCRATCH(a_source_on_some_server_stops_the_start_until_it_is_waived),
         IN_SCRATCH(a_bare_bcrypt_hash_is_checked_as_a_hash),
         IN_SCRATCH(what_would_differ_from_spring_draws_a_warning),
         IN_SCRATCH(what_muster_does_anyway_draws_no_warning),
@@ -387,7 +463,7 @@ int main(void)
         IN_SCRATCH(a_bad_value_that_does_not_matter_gives_way_to_the_default),
         IN_SCRATCH(any_password_may_be_in_a_lone_nodes_own_url),
         IN_SCRATCH(bootstrap_files_are_the_weakest_source),
-        IN_SCRATCH(files_of_another_format_beside_the_named_one_are_named),
+        IN_SCRATCH(a_file_that_the_config_flag_leaves_out_is_named_and_may_hold_no_protection),
         IN_SCRATCH(the_strongest_mention_of_an_import_counts),
         IN_SCRATCH(an_imports_placeholders_are_filled_before_the_profiles_files_are_read),
         IN_SCRATCH(an_import_can_name_its_encoding),

@@ -84,6 +84,7 @@ TEST(a_bad_file_is_refused_with_its_cause)
 TEST(protection_that_is_switched_off_does_not_stop_the_start)
 {
     config_put(YML, "server.ssl: {enabled: false, bundle: web, key-store: none.p12}\nold: '{cipher}x'\n"
+                    "spring.cloud.config: {enabled: false, uri: 'http://a'}\n"
                     "spring.config.import: optional:configserver:http://a\n---\nold: plain");
     config.input.env = WORDS("KEYCLOAK_SERVICE_HOST=a", "MUSTER_PORT=tcp://127.0.0.1:1");
     config_load();
