@@ -7,6 +7,7 @@
 
 #include "bind.h"
 #include "files.h"
+#include "foreign.h"
 #include "mask.h"
 #include "muster/base/address.h"
 #include "muster/base/text.h"
@@ -195,8 +196,11 @@ static bool hints_at_login(struct config_load *load, struct property *property)
     static const char *const patterns[] = {"spring.security.*",   "*security.user.*",       "security.basic.*",
                                            "springsecurityuser*", "springsecuritypassword", "*securitybasicenabled",
                                            "securityuserrole*"};
+    const struct foreign_keys *keys = foreign_find(property->name, false);
+    if (property->row != NULL || property->implied || (keys != NULL && keys->kind == FOREIGN_REFUSED))
+        return false;
     const char *name = name_canonical(load->arena, property->name);
-    for (size_t i = 0; i < COUNT_OF(patterns) && property->row == NULL && !property->implied; i++) {
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         if (fnmatch(patterns[i], name, 0) != 0)
             continue;
         const char *text = property_resolve(load, property).text;
