@@ -58,6 +58,7 @@ struct api *api_new(const struct api_options *options)
     for (size_t i = 0; i < HTTP_LISTENERS; i++)
         api->tables[i] = (struct http_table){api->mounts[i], api_routes, api_route_count, api};
     pthread_mutex_init(&api->activity.lock, NULL);
+    pthread_mutex_init(&api->rules_lock, NULL);
     if (mount_all(api))
         return api;
     api_free(api);
@@ -72,6 +73,7 @@ void api_free(struct api *api)
         buf_free(&api->prefixes[i]);
     rate_limiter_destroy(&api->rate_limiter);
     pthread_mutex_destroy(&api->activity.lock);
+    pthread_mutex_destroy(&api->rules_lock);
     free(api);
 }
 

@@ -92,7 +92,10 @@ void api_callers(struct http_request *request, void *ctx)
 static void reply_failure(struct http_request *request, enum err rc)
 {
     const struct pending_survey *pending = http_state(request);
-    if (rc == ERR_NOT_FOUND)
+    if (rc == ERR_NOT_FOUND && key_kind_of(pending->app) == RECORD_RULE)
+        http_reply_error(request, 404, "there is no rule %.200s, and has been none lately",
+                         http_param(request, "rule"));
+    else if (rc == ERR_NOT_FOUND)
         http_reply_error(request, 404, "%.200s has no instance %.200s, and has had none lately", pending->app,
                          pending->id);
     else
@@ -143,26 +146,44 @@ static void conclude_reach(struct http_request *request, void *ctx)
     json_decref(reach.waiting);
 }
 
-void api_reach(struct http_request *request, void *ctx)
+static void begin_reach(struct http_request *request, struct api *api, const char *app, const char *id)
 {
     static const char *const known[] = {"wait", NULL};
-    struct api *api = ctx;
     mono_ms wait = 0;
+    struct pending_survey *pending;
+    if (!query_check(request, known) || !query_duration(request, "wait", MAX_WAIT, &wait) ||
+        (pending = pending_open(request, conclude_reach)) == NULL)
+        return;
+    pending->deadline = clock_now().mono + wait;
+    if ((pending->app = strdup(app)) != NULL && (pending->id = strdup(id)) != NULL)
+        begin_round(request, HTTP_WAKE_RAISED, api);
+    else
+        http_reply_out_of_memory(request);
+}
+
+void api_reach(struct http_request *request, void *ctx)
+{
+    struct api *api = ctx;
     struct instance_path path;
     if (!api_require_ready(request, api) || !instance_path_open(&path, request, api))
         return;
-    struct pending_survey *pending;
-    if (instance_path_absorb(&path, api, "/reach")) {
+    if (instance_path_absorb(&path, api, "/reach"))
         api_reply_instance(request, api, path.app, path.id);
-    } else if (query_check(request, known) && query_duration(request, "wait", MAX_WAIT, &wait) &&
-               (pending = pending_open(request, conclude_reach)) != NULL) {
-        pending->deadline = clock_now().mono + wait;
-        if ((pending->app = strdup(path.app)) != NULL && (pending->id = strdup(path.id)) != NULL)
-            begin_round(request, HTTP_WAKE_RAISED, api);
-        else
-            http_reply_out_of_memory(request);
-    }
+    else
+        begin_reach(request, api, path.app, path.id);
     instance_path_close(&path);
+}
+
+void api_rule_reach(struct http_request *request, void *ctx)
+{
+    if (!api_require_ready(request, ctx))
+        return;
+    struct key *key = rule_key_new(http_param(request, "rule"));
+    if (key != NULL)
+        begin_reach(request, ctx, key->app, key->id);
+    else
+        http_reply_out_of_memory(request);
+    key_unref(key);
 }
 
 /* ---- A peer's question ---- */

@@ -12,8 +12,23 @@
 struct pending_reply {
     uint64_t sequence;
     unsigned status;
+    json_t *document; /* or NULL for no body */
     bool in_last_part;
 };
+
+static void send_reply(struct http_request *request, const struct pending_reply *reply)
+{
+    if (reply->document != NULL)
+        json_reply(request, reply->status, json_incref(reply->document));
+    else
+        http_reply_empty(request, reply->status);
+}
+
+static void pending_free(void *reply)
+{
+    json_decref(((struct pending_reply *)reply)->document);
+    free(reply);
+}
 
 static http_continuation on_wake;
 
@@ -35,7 +50,7 @@ static void on_wake(struct http_request *request, enum http_wake why, void *ctx)
     }
     if (why == HTTP_WAKE_DEADLINE)
         store_time_out(api->options.store, reply->sequence);
-    http_reply_empty(request, reply->status);
+    send_reply(request, reply);
 }
 
 static bool must_wait(const struct api *api, const struct write *write)
@@ -44,18 +59,31 @@ static bool must_wait(const struct api *api, const struct write *write)
            write->sequence > watermark_value(api->options.committed);
 }
 
-void api_acknowledge(struct http_request *request, const struct api *api, const struct write *write, unsigned status)
+static void acknowledge(struct http_request *request, const struct api *api, const struct write *write,
+                        struct pending_reply reply)
 {
     if (!must_wait(api, write)) {
-        http_reply_empty(request, status);
+        send_reply(request, &reply);
         return;
     }
-    struct pending_reply *reply = malloc(sizeof *reply);
-    if (reply == NULL) {
+    struct pending_reply *kept = malloc(sizeof *kept);
+    if (kept == NULL) {
         http_reply_out_of_memory(request);
         return;
     }
-    *reply = (struct pending_reply){write->sequence, .status = status};
-    http_set_state(request, reply, free);
+    *kept = (struct pending_reply){write->sequence, reply.status, .document = json_incref(reply.document)};
+    http_set_state(request, kept, pending_free);
     wait_for_commit(request, api, STORE_COMMIT_TIMEOUT - LAST_PART);
+}
+
+void api_acknowledge(struct http_request *request, const struct api *api, const struct write *write, unsigned status)
+{
+    acknowledge(request, api, write, (struct pending_reply){.status = status});
+}
+
+void api_acknowledge_json(struct http_request *request, const struct api *api, const struct write *write,
+                          json_t *document)
+{
+    acknowledge(request, api, write, (struct pending_reply){.status = 200, .document = document});
+    json_decref(document);
 }

@@ -47,9 +47,9 @@ static void add_port(struct buf *out, const char *name, struct port port)
         add_raw(out, name, "null");
 }
 
-static void add_metadata(struct buf *out, struct pairs metadata)
+static void add_metadata(struct buf *out, const char *name, struct pairs metadata)
 {
-    add_raw(out, "metadata", "{");
+    add_raw(out, name, "{");
     for (size_t i = 0; i < metadata.count; i++)
         add_text(out, metadata.items[i].name, metadata.items[i].value);
     buf_add_char(out, '}');
@@ -78,7 +78,9 @@ static void open_instance(struct buf *out, const struct served *served, struct l
     add_text(out, "reportedStatus", status_name(served->reported));
     add_optional(out, "override", served->override != STATUS_UNKNOWN ? status_name(served->override) : NULL);
     add_optional(out, "zone", instance_zone(instance));
-    add_metadata(out, instance->fields.metadata);
+    add_metadata(out, "metadata", instance->fields.metadata);
+    if (instance->own != NULL)
+        add_metadata(out, "ownMetadata", instance->own->fields.metadata);
     add_lease(out, lease);
 }
 

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "muster/base/log.h"
+#include "muster/registry/rules.h"
 #include "muster/wire/registration.h"
 #include "muster/wire/render.h"
 
@@ -119,7 +120,8 @@ static void reply_conflict(struct http_request *request, const struct api *api, 
         return;
     }
     struct buf body = {0};
-    wire_render_instance_document(&body, &style, &served);
+    struct served own = served_own(&served);
+    wire_render_instance_document(&body, &style, &own);
     served_release(&served);
     http_reply_buf(request, 409, api_media_type(style.format), &body);
 }
@@ -238,9 +240,8 @@ static void switch_group(struct http_request *request, void *ctx)
         struct errmsg why;
         struct write write = api_begin_write(request, origin_of(request));
         enum err rc = registry_set_group(api->options.registry, name, disabled, &write, &why);
-        /* The node would do this in a moment, but the next read must show it. */
         if (rc == ERR_OK)
-            registry_apply_contexts(api->options.registry, CAUSE_GROUP, write.now);
+            api_apply_rules(api);
         conclude(request, api, rc, &write, &why);
     }
 }

@@ -28,6 +28,7 @@ struct api {
     struct moment started;
     struct rate_limiter rate_limiter;
     struct activity activity;
+    pthread_mutex_t rules_lock; /* so that two rules that are set at once cannot together empty an application */
     struct buf prefixes[MOUNTS];
     struct http_mount mounts[HTTP_LISTENERS][MOUNTS];
     struct http_table tables[HTTP_LISTENERS];
@@ -40,12 +41,13 @@ extern const size_t api_route_count;
 http_handler api_register, api_heartbeat, api_cancel, api_set_status, api_remove_status, api_set_metadata,
     api_set_group;                                                         /* eureka_write.c */
 http_handler api_listing;                                                  /* eureka_list.c */
-http_handler api_callers, api_reach, api_peer_survey;                      /* callers.c */
+http_handler api_callers, api_reach, api_rule_reach, api_peer_survey;      /* callers.c */
 http_handler api_instance, api_instance_by_id;                             /* eureka_read.c */
 http_handler api_server_status;                                            /* eureka_read.c */
 http_handler api_peer_message;                                             /* peers.c */
 http_handler api_cluster, api_tasks, api_release_guard;                    /* node_state.c */
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
+http_handler api_list_rules, api_set_rule, api_remove_rule;                /* rules.c */
 http_handler api_watch;                                                    /* watch.c */
 http_handler api_activity;                                                 /* activity.c */
 http_handler api_metrics;                                                  /* metrics.c */
@@ -119,7 +121,16 @@ json_t *api_peer_answers(struct http_request *request, json_t **unreachable);
 /* One instance in full, or 404. */
 void api_reply_instance(struct http_request *request, const struct api *api, const char *app, const char *id);
 
+/* ---- rules.c ---- */
+
+/* After a write to a rule, on a worker. The node would apply it in a moment, but the next read must show it. */
+void api_apply_rules(const struct api *api);
+
 /* ---- commit.c ---- */
 
 /* Answers a client's write with `status` and no body, once the write is as safe as this node can make it. */
 void api_acknowledge(struct http_request *request, const struct api *api, const struct write *write, unsigned status);
+
+/* The same with 200 and `document`, which it takes over. */
+void api_acknowledge_json(struct http_request *request, const struct api *api, const struct write *write,
+                          json_t *document);

@@ -9,6 +9,7 @@
 #include "muster/base/version.h"
 #include "muster/http/logins.h"
 #include "muster/http/stats.h"
+#include "muster/registry/rules.h"
 #include "muster/store/store.h"
 
 /* Clients choose the names, so those past either bound are counted together. No real name has lower case. */
@@ -69,6 +70,17 @@ static void add_registry(struct exposition *out, struct registry_stats stats)
     exposition_single(out, "muster_leases", "Leases that the guard judges.", (double)stats.guard.leases);
     exposition_single(out, "muster_leases_late", "Leases that have missed a heartbeat.", (double)stats.guard.late);
     exposition_single(out, "muster_guard_holding", "1 while the guard stops eviction.", stats.guard.holding);
+}
+
+static void add_rules(struct exposition *out, struct rule_stats stats)
+{
+    exposition_open(out, "muster_rules", "Rules in force.");
+    exposition_add(out, LABELS("kind", "rule"), (double)stats.rules);
+    exposition_add(out, LABELS("kind", "group"), (double)stats.groups);
+    exposition_open(out, "muster_rule_instances",
+                    "Listed instances that rules take out of service, or set metadata of.");
+    exposition_add(out, LABELS("effect", "drain"), (double)stats.drained);
+    exposition_add(out, LABELS("effect", "metadata"), (double)stats.overlaid);
 }
 
 static void add_store(struct exposition *out, struct store_status status)
@@ -283,6 +295,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     exposition_single(&out, "muster_ready", "1 once the node serves listings.", cluster_is_ready(options->cluster));
     add_instances(&out, options->catalog);
     add_registry(&out, registry_stats(options->registry));
+    add_rules(&out, registry_rule_stats(options->registry));
     add_store(&out, store_status(options->store));
     add_callers(&out, callers_stats(options->callers));
     add_peers(&out, options->cluster);

@@ -22,7 +22,8 @@ static void refuse_unknown(struct http_request *request, const char *name, const
     struct buf names = {0};
     for (size_t i = 0; known[i] != NULL; i++)
         buf_printf(&names, "%s%s%s", i > 0 ? ", " : "", known[i], is_prefix(known[i]) ? "KEY" : "");
-    http_reply_error(request, 400, "%.200s: no such parameter; this route takes %s", name, buf_text(&names));
+    http_reply_error(request, 400, "%.200s: no such parameter; this route takes %s", name,
+                     known[0] != NULL ? buf_text(&names) : "none");
     buf_free(&names);
 }
 
@@ -59,6 +60,18 @@ bool query_upper(struct http_request *request, const char *name, char **text)
     if (given == NULL || *text != NULL)
         return true;
     http_reply_out_of_memory(request);
+    return false;
+}
+
+bool query_flag(struct http_request *request, const char *name, bool *flag)
+{
+    const char *text = http_query(request, name);
+    if (text == NULL)
+        return true;
+    *flag = strcmp(text, "true") == 0;
+    if (*flag || strcmp(text, "false") == 0)
+        return true;
+    http_reply_error(request, 400, "%s: must be true or false", name);
     return false;
 }
 

@@ -17,6 +17,7 @@ const char *query_text(const struct http_request *request, const char *name);
 bool query_upper(struct http_request *request, const char *name, char **text);
 
 /* These leave the value alone if the parameter is absent. */
+bool query_flag(struct http_request *request, const char *name, bool *flag); /* refuses an empty one */
 bool query_limit(struct http_request *request, size_t max, size_t *limit);
 bool query_duration(struct http_request *request, const char *name, mono_ms max, mono_ms *duration);
 bool query_time(struct http_request *request, const char *name, wall_ms *time); /* as timestamp_from_text reads it */

@@ -1,6 +1,8 @@
 /* Whether every caller has had an instance's last change, and its cache has run out. Each node judges its own callers;
  * the node that was asked puts the answers together. docs/peer-protocol.md gives the messages.
  *
+ * A rule is asked about in the same way, by its key. Its change is the moment when all instances had followed it.
+ *
  * A caller that a node has not seen since before the change is *missing* there. One that first came after it is an
  * *arrival*. A large fleet always has arrivals, since cookies get lost, and waiting for each would never end. So an
  * arrival is taken to have polled on time elsewhere, unless it turns out to be a caller that was missing. */
@@ -75,6 +77,14 @@ static bool has_in_scope(const struct assessment *assessment, const struct calle
     return caller->held == 0 || assessment->now - change->time < WAKE_TIME;
 }
 
+/* A rule may touch any application. But a held request would have been woken, so its caller has all that concerns it.
+ */
+static bool has_all_of_rule(const struct assessment *assessment, const struct caller *caller)
+{
+    return caller->held > 0 && (caller->has_cookie || !scope_covers_application(caller->scope, assessment->app)) &&
+           assessment->now - assessment->change.time >= WAKE_TIME;
+}
+
 static bool has_change(const struct assessment *assessment, struct delivery delivery)
 {
     return delivery.applied_at != 0 && delivery.sequence >= assessment->change.sequence;
@@ -129,13 +139,29 @@ static mono_ms first_had_at(const struct assessment *assessment, const struct ca
     return had_at;
 }
 
+static void wait_for_cache(struct assessment *assessment, const struct caller *caller, mono_ms until)
+{
+    assessment->safe_at = MAX(assessment->safe_at, until);
+    if (until > assessment->now) {
+        assessment->waiting++;
+        name_waiting(assessment, caller);
+    }
+}
+
 static void assess_caller(void *ctx, struct caller *caller)
 {
     struct assessment *assessment = ctx;
-    if (!has_in_scope(assessment, caller))
+    bool of_rule = key_kind_of(assessment->app) == RECORD_RULE;
+    if (!of_rule && !has_in_scope(assessment, caller))
         return;
     const struct callers_options *options = &assessment->callers->options;
     mono_ms changed_at = assessment->change.time, allowance = caller_allowance(assessment->callers, caller);
+    if (of_rule && has_all_of_rule(assessment, caller)) {
+        if (allowance > 0)
+            wait_for_cache(assessment, caller,
+                           MIN(caller->last.applied_at, changed_at + WAKE_TIME + APPLY_TIME) + allowance);
+        return;
+    }
     bool arrived = caller->first_seen >= changed_at && has_change(assessment, caller->first);
     mono_ms safe_at = caller->first.applied_at + allowance;
     /* Missing callers are dropped after this long, so an older arrival can match none. */
@@ -158,11 +184,7 @@ static void assess_caller(void *ctx, struct caller *caller)
     mono_ms had_at = on_time;
     if (sent && caller->has_cookie)
         had_at = arrived ? MIN(on_time, caller->first.applied_at) : first_had_at(assessment, caller);
-    assessment->safe_at = MAX(assessment->safe_at, had_at + allowance);
-    if (had_at + allowance > assessment->now) {
-        assessment->waiting++;
-        name_waiting(assessment, caller);
-    }
+    wait_for_cache(assessment, caller, had_at + allowance);
 }
 
 /* Why this node may have callers that it does not know of; or NULL. */
@@ -199,12 +221,12 @@ static json_t *write_answer(struct assessment *assessment, const struct neighbou
     for (size_t i = 0; i < numbers_count(&neighbours->nodes); i++)
         assessment->failed |= json_array_append_new(nodes, id_to_json(numbers_at(&neighbours->nodes, i))) != 0;
     assessment->failed |= neighbours->nodes.bytes.failed || !name_callers(assessment->callers, assessment->named);
-    json_t *answer =
-        json_pack("{so so sb sb ss* sI sI sI sO sO sO}", "node", id_to_json(options->node_id), "nodes", nodes,
-                  "differs", differs, "crowded", assessment->crowded, "doubt",
-                  own_doubt(assessment, neighbours, ready_at), "safeIn", (json_int_t)(assessment->safe_at - now),
-                  "worstIn", (json_int_t)(worst - now), "waiting", (json_int_t)assessment->waiting, "missing",
-                  assessment->missing, "arrivals", assessment->arrivals, "named", assessment->named);
+    json_t *answer = json_pack(
+        "{so so sb sb sb ss* sI sI sI sO sO sO}", "node", id_to_json(options->node_id), "nodes", nodes, "differs",
+        differs, "ignored", assessment->change.by_rule && neighbours->ignore_rules, "crowded", assessment->crowded,
+        "doubt", own_doubt(assessment, neighbours, ready_at), "safeIn", (json_int_t)(assessment->safe_at - now),
+        "worstIn", (json_int_t)(worst - now), "waiting", (json_int_t)assessment->waiting, "missing",
+        assessment->missing, "arrivals", assessment->arrivals, "named", assessment->named);
     if (!assessment->failed)
         return answer;
     json_decref(answer);
@@ -219,11 +241,15 @@ enum err callers_answer_reach(struct callers *callers, json_t *question, json_t 
     struct assessment assessment = {
         .callers = callers, .app = app, .names = json_is_true(json_object_get(question, "names"))};
     if (registry_last_change(callers->options.registry, app, id, &assessment.change) != ERR_OK) {
-        *answer = json_pack("{sb}", "unknown", true);
+        /* Its callers go on using what the rule drains, for as long as it lacks the rule. */
+        *answer = json_pack("{sb sb}", "unknown", true, "differs", json_is_true(json_object_get(question, "byRule")));
         return *answer != NULL ? ERR_OK : err_nomem(why);
     }
 
     assessment.now = callers_now(callers).mono;
+    bool pending = assessment.change.time == MONO_NEVER;
+    if (pending)
+        assessment.change.time = assessment.now;
     mono_ms ready_at = assessment.now - cluster_ready_for(callers->options.cluster);
     assessment.safe_at = assessment.late_safe_at = assessment.change.time;
     assessment.known_since = MAX(assessment.change.time, ready_at);
@@ -236,7 +262,8 @@ enum err callers_answer_reach(struct callers *callers, json_t *question, json_t 
     cluster_neighbours(callers->options.cluster, assessment.change.time, silence_limit(callers->options.interval),
                        &neighbours);
     json_t *state = state_of(&assessment.change);
-    *answer = write_answer(&assessment, &neighbours, ready_at, !json_equal(state, json_object_get(question, "state")));
+    *answer = write_answer(&assessment, &neighbours, ready_at,
+                           pending || !json_equal(state, json_object_get(question, "state")));
     json_decref(state);
     numbers_free(&neighbours.nodes);
     json_decref(assessment.missing);
@@ -252,8 +279,8 @@ enum err callers_ask_reach(struct callers *callers, const char *app, const char 
     if (registry_last_change(callers->options.registry, app, id, &change) != ERR_OK)
         return ERR_NOT_FOUND;
     const char *status = change.served.instance != NULL ? status_name(change.served.status) : NULL;
-    json_t *question = json_pack("{ss ss so ss* sb}", "app", app, "id", id, "state", state_of(&change), "status",
-                                 status, "names", names);
+    json_t *question = json_pack("{ss ss so ss* sb sb}", "app", app, "id", id, "state", state_of(&change), "status",
+                                 status, "names", names, "byRule", change.by_rule && key_kind_of(app) == RECORD_RULE);
     served_release(&change.served);
     return survey_open(survey, callers, PEER_PATH_REACH, question);
 }
@@ -267,6 +294,7 @@ struct node_answer {
 
 struct conclusion {
     struct reach *reach;
+    const char *subject;
     struct node_answer answers[CLUSTER_MAX_PEERS + 1];
     size_t count;
     bool blocked, doubtful, failed;
@@ -378,7 +406,12 @@ static void weigh(struct conclusion *conclusion, const struct node_answer *answe
 static void add_answer(struct conclusion *conclusion, const char *url, json_t *tree, mono_ms at)
 {
     if (json_is_true(json_object_get(tree, "differs"))) {
-        err_write(&conclusion->reach->reason, "the instance has just changed, or %s does not have its last change yet",
+        err_write(&conclusion->reach->reason, "the %s has just changed, or %s does not have its last change yet",
+                  conclusion->subject, url);
+        conclusion->blocked = true;
+    }
+    if (json_is_true(json_object_get(tree, "ignored"))) {
+        err_write(&conclusion->reach->reason, "a peer of %s follows no rules, so its callers never get the change",
                   url);
         conclusion->blocked = true;
     }
@@ -387,7 +420,7 @@ static void add_answer(struct conclusion *conclusion, const char *url, json_t *t
         return;
     }
     doubt(conclusion, url,
-          tree != NULL ? " does not know the instance" WORST_CASE : " cannot be asked for its callers" WORST_CASE);
+          tree != NULL ? " does not know of it" WORST_CASE : " cannot be asked for its callers" WORST_CASE);
     json_decref(tree);
 }
 
@@ -409,6 +442,7 @@ enum err callers_conclude_reach(struct callers *callers, struct survey *survey, 
     reach->listed = text_at(survey->question, "status") != NULL &&
                     status_parse(text_at(survey->question, "status"), &reach->status);
     struct conclusion conclusion = {.reach = reach, .counts = json_object(), .safe_at = json_object()};
+    conclusion.subject = key_kind_of(text_at(survey->question, "app")) == RECORD_RULE ? "rule" : "instance";
     add_answer(&conclusion, "this node", own, now);
     for (size_t i = 0; i < count; i++)
         add_answer(&conclusion, answers[i].url, survey_parse(&answers[i]), answers[i].answered_at);

@@ -4,14 +4,6 @@
 
 #include "muster/base/text.h"
 
-const char *instance_zone(const struct instance *instance)
-{
-    const char *zone = pairs_find(instance->fields.metadata, "zone");
-    if (text_is_empty(zone))
-        zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
-    return text_is_empty(zone) ? NULL : zone;
-}
-
 /* A proxy that dials 0.0.0.0 or :: reaches its own host. */
 static bool is_unspecified(const struct in6_addr *address)
 {

@@ -154,6 +154,7 @@ static void describe(const struct peer *peer, struct peer_status *status)
     text_copy(status->url, sizeof status->url, peer->shown_url);
     status->kind = peer->kind;
     status->up = peer->up;
+    status->ignores_rules = peer_ignores_rules(peer);
     status->last_success = peer->last_success;
     status->last_error = peer->last_error;
     status->replication = peer->cluster->options.driver->stats(peer->link, WORKER_REPLICATION);

@@ -4,19 +4,19 @@
 void peer_enqueue(struct peer *peer, const struct key *key, enum send_flag flags, mono_ms now)
 {
     const struct cluster_options *options = &peer->cluster->options;
-    if (peer->kind == PEER_SELF)
+    if (peer->kind == PEER_SELF || (key_is_named_rule(key) && peer_ignores_rules(peer)))
         return;
     bool renewal = flags == SEND_RENEWAL;
     struct dispatch_task task = {
         .id = key->app,
         .id_len = key->size,
         .flags = flags,
-        .sheddable = renewal,
+        .sheddable = renewal || (flags & SEND_CORRECTION) != 0,
         .due = renewal ? now + options->renewal_delay : now,
         .expiry = now + (renewal ? options->renewal_delay + options->renewal_expiry : options->change_expiry),
     };
     /* A task lost for want of memory is made good by repair, or by a Java peer's 404. */
-    options->driver->submit(peer->link, key->kind == RECORD_GROUP ? WORKER_SYNC : WORKER_REPLICATION, &task, now);
+    options->driver->submit(peer->link, key_is_group(key) ? WORKER_SYNC : WORKER_REPLICATION, &task, now);
 }
 
 static void enqueue_for_all(struct cluster *cluster, const struct key *key, enum send_flag flags, mono_ms now)
@@ -46,18 +46,19 @@ static enum send_flag flag_for(enum change_cause cause)
     return cause == CAUSE_OVERRIDE || cause == CAUSE_OVERRIDE_REMOVAL ? SEND_OVERRIDE : SEND_REGISTER;
 }
 
-/* A Java server that has copied our listing keeps the statuses in it until it is told otherwise. */
+/* A Java server that has copied our listing keeps the statuses and metadata in it until it is told otherwise. */
 static void correct_java_peers(struct cluster *cluster, const struct key *key)
 {
     for (size_t i = 0; i < cluster->peer_count; i++)
         if (cluster->peers[i]->kind == PEER_EUREKA)
-            peer_enqueue(cluster->peers[i], key, SEND_REGISTER, cluster_now(cluster).mono);
+            peer_enqueue(cluster->peers[i], key, SEND_REGISTER | SEND_CORRECTION, cluster_now(cluster).mono);
 }
 
 static enum err forward_change(void *ctx, const struct change *change)
 {
     struct cluster *cluster = ctx;
-    if (change->cause == CAUSE_CHECK && change->served.reason == STATUS_BY_REPORT)
+    bool steered = change->cause == CAUSE_CHECK || change->cause == CAUSE_RULE || change->cause == CAUSE_GROUP;
+    if (steered && (change->served.reason == STATUS_BY_REPORT || change->served.reason == STATUS_BY_OVERRIDE))
         correct_java_peers(cluster, change->key);
     if (change->author.origin == ORIGIN_CLIENT && cluster->peer_count > 0)
         enqueue_for_all(cluster, change->key, flag_for(change->cause), cluster_now(cluster).mono);

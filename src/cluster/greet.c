@@ -146,6 +146,7 @@ static void note_greeting(struct job *job, const struct peer_header *hello)
     track_clock(peer, hello, now.mono);
     job->offset = peer->offset;
     job->node = peer->node = hello->node;
+    job->knows_rules = peer->knows_rules = hello->protocol >= PEER_PROTOCOL_RULES;
     peer->kind = job->kind;
     peer->tried = peer->up = peer->greeted = true;
     peer->absent = false;

@@ -64,10 +64,14 @@ static enum err apply(struct intake *intake, const struct wire_batch_item *item)
 
 static void answer_conflict(struct intake *intake, const struct key *key)
 {
-    struct served own = {0};
-    bool listed = registry_get(intake->registry, key->app, key->id, intake->write.now, &own, NULL) == ERR_OK;
-    wire_reply_add(intake->out, listed ? 409 : 404, listed ? &own : NULL);
-    served_release(&own);
+    struct served served = {0};
+    if (registry_get(intake->registry, key->app, key->id, intake->write.now, &served, NULL) == ERR_OK) {
+        struct served own = served_own(&served);
+        wire_reply_add(intake->out, 409, &own);
+    } else {
+        wire_reply_add(intake->out, 404, NULL);
+    }
+    served_release(&served);
 }
 
 static void refuse(struct intake *intake, int status, const char *problem)

@@ -43,7 +43,7 @@ static bool must_cancel(const struct record *record, uint32_t flags)
     return stamp_exists(record->cancellation.stamp) && ((flags & SEND_CANCEL) || superseded);
 }
 
-/* A Java peer is not told of a group's effect, which it would take for the instance's own report. */
+/* A Java peer is not told of a rule's effect, which it would take for the instance's own report. */
 static void add_task(struct java_request *request, const struct replica *replica, uint32_t flags, wall_ms now)
 {
     const struct record *record = &replica->record;
@@ -79,7 +79,8 @@ static void pack(struct java_request *request, const struct dispatch_batch *batc
         struct replica replica;
         if (job_export(request->job, task, now, &replica) != ERR_OK)
             continue;
-        add_task(request, &replica, task->flags, now.wall);
+        if (replica.record.key->kind == RECORD_INSTANCE)
+            add_task(request, &replica, task->flags, now.wall);
         record_release(&replica.record);
     }
     wire_batch_close(&request->call.body);
@@ -133,7 +134,7 @@ enum err java_send_group(struct job *job, const struct dispatch_task *task)
     struct buf path = {0};
     buf_add_text(&path, "asg/");
     transport_add_escaped(&path, group.record.key->id);
-    buf_printf(&path, "/status?value=%s", group.record.group.disabled ? "DISABLED" : "ENABLED");
+    buf_printf(&path, "/status?value=%s", ruling_in_force(&group.record.ruling) ? "DISABLED" : "ENABLED");
     record_release(&group.record);
 
     struct call call = {.method = "PUT", .path = path.data, .extra_header = "x-netflix-discovery-replication: true"};

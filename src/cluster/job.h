@@ -9,6 +9,7 @@ struct job {
     enum worker_role role;
     enum peer_kind kind; /* PEER_UNKNOWN until a hello has succeeded */
     uint64_t node;       /* the one that requests are for; 0: any but this one */
+    bool knows_rules;    /* that node does */
     bool balancer;       /* several nodes answer at the URL */
     bool reconnect;      /* the next request opens a new connection */
     mono_ms offset;

@@ -29,6 +29,7 @@ enum err inbound_hello(const struct inbound *request, struct buf *out, struct er
     struct digests digests;
     registry_digests(request->cluster->options.registry, &digests);
     builder.header.digest = digests_fold(&digests);
+    builder.header.rules = digests.buckets[REGISTRY_RULE_BUCKET];
     builder.header.evicted = digests.evicted;
     return finish(&builder, out, why);
 }
@@ -38,7 +39,7 @@ enum err inbound_digests(const struct inbound *request, struct buf *out, struct 
     struct digests digests;
     struct peer_builder builder = {.header = cluster_header(request->cluster)};
     registry_digests(request->cluster->options.registry, &digests);
-    buf_add(&builder.digests.bytes, digests.buckets, sizeof digests.buckets);
+    buf_add(&builder.digests.bytes, digests.buckets, REGISTRY_BUCKETS * sizeof *digests.buckets);
     return finish(&builder, out, why);
 }
 
@@ -53,6 +54,7 @@ static enum err serve(const struct inbound *request, enum err (*handle)(struct v
 
     enum err rc = peer_message_open(&visit.message, request->body, request->len, &options->limits, why);
     const struct peer_header *header = &visit.message.header;
+    visit.write.from_first_protocol = header->protocol < PEER_PROTOCOL_RULES;
     bool on_our_clock = header->to == options->node_id && header->clock < visit.write.now.mono;
     visit.dated = on_our_clock ? header->clock : visit.write.now.mono;
     /* Ages on another process's clock cannot be dated. The reply names this node, so the sender greets and repeats. */
@@ -137,9 +139,9 @@ static enum err offer_records(struct visit *visit, struct errmsg *why)
 {
     const struct numbers *buckets = &visit->message.indexes;
     for (size_t i = 0; i < numbers_count(buckets); i++)
-        if (numbers_at(buckets, i) >= REGISTRY_BUCKETS ||
+        if (numbers_at(buckets, i) >= REGISTRY_ALL_BUCKETS ||
             (i > 0 && numbers_at(buckets, i) <= numbers_at(buckets, i - 1)))
-            return err_set(why, ERR_INVALID, "indexes must be rising bucket numbers below %d", REGISTRY_BUCKETS);
+            return err_set(why, ERR_INVALID, "indexes must be rising bucket numbers below %d", REGISTRY_ALL_BUCKETS);
 
     struct record_page page = {.visit = visit};
     numbers_sort(&visit->message.digests);
@@ -171,7 +173,7 @@ static enum err offer_leases(struct visit *visit, struct errmsg *why)
         if (registry_export(visit->registry, theirs.app, theirs.id, now, &own) != ERR_OK)
             continue;
         bool fresher = now.mono - own.ages.lease > visit->dated - theirs.ages.lease;
-        if (own.record.registration.instance != NULL && !own.ages.restored && (fresher || theirs.ages.restored))
+        if (record_document(&own.record) != NULL && !own.ages.restored && (fresher || theirs.ages.restored))
             peer_builder_add_lease(&visit->reply, own.record.key, own.ages);
         record_release(&own.record);
     }

@@ -18,7 +18,8 @@ static void pack(const struct job *job, struct changes_request *request, const s
         if (job_export(job, task, now, &replica) != ERR_OK)
             continue;
         if (task->flags != SEND_RENEWAL) {
-            peer_builder_add_record(&request->builder, &replica);
+            if (job->knows_rules || !key_is_named_rule(replica.record.key))
+                peer_builder_add_record(&request->builder, &replica);
         } else if (replica.ages.listed) {
             peer_builder_add_lease(&request->builder, replica.record.key, replica.ages);
             numbers_add(&request->renewals, *next);

@@ -17,6 +17,7 @@ enum send_flag {
     SEND_OVERRIDE = 8,
     SEND_ENDING_LEASES = 16,
     SEND_QUESTION = 32,
+    SEND_CORRECTION = 64, /* with SEND_REGISTER: it may give way to others in a full queue */
 };
 
 #define REMEMBERED_NODES 8
@@ -30,12 +31,13 @@ struct peer {
 
     /* Guarded by the cluster's lock. */
     enum peer_kind kind;
-    bool greeted;   /* nothing has failed since the last hello, so `kind` still holds */
-    bool tried;     /* a first hello has ended, one way or the other */
-    bool up;        /* the last exchange went well */
-    bool absent;    /* the last hello failed */
-    bool refused;   /* and did so at once, not by a time-out */
-    bool has_copy;  /* a Muster peer that is ready, or a Java peer not known to be empty */
+    bool greeted;  /* nothing has failed since the last hello, so `kind` still holds */
+    bool tried;    /* a first hello has ended, one way or the other */
+    bool up;       /* the last exchange went well */
+    bool absent;   /* the last hello failed */
+    bool refused;  /* and did so at once, not by a time-out */
+    bool has_copy; /* a Muster peer that is ready, or a Java peer not known to be empty */
+    bool knows_rules;
     uint64_t node;  /* of a Muster peer */
     mono_ms offset; /* at most its monotonic clock minus ours */
     mono_ms offset_at, up_since;
@@ -97,7 +99,7 @@ static inline struct moment cluster_now(const struct cluster *cluster)
 /* What a node says of itself in every message. */
 struct peer_header cluster_header(const struct cluster *cluster);
 
-/* The XOR of all buckets, as a hello gives it. */
+/* The XOR of all buckets but the rules', as a hello gives it. */
 uint64_t digests_fold(const struct digests *digests);
 
 /* Logs a refusal. */
@@ -113,6 +115,12 @@ void peer_notice_removal(const struct peer *peer);
 static inline bool peer_is_balancer(const struct peer *peer, mono_ms now)
 {
     return now < peer->balancer_until;
+}
+
+/* Whether it is known to be a Java server, or a node of the first release. */
+static inline bool peer_ignores_rules(const struct peer *peer)
+{
+    return peer->kind == PEER_EUREKA || (peer->kind == PEER_MUSTER && !peer->knows_rules);
 }
 
 /* ---- Callers do not hold the lock ---- */

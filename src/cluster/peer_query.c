@@ -139,6 +139,7 @@ void cluster_neighbours(struct cluster *cluster, mono_ms time, mono_ms memory, s
     for (size_t i = 0; i < cluster->peer_count; i++) {
         const struct peer *peer = cluster->peers[i];
         neighbours->unidentified |= peer->kind == PEER_UNKNOWN || peer_is_balancer(peer, now);
+        neighbours->ignore_rules |= peer_ignores_rules(peer);
         neighbours->java |= peer->kind == PEER_EUREKA;
         if (peer->kind == PEER_MUSTER)
             numbers_add(&neighbours->nodes, peer->node);

@@ -80,6 +80,7 @@ static struct job begin_job(struct peer *peer, enum worker_role role)
     pthread_mutex_lock(&peer->cluster->lock);
     job.kind = peer->greeted ? peer->kind : PEER_UNKNOWN;
     job.node = peer->node;
+    job.knows_rules = peer->knows_rules;
     job.offset = peer->offset;
     job.balancer = peer_is_balancer(peer, job_now(&job).mono);
     pthread_mutex_unlock(&peer->cluster->lock);

@@ -69,6 +69,7 @@ static enum err take_record(void *ctx, const struct replica *replica, struct err
 {
     struct round *round = ctx;
     struct write write = job_write(round->job, ORIGIN_MUSTER_PEER);
+    write.from_first_protocol = !round->job->knows_rules;
     if (cancel_requested(&round->job->peer->removal))
         return err_set(why, ERR_CANCELLED, "the peer was removed");
     numbers_add(&round->seen, record_digest(&replica->record));
@@ -104,10 +105,16 @@ static enum err take_page(struct round *round, size_t asked)
     return ERR_OK;
 }
 
-static enum err exchange_records(struct job *job)
+static enum err choose_rules(struct round *round)
+{
+    numbers_add(&round->buckets, REGISTRY_RULE_BUCKET);
+    return round->buckets.bytes.failed ? err_nomem(&round->job->why) : ERR_OK;
+}
+
+static enum err exchange_records(struct job *job, enum err (*choose_buckets)(struct round *round))
 {
     struct round round = {.job = job};
-    enum err rc = find_buckets(&round);
+    enum err rc = choose_buckets(&round);
     while (rc == ERR_OK && round.next < numbers_count(&round.buckets)) {
         struct peer_builder builder = {0};
         size_t asked = build_page(&round, &builder);
@@ -125,7 +132,11 @@ enum err repair(struct job *job, const struct peer_header *hello)
 {
     struct digests own;
     registry_digests(job->registry, &own);
-    enum err rc = digests_fold(&own) != hello->digest ? exchange_records(job) : ERR_OK;
+    /* Rules come first, so that no instance is listed without them. */
+    bool rules_differ = job->knows_rules && own.buckets[REGISTRY_RULE_BUCKET] != hello->rules;
+    enum err rc = rules_differ ? exchange_records(job, choose_rules) : ERR_OK;
+    if (rc == ERR_OK && digests_fold(&own) != hello->digest)
+        rc = exchange_records(job, find_buckets);
     if (rc != ERR_OK)
         return rc;
     /* Evicted instances are asked about only if the two nodes have evicted different ones. */

@@ -26,16 +26,22 @@ static bool has_stalled(const struct peer *peer, mono_ms now)
     return peer->copying && now - peer->copy_progress_at > allowed;
 }
 
-/* One copy comes at a time. A Java listing has no stamps, ages or cancellations, so it is the last choice, and a Muster
- * peer does not wait for it. */
+/* A Java listing has no stamps, ages or cancellations, and a node of the first release has no rules. */
+static int worth_of_copy(const struct peer *peer)
+{
+    return peer->kind != PEER_MUSTER ? 0 : peer->knows_rules ? 2 : 1;
+}
+
+/* One copy comes at a time, and from the best peer, which does not wait for a worse one. */
 static bool goes_before(const struct peer *other, const struct peer *peer, mono_ms now)
 {
     if (has_stalled(other, now))
         return false;
-    if (peer->kind == PEER_MUSTER)
-        return other->copying && other->kind == PEER_MUSTER;
+    if (other->copying)
+        return worth_of_copy(other) >= worth_of_copy(peer);
     bool may_yet_answer = !other->tried && now - other->added_at <= peer->cluster->options.max_wait / 3;
-    return other->copying || may_yet_answer || (other->kind == PEER_MUSTER && other->up && other->has_copy);
+    bool better = worth_of_copy(other) > worth_of_copy(peer) && other->up && other->has_copy;
+    return better || (may_yet_answer && peer_ignores_rules(peer));
 }
 
 static bool may_copy_from(const struct peer *peer)

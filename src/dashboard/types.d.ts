@@ -35,7 +35,7 @@ interface FullInstance extends Instance {
     vip: string|null;
     secureVip: string|null;
     registered: number;
-    statusRule: 'reported'|'override'|'group'|'check';
+    statusRule: 'reported'|'override'|'group'|'check'|'rule';
 }
 
 interface Change {

@@ -72,9 +72,9 @@ static void check_app(struct http_request *request)
 {
     const char *name = request->user->name, *param = http_param(request, "app");
     if (param == NULL) {
-        /* The items of a batch are for its handler to check. */
+        /* The items of a batch, and what a rule matches, are for the handler to check. */
         enum http_right right = request->match.route->right;
-        if (right == HTTP_RIGHT_OPERATE || right == HTTP_RIGHT_ADMIN)
+        if ((right == HTTP_RIGHT_OPERATE || right == HTTP_RIGHT_ADMIN) && http_param(request, "rule") == NULL)
             http_reply_error(request, MHD_HTTP_FORBIDDEN, "user %s is limited to some applications", name);
         return;
     }

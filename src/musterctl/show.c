@@ -304,6 +304,8 @@ static void cell_rule(struct buf *out, const json_t *rule)
 {
     if (json_is_string(rule) && strcmp(json_string_value(rule), "group") == 0)
         buf_add_text(out, "its auto-scaling group is disabled");
+    if (json_is_string(rule) && strcmp(json_string_value(rule), "rule") == 0)
+        buf_add_text(out, "a rule drains it; see musterctl rule list");
     if (json_is_string(rule) && strcmp(json_string_value(rule), "check") == 0)
         buf_add_text(out, "it fails its health check");
 }

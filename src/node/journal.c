@@ -26,6 +26,7 @@ static const char *what_happened(const struct change *change)
         [CAUSE_CANCELLATION] = "was cancelled",
         [CAUSE_LEASE] = "is back, as a peer has heard from it",
         [CAUSE_GROUP] = "followed its auto-scaling group",
+        [CAUSE_RULE] = "followed a rule",
         [CAUSE_CHECK] = "followed its health check",
     };
     if (change->type != CHANGE_EVICTED)
@@ -44,8 +45,28 @@ static void describe_author(char *out, size_t size, const struct author *author)
 
 static bool is_worth_a_line(const struct change *change)
 {
-    bool switched = change->cause == CAUSE_DISABLING || change->cause == CAUSE_ENABLING;
+    bool switched = change->key->kind == RECORD_RULE && change->cause != CAUSE_RETENTION;
     return change->author.origin != ORIGIN_DISK && (switched || change->type != CHANGE_UNLISTED);
+}
+
+static void log_rule(const struct change *change, const char *by)
+{
+    const struct author *author = &change->author;
+    const char *name = change->key->id, *reason = change->rule->fields.reason;
+    bool set = change->cause == CAUSE_RULE_SET, expired = change->cause == CAUSE_RULE_EXPIRY;
+    if (key_is_group(change->key)) {
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("group", name, "address", author->address, "user", author->user),
+                  "the auto-scaling group %.1024s was %s%s", name, set ? "disabled" : "enabled", by);
+        return;
+    }
+    reason = expired || reason == NULL ? "" : reason;
+    log_event(LOG_LEVEL_INFO,
+              LOG_FIELDS("rule", name, "address", author->address, "user", author->user, "reason", reason),
+              "the rule %s %s%s%s%s", name,
+              set       ? "was set"
+              : expired ? "has expired"
+                        : "was removed",
+              expired ? "" : by, *reason != '\0' ? ": " : "", reason);
 }
 
 /* Names are cut at the length that a client may use, so that none pushes the author off the line. */
@@ -55,10 +76,8 @@ static void log_change(const struct change *change)
     const struct key *key = change->key;
     char by[sizeof *author + 32];
     describe_author(by, sizeof by, author);
-    if (key->kind == RECORD_GROUP) {
-        log_event(LOG_LEVEL_INFO, LOG_FIELDS("group", key->id, "address", author->address, "user", author->user),
-                  "the auto-scaling group %.1024s was %s%s", key->id,
-                  change->cause == CAUSE_DISABLING ? "disabled" : "enabled", by);
+    if (key->kind == RECORD_RULE) {
+        log_rule(change, by);
         return;
     }
     const char *status = status_name(change->served.status);

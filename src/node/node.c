@@ -1,6 +1,7 @@
 #include "muster/node/node.h"
 
 #include "journal.h"
+#include "muster/registry/rules.h"
 #include "tasks.h"
 
 #define TICK_INTERVAL 250
@@ -38,6 +39,8 @@ static void on_opening(void *ctx, bool copied)
     struct node *node = ctx;
     if (node->store != NULL)
         store_notice_opening(node->store, copied);
+    while (registry_apply_rules(node->registry, clock_read(node->options.clock)))
+        continue;
     catalog_subscribe(node->catalog, node->options.clock);
     view_maintain(node->view, clock_read(node->options.clock));
 }
@@ -66,7 +69,7 @@ static bool open_callers(struct node *node)
 
 enum err node_open(struct node *node, const struct node_options *options, struct errmsg *why)
 {
-    *node = (struct node){.options = *options, .committed = WATERMARK_INIT, .group_lock = PTHREAD_MUTEX_INITIALIZER};
+    *node = (struct node){.options = *options, .committed = WATERMARK_INIT, .rule_lock = PTHREAD_MUTEX_INITIALIZER};
     node->options.registry.node_id = options->id;
     node->options.registry.tick_interval = TICK_INTERVAL;
     tasks_list(node);
@@ -87,23 +90,24 @@ enum err node_open(struct node *node, const struct node_options *options, struct
     return opened ? ERR_OK : err_nomem(why);
 }
 
-static enum err schedule_groups(void *ctx)
+static enum err schedule_rules(void *ctx)
 {
     const struct node *node = ctx;
-    node->options.move_timer(node->options.ctx, NODE_TIMER_GROUPS, 0);
+    node->options.move_timer(node->options.ctx, NODE_TIMER_RULES, 0);
     return ERR_OK;
 }
 
-static enum err notice_group(void *ctx, const struct change *change)
+static enum err notice_rule(void *ctx, const struct change *change)
 {
-    return change->key->kind == RECORD_GROUP ? schedule_groups(ctx) : ERR_OK;
+    return change->key->kind == RECORD_RULE ? schedule_rules(ctx) : ERR_OK;
 }
 
 enum err node_start(struct node *node, struct errmsg *why)
 {
-    node->group_follower = (struct follower){notice_group, schedule_groups, node, .lock = &node->group_lock};
-    follower_start(&node->group_follower, node->registry);
+    node->rule_follower = (struct follower){notice_rule, schedule_rules, node, .lock = &node->rule_lock};
+    follower_start(&node->rule_follower, node->registry);
     node->options.move_timer(node->options.ctx, NODE_TIMER_TICK, 0);
+    schedule_rules(node);
     enum err rc = node->options.has_peers ? ERR_OK : cluster_set_peers(node->cluster, NULL, 0, why);
     cluster_check_wait(node->cluster);
     node->options.move_timer(node->options.ctx, NODE_TIMER_STARTUP, 0);
@@ -118,7 +122,7 @@ bool node_stop(struct node *node)
 
 void node_free(struct node *node)
 {
-    follower_unsubscribe(&node->group_follower);
+    follower_unsubscribe(&node->rule_follower);
     journal_free(node->journal);
     replies_free(node->replies);
     feed_free(node->feed);

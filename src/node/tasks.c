@@ -6,8 +6,10 @@
 #include <sys/param.h>
 
 #include "muster/base/log.h"
+#include "muster/registry/rules.h"
 
 #define STARTUP_INTERVAL 50
+#define EXPIRY_INTERVAL SECONDS(1)
 
 static struct moment now_of(const struct node *node)
 {
@@ -32,11 +34,12 @@ static enum err check_startup(void *ctx, struct errmsg *why)
     return ERR_OK;
 }
 
-static enum err apply_groups(void *ctx, struct errmsg *why)
+static enum err apply_rules(void *ctx, struct errmsg *why)
 {
     (void)why;
     struct node *node = ctx;
-    registry_apply_contexts(node->registry, CAUSE_GROUP, now_of(node));
+    while (registry_apply_rules(node->registry, now_of(node)))
+        continue;
     return ERR_OK;
 }
 
@@ -90,7 +93,8 @@ void tasks_list(struct node *node)
         (struct schedule){"tick", SCHEDULE_FIXED_RATE, MONO_NEVER, options->registry.tick_interval, tick, node};
     node->timers[NODE_TIMER_STARTUP] =
         (struct schedule){"startup", SCHEDULE_FIXED_DELAY, MONO_NEVER, STARTUP_INTERVAL, check_startup, node};
-    node->timers[NODE_TIMER_GROUPS] = (struct schedule){"groups", SCHEDULE_ONCE, MONO_NEVER, 0, apply_groups, node};
+    node->timers[NODE_TIMER_RULES] =
+        (struct schedule){"rules", SCHEDULE_FIXED_DELAY, MONO_NEVER, EXPIRY_INTERVAL, apply_rules, node};
 
     add_task(node, (struct supervised){.name = "eviction",
                                        .run = evict,

@@ -2,8 +2,6 @@
 #include "table.h"
 
 #include <endian.h>
-#include <string.h>
-
 static uint32_t registration_of(const struct entry *entry)
 {
     struct stamp stamp = entry->record.registration.stamp;
@@ -15,7 +13,7 @@ struct served entry_served(const struct entry *entry)
     const struct registration *registration = &entry->record.registration;
     struct status_decision decision = status_decide(&entry->record, entry->context);
     return (struct served){
-        .instance = registration->instance,
+        .instance = entry->overlaid != NULL ? entry->overlaid : registration->instance,
         .status = decision.status,
         .reason = decision.reason,
         .override = record_override(&entry->record),
@@ -35,13 +33,15 @@ static bool differ(struct stamp a, struct stamp b)
     return stamp_compare(a, b) != 0;
 }
 
-/* Everything outside an instance's record that bears on its status. */
-static struct status_context context_of(struct registry *registry, const struct entry *entry)
+static void set_effect(struct entry *entry, struct effect effect)
 {
-    const char *name = entry->record.registration.instance->fields.text[INSTANCE_ASG_NAME];
-    const struct entry *group = name != NULL ? table_find_group(registry, name) : NULL;
-    return (struct status_context){.group_disabled = group != NULL && group->record.group.disabled,
-                                   .check_failing = entry->failing == registration_of(entry)};
+    entry->context = (struct status_context){.group_disabled = effect.group_disabled,
+                                             .drained = effect.drained,
+                                             .check_failing = entry->failing == registration_of(entry)};
+    if (effect.overlaid != NULL)
+        instance_ref(effect.overlaid);
+    instance_unref(entry->overlaid);
+    entry->overlaid = effect.overlaid;
 }
 
 /* If no part of the record has changed, the instance was evicted or has come back. */
@@ -94,7 +94,6 @@ static void update_details(struct registry *registry, struct entry *entry, enum 
     }
     entry->interval = SECONDS(registration->instance->fields.renewal_interval_s);
     entry->duration = lease_duration(&registry->options, registration->instance);
-    entry->context = context_of(registry, entry);
     bool new_document =
         cause == CAUSE_REGISTRATION || cause == CAUSE_CANCELLATION || cause == CAUSE_EDIT || cause == CAUSE_LEASE;
     entry->action = new_document ? ACTION_ADDED : ACTION_MODIFIED;
@@ -121,9 +120,17 @@ static struct change describe(const struct entry *entry, enum change_type type, 
     return change;
 }
 
+/* What goes with a commit. */
+struct occasion {
+    enum change_cause cause;
+    struct rule *rule;
+    struct effect effect;
+};
+
 static void commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
-                   enum change_cause cause, const struct write *write)
+                   const struct occasion *occasion, const struct write *write)
 {
+    enum change_cause cause = occasion->cause;
     enum change_type type = type_of(entry->listed, listed, next);
     if (!listed)
         change_log_append(registry, describe(entry, type, cause, write));
@@ -135,6 +142,7 @@ static void commit(struct registry *registry, struct entry *entry, const struct 
     entry->listed = listed;
     if (!listed)
         entry->failing = 0;
+    set_effect(entry, occasion->effect);
     update_details(registry, entry, cause, write->now.wall);
     table_count(registry, entry);
 
@@ -142,7 +150,9 @@ static void commit(struct registry *registry, struct entry *entry, const struct 
         lease_hold(entry, write->now.mono);
     if (listed) {
         entry->told_to_register = false;
-        change_log_append(registry, describe(entry, type, cause, write));
+        struct change change = describe(entry, type, cause, write);
+        change.rule = rule_ref(occasion->rule);
+        change_log_append(registry, change);
     }
     if (type != CHANGE_UNLISTED) {
         entry->changed_at = write->now.mono;
@@ -153,28 +163,17 @@ static void commit(struct registry *registry, struct entry *entry, const struct 
 void entry_commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
                   const struct write *write)
 {
-    commit(registry, entry, next, listed, cause_of(&entry->record, next), write);
+    struct occasion occasion = {.cause = cause_of(&entry->record, next)};
+    if (listed)
+        occasion.effect = effect_on(registry, next->registration.instance);
+    commit(registry, entry, next, listed, &occasion, write);
+    instance_unref(occasion.effect.overlaid);
 }
 
-struct context_walk {
-    struct walk walk;
-    enum change_cause cause;
-};
-
-static void apply_context(struct walk *walk, struct entry *entry)
+void entry_follow(struct registry *registry, struct entry *entry, struct effect effect, enum change_cause cause,
+                  struct rule *rule, const struct write *write)
 {
-    if (!entry->listed)
-        return;
-    struct status_context context = context_of(walk->registry, entry);
-    if (memcmp(&context, &entry->context, sizeof context) != 0)
-        commit(walk->registry, entry, &entry->record, true, ((struct context_walk *)walk)->cause,
-               &(struct write){.now = walk->now, .author.origin = ORIGIN_SWEEP});
-}
-
-void registry_apply_contexts(struct registry *registry, enum change_cause cause, struct moment now)
-{
-    struct context_walk contexts = {{apply_context, NULL, registry, now}, cause};
-    table_walk(&contexts.walk, RECORD_INSTANCE);
+    commit(registry, entry, &entry->record, true, &(struct occasion){cause, rule, effect}, write);
 }
 
 enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration, bool failing,
@@ -187,8 +186,9 @@ enum err registry_set_verdict(struct registry *registry, const struct key *key, 
         enum status before = entry_served(entry).status;
         entry->failing = failing ? registration : 0;
         entry->context.check_failing = failing;
+        struct effect effect = {entry->context.group_disabled, entry->context.drained, entry->overlaid};
         if (entry_served(entry).status != before)
-            commit(registry, entry, &entry->record, true, CAUSE_CHECK, write);
+            entry_follow(registry, entry, effect, CAUSE_CHECK, NULL, write);
     }
     write->sequence = table_end_write(registry, began);
     return found ? ERR_OK : ERR_NOT_FOUND;

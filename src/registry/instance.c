@@ -5,31 +5,16 @@
 
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
+#include "packing.h"
 
 static const char *const data_center_names[] = {"MyOwn", "Netflix", "Amazon"};
 
-static size_t pairs_size(struct pairs pairs)
+size_t pairs_size(struct pairs pairs)
 {
     size_t size = pairs.count * sizeof(struct pair);
     for (size_t i = 0; i < pairs.count; i++)
         size += strlen(pairs.items[i].name) + strlen(pairs.items[i].value) + 2;
     return size;
-}
-
-static const char *pack_text(char **cursor, const char *text)
-{
-    char *start = *cursor;
-    *cursor = stpcpy(start, text) + 1;
-    return start;
-}
-
-static struct pairs pack_pairs(struct pair *items, char **cursor, struct pairs pairs)
-{
-    for (size_t i = 0; i < pairs.count; i++) {
-        items[i].name = pack_text(cursor, pairs.items[i].name);
-        items[i].value = pack_text(cursor, pairs.items[i].value);
-    }
-    return (struct pairs){items, pairs.count};
 }
 
 static bool same_text(const char *a, const char *b)
@@ -45,13 +30,14 @@ struct instance *instance_new(struct key *key, const struct instance_fields *fie
 
     size_t size = sizeof(struct instance) + pairs_size(fields->metadata) + pairs_size(fields->data_center_metadata);
     for (size_t i = first_packed; i < INSTANCE_TEXT_COUNT; i++)
-        size += fields->text[i] != NULL ? strlen(fields->text[i]) + 1 : 0;
+        size += text_size(fields->text[i]);
     struct instance *instance = malloc(size);
     if (instance == NULL)
         return NULL;
     atomic_init(&instance->refs, 1);
     instance->size = (uint32_t)size;
     instance->key = key_ref(key);
+    instance->own = NULL;
     instance->fields = *fields;
 
     struct pair *metadata = (struct pair *)(instance + 1), *data_center = metadata + fields->metadata.count;
@@ -60,7 +46,7 @@ struct instance *instance_new(struct key *key, const struct instance_fields *fie
     instance->fields.data_center_metadata = pack_pairs(data_center, &cursor, fields->data_center_metadata);
     instance->fields.text[INSTANCE_ID] = key->id;
     for (size_t i = first_packed; i < INSTANCE_TEXT_COUNT; i++)
-        instance->fields.text[i] = fields->text[i] != NULL ? pack_text(&cursor, fields->text[i]) : NULL;
+        instance->fields.text[i] = pack_text(&cursor, fields->text[i]);
     return instance;
 }
 
@@ -72,10 +58,12 @@ struct instance *instance_ref(struct instance *instance)
 
 void instance_unref(struct instance *instance)
 {
-    if (instance == NULL || atomic_fetch_sub(&instance->refs, 1) != 1)
-        return;
-    key_unref(instance->key);
-    free(instance);
+    while (instance != NULL && atomic_fetch_sub(&instance->refs, 1) == 1) {
+        struct instance *own = instance->own;
+        key_unref(instance->key);
+        free(instance);
+        instance = own;
+    }
 }
 
 struct name_slot {
@@ -121,6 +109,22 @@ struct instance *instance_with_metadata(const struct instance *instance, struct 
     free(slots);
     free(merged);
     return edited;
+}
+
+struct instance *instance_overlay(struct instance *own, struct pairs changes)
+{
+    struct instance *overlaid = instance_with_metadata(own, changes);
+    if (overlaid != NULL)
+        overlaid->own = instance_ref(own);
+    return overlaid;
+}
+
+const char *instance_zone(const struct instance *instance)
+{
+    const char *zone = pairs_find(instance->fields.metadata, "zone");
+    if (text_is_empty(zone))
+        zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
+    return text_is_empty(zone) ? NULL : zone;
 }
 
 static bool same_pairs(struct pairs a, struct pairs b)

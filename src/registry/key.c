@@ -20,11 +20,6 @@ struct key *key_new(const char *app, const char *id)
     return key;
 }
 
-struct key *key_new_group(const char *name)
-{
-    return key_new("", name);
-}
-
 bool key_equal(const struct key *a, const struct key *b)
 {
     return a->size == b->size && memcmp(a->app, b->app, a->size) == 0;

@@ -25,8 +25,8 @@ mono_ms lease_java_duration(const struct instance *instance)
 
 mono_ms lease_retention(const struct registry_options *options, const struct record *record)
 {
-    if (record->key->kind == RECORD_GROUP)
-        return record->group.disabled ? MONO_NEVER : options->retention;
+    if (record->key->kind == RECORD_RULE)
+        return ruling_in_force(&record->ruling) ? MONO_NEVER : options->retention;
     const struct instance *instance = record->registration.instance;
     mono_ms life = (instance != NULL ? lease_duration(options, instance) : 0) + 2 * options->sweep_interval;
     if (options->guard.enabled)

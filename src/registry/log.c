@@ -7,20 +7,26 @@ void change_release(struct change *change)
 {
     served_release(&change->served);
     key_unref(change->key);
+    rule_unref(change->rule);
     change->key = NULL;
+    change->rule = NULL;
 }
 
 static struct change change_copy(const struct change *change)
 {
     struct change copy = *change;
     key_ref(copy.key);
+    rule_ref(copy.rule);
     copy.served = served_copy(&change->served);
     return copy;
 }
 
 static size_t bytes_held(const struct change *change)
 {
-    return change->served.instance != NULL ? change->served.instance->size : 0;
+    const struct instance *instance = change->served.instance;
+    if (instance == NULL)
+        return change->rule != NULL ? change->rule->size : 0;
+    return (size_t)instance->size + (instance->own != NULL ? instance->own->size : 0);
 }
 
 static void forget_oldest(struct registry *registry)

@@ -29,11 +29,14 @@ uint32_t registry_address_hash(const char *address)
 enum err registry_last_change(struct registry *registry, const char *app, const char *id, struct last_change *change)
 {
     table_lock(registry);
-    const struct entry *entry = table_find(registry, app, id);
-    if (entry != NULL)
-        *change =
-            (struct last_change){entry->changed_in, entry->changed_at, entry->vips_since, record_digest(&entry->record),
-                                 entry->listed ? copy_served(entry) : (struct served){0}};
+    const struct entry *entry = table_find_record(registry, app, id);
+    if (entry != NULL) {
+        const struct record *record = &entry->record;
+        *change = (struct last_change){entry->changed_in, entry->changed_at, entry->vips_since, record_digest(record),
+                                       .served = entry->listed ? copy_served(entry) : (struct served){0}};
+        change->by_rule = record->key->kind == RECORD_RULE ? ruling_in_force(&record->ruling)
+                                                           : change->served.reason == STATUS_BY_RULE;
+    }
     table_unlock(registry);
     return entry != NULL ? ERR_OK : ERR_NOT_FOUND;
 }

@@ -22,8 +22,8 @@ bool stamp_exists(struct stamp stamp)
 
 wall_ms record_newest_time(const struct record *record)
 {
-    if (record->key->kind == RECORD_GROUP)
-        return record->group.stamp.time;
+    if (record->key->kind == RECORD_RULE)
+        return record->ruling.stamp.time;
     const wall_ms times[] = {record->cancellation.stamp.time, record->registration.stamp.time,
                              record->registration.edit.time, record->override.stamp.time};
     wall_ms newest = 0;
@@ -40,7 +40,11 @@ struct stamp record_next_stamp(const struct record *record, wall_ms now, uint64_
 
 struct record record_rewind(const struct record *record, wall_ms time)
 {
-    struct record parts = record_to_parts(record);
+    struct record parts = *record;
+    if (record->key->kind == RECORD_RULE) {
+        parts.ruling.stamp.time = parts.ruling.stamp.time > time ? time + 1 : parts.ruling.stamp.time;
+        return parts;
+    }
     wall_ms *times[] = {&parts.cancellation.stamp.time, &parts.registration.stamp.time, &parts.registration.edit.time,
                         &parts.override.stamp.time};
     const wall_ms old[] = {*times[0], *times[1], *times[2], *times[3]};
@@ -50,7 +54,7 @@ struct record record_rewind(const struct record *record, wall_ms time)
             rank += old[j] > time && old[j] <= old[i];
         *times[i] = old[i] > time ? time + rank : old[i];
     }
-    return record_from_parts(&parts);
+    return parts;
 }
 
 void record_set_registration(struct record *record, struct registration registration)
@@ -80,18 +84,31 @@ static bool registration_wins(const struct registration *offered, const struct r
     return (order != 0 ? order : stamp_compare(offered->edit, held->edit)) > 0;
 }
 
-static bool merge_group(struct group *group, const struct group *other)
+bool ruling_in_force(const struct ruling *ruling)
 {
-    bool later = stamp_compare(other->stamp, group->stamp) > 0;
-    if (later)
-        *group = *other;
-    return later;
+    return ruling->rule != NULL && ruling->state == RULE_IN_FORCE;
+}
+
+void ruling_assign(struct ruling *ruling, struct ruling next)
+{
+    rule_ref(next.rule);
+    rule_unref(ruling->rule);
+    *ruling = next;
+}
+
+static bool merge_ruling(struct ruling *ruling, const struct ruling *other)
+{
+    int order = stamp_compare(other->stamp, ruling->stamp);
+    bool wins = order > 0 || (order == 0 && other->state > ruling->state);
+    if (wins)
+        ruling_assign(ruling, *other);
+    return wins;
 }
 
 bool record_merge(struct record *record, const struct record *other)
 {
-    if (record->key->kind == RECORD_GROUP)
-        return merge_group(&record->group, &other->group);
+    if (record->key->kind == RECORD_RULE)
+        return merge_ruling(&record->ruling, &other->ruling);
 
     bool cancels = stamp_compare(other->cancellation.stamp, record->cancellation.stamp) > 0;
     if (cancels)
@@ -124,17 +141,18 @@ struct record record_to_parts(const struct record *record)
 {
     if (record->key->kind == RECORD_INSTANCE)
         return *record;
-    enum status status = record->group.disabled ? STATUS_OUT_OF_SERVICE : STATUS_UNKNOWN;
-    return (struct record){.key = record->key, .override = {record->group.stamp, status, 0}};
+    const struct ruling *ruling = &record->ruling;
+    enum status status = ruling->state == RULE_IN_FORCE ? STATUS_OUT_OF_SERVICE : STATUS_UNKNOWN;
+    return (struct record){.key = record->key, .override = {ruling->stamp, status, ruling->state == RULE_EXPIRED}};
 }
 
-struct record record_from_parts(const struct record *parts)
+void record_from_parts(struct record *parts, struct rule *rule)
 {
-    if (parts->key->kind == RECORD_INSTANCE)
-        return *parts;
-    struct record record = {.key = parts->key, .override = {{0}}};
-    record.group = (struct group){parts->override.stamp, record_override(parts) == STATUS_OUT_OF_SERVICE};
-    return record;
+    struct ruling ruling = {parts->override.stamp, RULE_IN_FORCE, rule};
+    if (record_override(parts) != STATUS_OUT_OF_SERVICE)
+        ruling.state = parts->override.dirty != 0 && !key_is_group(parts->key) ? RULE_EXPIRED : RULE_REMOVED;
+    *parts = (struct record){.key = parts->key, .override = {{0}}};
+    parts->ruling = ruling;
 }
 
 uint64_t record_digest(const struct record *record)
@@ -142,7 +160,8 @@ uint64_t record_digest(const struct record *record)
     struct record parts = record_to_parts(record);
     const struct stamp stamps[] = {parts.cancellation.stamp, parts.registration.stamp, parts.registration.edit,
                                    parts.override.stamp};
-    uint64_t words[2 + 2 * COUNT_OF(stamps)] = {htole64(parts.key->digest), htole64(parts.registration.dirty)};
+    int64_t version = parts.key->kind == RECORD_RULE ? parts.override.dirty : parts.registration.dirty;
+    uint64_t words[2 + 2 * COUNT_OF(stamps)] = {htole64(parts.key->digest), htole64(version)};
     for (size_t i = 0; i < COUNT_OF(stamps); i++) {
         words[2 + 2 * i] = htole64(stamps[i].time);
         words[3 + 2 * i] = htole64(stamps[i].node);
@@ -155,8 +174,14 @@ struct instance *record_document(const struct record *record)
     return record->key != NULL && record->key->kind == RECORD_INSTANCE ? record->registration.instance : NULL;
 }
 
+static struct rule *rule_of(const struct record *record)
+{
+    return record->key != NULL && record->key->kind == RECORD_RULE ? record->ruling.rule : NULL;
+}
+
 struct record record_copy(const struct record *record)
 {
+    rule_ref(rule_of(record));
     key_ref(record->key);
     if (record_document(record) != NULL)
         instance_ref(record_document(record));
@@ -166,6 +191,7 @@ struct record record_copy(const struct record *record)
 void record_release(struct record *record)
 {
     instance_unref(record_document(record));
+    rule_unref(rule_of(record));
     key_unref(record->key);
     *record = (struct record){0};
 }

@@ -124,12 +124,28 @@ static enum err register_entry(struct registry *registry, struct entry *entry, c
     return rc;
 }
 
+static enum err register_from_java(struct registry *registry, struct entry *entry, const struct served *given,
+                                   const struct write *write, struct errmsg *why)
+{
+    struct registration sent = {.instance = instance_ref(given->instance), .dirty = given->dirty};
+    sent.reported = is_report(&entry->record, given, ORIGIN_JAVA_PEER) ? given->status : STATUS_UNKNOWN;
+    enum err rc = effect_strip(registry, &entry->record.registration, &sent);
+    struct served own = *given;
+    own.instance = sent.instance;
+    own.status = sent.reported != STATUS_UNKNOWN ? sent.reported : given->status;
+    rc = rc == ERR_OK ? register_entry(registry, entry, &own, write, why) : err_nomem(why);
+    instance_unref(sent.instance);
+    return rc;
+}
+
 enum err registry_register(struct registry *registry, const struct served *given, struct write *write,
                            struct errmsg *why)
 {
     uint64_t began = table_begin_write(registry);
     struct entry *entry = table_open(registry, given->instance->key);
-    enum err rc = entry != NULL ? register_entry(registry, entry, given, write, why) : err_nomem(why);
+    enum err rc = entry == NULL                              ? err_nomem(why)
+                  : write->author.origin == ORIGIN_JAVA_PEER ? register_from_java(registry, entry, given, write, why)
+                                                             : register_entry(registry, entry, given, write, why);
     table_close(registry, entry);
     write->sequence = table_end_write(registry, began);
 

@@ -25,8 +25,7 @@ enum err registry_export(struct registry *registry, const char *app, const char 
                          struct replica *replica)
 {
     table_lock(registry);
-    const struct entry *entry =
-        key_kind_of(app) == RECORD_GROUP ? table_find_group(registry, id) : table_find(registry, app, id);
+    const struct entry *entry = table_find_record(registry, app, id);
     if (entry != NULL)
         *replica = copy_replica(entry, now.mono);
     table_unlock(registry);
@@ -46,11 +45,31 @@ static bool should_list(const struct registry *registry, const struct entry *lea
     return !leased->restored && now - leased->renewed < lease_duration(&registry->options, instance);
 }
 
+/* A peer that knows no rules stamps a Java server's echo as it would any registration. A later stamp puts that right
+ * on all nodes. */
+static enum err undo_echo(struct registry *registry, const struct record *held, struct record *next, wall_ms now)
+{
+    struct registration *registration = &next->registration;
+    if (registration->instance == NULL || held->registration.instance == NULL ||
+        registration->dirty != held->registration.dirty ||
+        stamp_compare(registration->stamp, held->registration.stamp) == 0)
+        return ERR_OK;
+    const struct registration given = *registration;
+    enum err rc = effect_strip(registry, &held->registration, registration);
+    if (registration->instance != given.instance || registration->reported != given.reported)
+        registration->edit = record_next_stamp(next, now, registry->options.node_id);
+    return rc;
+}
+
 static enum err merge_entry(struct registry *registry, struct entry *entry, const struct replica *replica,
                             bool has_lease, mono_ms dated, const struct write *write, struct errmsg *why)
 {
     struct record next = record_copy(&entry->record);
     bool changed = record_merge(&next, &replica->record);
+    if (write->from_first_protocol && undo_echo(registry, &entry->record, &next, write->now.wall) != ERR_OK) {
+        record_release(&next);
+        return err_nomem(why);
+    }
 
     struct entry leased = *entry;
     if (has_lease)
@@ -108,8 +127,8 @@ enum err registry_merge(struct registry *registry, const struct replica *replica
     enum err rc;
     if (entry == NULL) {
         rc = err_nomem(why);
-    } else if (record->key->kind == RECORD_GROUP) {
-        rc = group_merge(registry, entry, record, dated - replica->ages.idle, write, why);
+    } else if (record->key->kind == RECORD_RULE) {
+        rc = rules_merge(registry, entry, record, dated - replica->ages.idle, write, why);
     } else {
         bool has_lease = record->registration.instance != NULL || (replica->ages.kept && !replica->ages.restored);
         rc = merge_entry(registry, entry, replica, has_lease, dated, write, why);

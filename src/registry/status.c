@@ -25,10 +25,8 @@ bool status_parse(const char *name, enum status *status)
 const char *status_reason_name(enum status_reason reason)
 {
     static const char *const reasons[] = {
-        [STATUS_BY_REPORT] = "reported",
-        [STATUS_BY_OVERRIDE] = "override",
-        [STATUS_BY_GROUP] = "group",
-        [STATUS_BY_CHECK] = "check",
+        [STATUS_BY_REPORT] = "reported", [STATUS_BY_OVERRIDE] = "override", [STATUS_BY_GROUP] = "group",
+        [STATUS_BY_CHECK] = "check",     [STATUS_BY_RULE] = "rule",
     };
     return reasons[reason];
 }
@@ -49,6 +47,8 @@ struct status_decision status_decide(const struct record *record, struct status_
     enum status override = record_override(record), reported = record_reported(record);
     if (override_applies(record, override))
         return (struct status_decision){override, STATUS_BY_OVERRIDE};
+    if (context.drained && reported == STATUS_UP)
+        return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_RULE};
     if (context.group_disabled && reported == STATUS_UP)
         return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_GROUP};
     if (context.check_failing && reported == STATUS_UP)

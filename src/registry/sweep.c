@@ -143,7 +143,7 @@ bool registry_review(struct registry *registry, struct moment now)
     registry->paused = 0;
     table_unlock(registry);
     table_walk(&sweep.walk, RECORD_INSTANCE);
-    table_walk(&(struct walk){forget_if_past_retention, NULL, registry, now}, RECORD_GROUP);
+    table_walk(&(struct walk){forget_if_past_retention, NULL, registry, now}, RECORD_RULE);
 
     table_lock(registry);
     judge(&registry->guard, &registry->options.guard, &sweep);

@@ -17,6 +17,11 @@ unsigned table_bucket_of(uint64_t key_digest)
     return (unsigned)(key_digest >> 56);
 }
 
+static unsigned bucket_of(const struct key *key)
+{
+    return key_is_named_rule(key) ? REGISTRY_RULE_BUCKET : table_bucket_of(key->digest);
+}
+
 struct registry *registry_new(const struct registry_options *options)
 {
     struct registry *registry = calloc(1, sizeof *registry);
@@ -31,6 +36,7 @@ struct registry *registry_new(const struct registry_options *options)
     registry->ticked_at = registry->previous_stop = MONO_NEVER;
     registry->reviewed_at = LONG_AGO;
     pthread_mutex_init(&registry->lock, NULL);
+    pthread_mutex_init(&registry->rules.pass_lock, NULL);
     return registry;
 }
 
@@ -40,10 +46,11 @@ static void table_free(struct table *table)
     HASH_CLEAR(hh, table->entries);
     for (struct entry *next; entry != NULL; entry = next) {
         next = entry->hh.next;
+        instance_unref(entry->overlaid);
         record_release(&entry->record);
         free(entry);
     }
-    for (size_t i = 0; i < REGISTRY_BUCKETS; i++)
+    for (size_t i = 0; i < REGISTRY_ALL_BUCKETS; i++)
         free(table->buckets[i].slots);
 }
 
@@ -57,6 +64,8 @@ void registry_free(struct registry *registry)
     for (size_t i = 0; i < registry->options.log_capacity && i <= registry->head; i++)
         change_release(&registry->log[i]);
     pthread_mutex_destroy(&registry->lock);
+    pass_release(&registry->rules.pass);
+    pthread_mutex_destroy(&registry->rules.pass_lock);
     free(registry->log);
     free(registry);
 }
@@ -110,9 +119,9 @@ struct entry *table_find(struct registry *registry, const char *app, const char 
     return find_in(&registry->tables[RECORD_INSTANCE], app, id);
 }
 
-struct entry *table_find_group(struct registry *registry, const char *name)
+struct entry *table_find_record(struct registry *registry, const char *app, const char *id)
 {
-    return find_in(&registry->tables[RECORD_GROUP], "", name);
+    return find_in(&registry->tables[key_kind_of(app)], app, id);
 }
 
 /* Moves `first_free` to a free slot, making one if need be. False means out of memory. */
@@ -137,7 +146,7 @@ struct entry *table_open(struct registry *registry, struct key *key)
     struct table *table = &registry->tables[key->kind];
     struct entry *entry;
     HASH_FIND(hh, table->entries, key->app, key->size, entry);
-    struct bucket *bucket = &table->buckets[table_bucket_of(key->digest)];
+    struct bucket *bucket = &table->buckets[bucket_of(key)];
     if (entry != NULL || !find_free_slot(bucket) || (entry = calloc(1, sizeof *entry)) == NULL)
         return entry;
     HASH_ADD_KEYPTR(hh, table->entries, key->app, key->size, entry);
@@ -168,7 +177,7 @@ void table_drop(struct registry *registry, struct entry *entry)
 {
     table_discount(registry, entry);
     struct table *table = &registry->tables[entry->record.key->kind];
-    struct bucket *bucket = &table->buckets[table_bucket_of(entry->record.key->digest)];
+    struct bucket *bucket = &table->buckets[bucket_of(entry->record.key)];
     bucket->slots[entry->slot] = NULL;
     if (entry->slot < bucket->first_free)
         bucket->first_free = entry->slot;
@@ -179,8 +188,22 @@ void table_drop(struct registry *registry, struct entry *entry)
 
 size_t table_bytes_of(const struct record *record)
 {
-    const struct instance *instance = record_document(record);
-    return sizeof(struct entry) + record->key->size + (instance != NULL ? instance->size : 0);
+    size_t bytes = sizeof(struct entry) + record->key->size;
+    if (record->key->kind == RECORD_RULE)
+        return bytes + (record->ruling.rule != NULL ? record->ruling.rule->size : 0);
+    return bytes + (record->registration.instance != NULL ? record->registration.instance->size : 0);
+}
+
+static void account_rules(struct rules *rules, const struct entry *entry, size_t sign)
+{
+    const struct record *record = &entry->record;
+    rules->records += sign * key_is_named_rule(record->key);
+    rules->groups += sign * (key_is_group(record->key) && ruling_in_force(&record->ruling));
+    if (!entry->listed)
+        return;
+    enum status_reason reason = status_decide(record, entry->context).reason;
+    rules->drained += sign * (reason == STATUS_BY_RULE || reason == STATUS_BY_GROUP);
+    rules->overlaid += sign * (entry->overlaid != NULL);
 }
 
 static void account(struct registry *registry, const struct entry *entry, int sign)
@@ -189,9 +212,10 @@ static void account(struct registry *registry, const struct entry *entry, int si
     if (is_empty(record))
         return;
     struct tally *tally = entry->listed ? &registry->listed : &registry->unlisted;
+    account_rules(&registry->rules, entry, (size_t)sign);
     tally->count += (size_t)sign;
     tally->bytes += (size_t)sign * table_bytes_of(record);
-    registry->digests.buckets[table_bucket_of(record->key->digest)] ^= record_digest(record);
+    registry->digests.buckets[bucket_of(record->key)] ^= record_digest(record);
     if (!entry->listed && record_document(record) != NULL)
         registry->digests.evicted ^= record->key->digest;
 }
@@ -276,5 +300,5 @@ void table_walk_bucket(struct walk *walk, enum record_kind kind, unsigned bucket
 
 void table_walk(struct walk *walk, enum record_kind kind)
 {
-    walk_buckets(walk, kind, 0, REGISTRY_BUCKETS);
+    walk_buckets(walk, kind, 0, REGISTRY_ALL_BUCKETS);
 }

@@ -5,11 +5,12 @@
 #include "muster/base/hash.h"
 #include "muster/registry/follower.h"
 #include "muster/registry/replica.h"
+#include "muster/registry/rules.h"
 
 /* For what has never happened. Differences from it do not overflow. */
 #define LONG_AGO (INT64_MIN / 2)
 
-/* A group uses only `touched`, `record` and what follows it. */
+/* A rule uses only `touched`, `changed_at`, `changed_in`, `record` and what follows it. */
 struct entry {
     bool listed;
     bool restored;         /* the lease counts from a restart or a Java listing, since its last renewal is unknown */
@@ -27,6 +28,7 @@ struct entry {
     mono_ms vips_since; /* as in struct last_change */
     mono_ms interval, duration;
     wall_ms renewed_at, registered_at, updated_at, up_since;
+    struct instance *overlaid; /* the document to serve, if rules set metadata; else NULL */
     struct record record;
     size_t slot; /* in its bucket */
     UT_hash_handle hh;
@@ -41,7 +43,7 @@ struct bucket {
 
 struct table {
     struct entry *entries; /* by key */
-    struct bucket buckets[REGISTRY_BUCKETS];
+    struct bucket buckets[REGISTRY_ALL_BUCKETS];
 };
 
 struct tally {
@@ -50,7 +52,7 @@ struct tally {
 
 /* Copies that did not fit. */
 struct refusals {
-    struct refusal *buckets[REGISTRY_BUCKETS];
+    struct refusal *buckets[REGISTRY_ALL_BUCKETS];
     size_t count, instances; /* all, and those that would be listed */
 };
 
@@ -61,6 +63,32 @@ struct guard {
     mono_ms tripped_at;
 };
 
+#define RULE_RECORDS_MERGED_MAX ((size_t)2 * RULE_RECORDS_MAX)
+
+/* If more rules change at once, an instance's change may name none. */
+#define PASS_MAX_CAUSES 16
+
+/* One walk in which all instances follow the rules. */
+struct pass {
+    bool open;
+    uint64_t covers; /* the changes to rules up to this sequence */
+    unsigned bucket; /* the next */
+    mono_ms time;    /* of the latest step */
+    size_t cause_count;
+    struct rule *causes[PASS_MAX_CAUSES];
+};
+
+struct rules {
+    struct entry *in_force[RULE_RECORDS_MERGED_MAX]; /* the latest first; a group's is found by its name instead */
+    size_t count, records;                           /* without groups */
+    size_t groups, drained, overlaid;                /* as in struct rule_stats */
+    uint64_t changed_in;                             /* the sequence of the last change to any rule */
+    bool incomplete;                                 /* an instance lacks its rules' metadata, for want of memory */
+
+    pthread_mutex_t pass_lock; /* taken before all other locks */
+    struct pass pass;          /* the present one, or the last */
+};
+
 struct registry {
     struct registry_options options;
     registry_renewal_fn *renewal_hook;
@@ -68,6 +96,7 @@ struct registry {
     _Atomic(struct follower *) followers;
     pthread_mutex_t lock;
     struct table tables[RECORD_KINDS];
+    struct rules rules;
     struct digests digests;
     struct tally listed, unlisted;
     struct change *log; /* a ring, indexed by sequence */
@@ -92,8 +121,8 @@ void table_unlock(struct registry *registry);
 uint64_t table_begin_write(struct registry *registry);
 uint64_t table_end_write(struct registry *registry, uint64_t began);
 
-struct entry *table_find(struct registry *registry, const char *app, const char *id); /* an instance */
-struct entry *table_find_group(struct registry *registry, const char *name);
+struct entry *table_find(struct registry *registry, const char *app, const char *id);        /* an instance */
+struct entry *table_find_record(struct registry *registry, const char *app, const char *id); /* of any kind */
 
 /* The entry for `key`, which is empty and unlisted if it is new. NULL means out of memory. Follow with table_close. */
 struct entry *table_open(struct registry *registry, struct key *key);
@@ -144,10 +173,37 @@ void entry_forget(struct registry *registry, struct entry *entry, const struct w
 /* Borrows the entry's document. */
 struct served entry_served(const struct entry *entry);
 
-/* ---- group.c ---- */
+/* What the rules in force do to one instance. */
+struct effect {
+    bool group_disabled, drained;
+    struct instance *overlaid; /* as in struct entry */
+};
 
-enum err group_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
+/* Gives a listed entry this effect, and logs the change. The caller keeps its own references. `rule` may be NULL. */
+void entry_follow(struct registry *registry, struct entry *entry, struct effect effect, enum change_cause cause,
+                  struct rule *rule, const struct write *write);
+
+/* ---- rules.c ---- */
+
+static inline const struct bucket *rules_bucket(const struct registry *registry)
+{
+    return &registry->tables[RECORD_RULE].buckets[REGISTRY_RULE_BUCKET];
+}
+
+enum err rules_merge(struct registry *registry, struct entry *entry, const struct record *other, mono_ms touched,
                      const struct write *write, struct errmsg *why);
+void rules_expire(struct registry *registry, struct moment now);
+
+/* ---- effect.c ---- */
+
+void pass_release(struct pass *pass); /* needs no lock */
+
+/* The caller releases `overlaid`. */
+struct effect effect_on(struct registry *registry, struct instance *instance);
+
+/* A Java server that has copied our listing takes what rules did for the instance's own word, and may send it back.
+ * This takes that out of `given`, which owns its document. Ended rules count too. Fails only with ERR_NOMEM. */
+enum err effect_strip(struct registry *registry, const struct registration *held, struct registration *given);
 
 /* ---- refusal.c ---- */
 

@@ -187,7 +187,7 @@ enum err registry_edit_metadata(struct registry *registry, const char *app, cons
         struct served served;
         if (registry_get(registry, app, id, write->now, &served, NULL) != ERR_OK)
             return ERR_NOT_FOUND;
-        rc = try_edit(registry, served.instance, changes, max_size, write, why);
+        rc = try_edit(registry, instance_own(served.instance), changes, max_size, write, why);
         served_release(&served);
     } while (rc == ERR_CONFLICT);
     return rc;

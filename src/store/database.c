@@ -303,14 +303,14 @@ static bool take_record(sqlite3_stmt *stored, const struct database_reader *read
 }
 
 /* The statement gives every row to both, so that a scan always knows how far it has got. */
-static bool take_group(sqlite3_stmt *stored, const struct database_reader *reader)
+static bool take_rule(sqlite3_stmt *stored, const struct database_reader *reader)
 {
-    return *column_text(stored, 1) != '\0' || take_record(stored, reader);
+    return key_kind_of(column_text(stored, 1)) != RECORD_RULE || take_record(stored, reader);
 }
 
 static bool take_instance(sqlite3_stmt *stored, const struct database_reader *reader)
 {
-    return *column_text(stored, 1) == '\0' || take_record(stored, reader);
+    return key_kind_of(column_text(stored, 1)) == RECORD_RULE || take_record(stored, reader);
 }
 
 static bool is_text(const char *text)
@@ -360,7 +360,7 @@ void database_read(struct database *database, wall_ms last_commit, const struct 
         go_past_damage(database);
         reader->served_at(reader->ctx, ask_number(database, "SELECT served_at FROM node"));
         go_past_damage(database);
-        scan(database, GET_ROWS, take_group, reader);
+        scan(database, GET_ROWS, take_rule, reader);
         scan(database, GET_ROWS, take_instance, reader);
     }
     if (database->version >= 2)

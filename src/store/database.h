@@ -24,7 +24,7 @@ void database_close(struct database *database);
 /* Called in this order. The arguments are borrowed. */
 struct database_reader {
     void (*served_at)(void *ctx, wall_ms time);                  /* when the node last served listings; 0 if never */
-    bool (*row)(void *ctx, const struct row *row);               /* groups first; false if the row is damaged */
+    bool (*row)(void *ctx, const struct row *row);               /* rules first; false if the row is damaged */
     void (*event)(void *ctx, const struct history_event *event); /* oldest first */
     void *ctx;
 };

@@ -21,6 +21,7 @@ static const char *const causes[] = {
     [CAUSE_RETENTION] = "retention",
     [CAUSE_GROUP] = "group",
     [CAUSE_CHECK] = "check",
+    [CAUSE_RULE] = "rule",
 };
 
 static const char *const origins[] = {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "muster/base/hash.h"
+#include "muster/wire/json.h"
+#include "muster/wire/rule.h"
 
 _Static_assert(STATUS_COUNT == 5 && INSTANCE_TEXT_COUNT == 12 && DATA_CENTER_AMAZON == 2,
                "rows hold these by number, so a change needs a new version of the format");
@@ -93,6 +95,8 @@ struct row row_encode(const struct replica *replica, wall_ms now, struct buf *sc
     put_number(scratch, record->override.status);
     if (record->registration.instance != NULL)
         put_registration(scratch, &record->registration, replica->ages);
+    if (record->key->kind == RECORD_RULE)
+        wire_write_rule(scratch, replica->record.ruling.rule);
 
     struct row row = {record->key->app, record->key->id, now, .bytes = buf_text(scratch), .len = scratch->len};
     row.checksum = checksum_of(&row, record->key);
@@ -205,6 +209,21 @@ static void take_registration(struct row_reader *in, struct replica *replica)
     registration->instance = take_instance(in, replica->record.key);
 }
 
+/* Rules are few, so they are kept as JSON. A group of format 1 or 2 has none. */
+static enum err take_rule(struct row_reader *in, struct record *record)
+{
+    json_t *object = NULL;
+    enum err rc = in->rc;
+    if (in->at < in->end)
+        rc = wire_json_parse(in->at, (size_t)(in->end - in->at), NULL, &object, &(struct errmsg){0});
+    if (rc == ERR_OK)
+        rc = wire_read_ruling(object, record, NULL);
+    else
+        record_from_parts(record, NULL);
+    json_decref(object);
+    return rc == ERR_TOO_LARGE ? ERR_INVALID : rc;
+}
+
 static enum err take_replica(struct row_reader *in, struct replica *replica)
 {
     struct record *record = &replica->record;
@@ -214,6 +233,8 @@ static enum err take_replica(struct row_reader *in, struct replica *replica)
     record->override.stamp = take_stamp(in);
     record->override.dirty = take_time(in);
     record->override.status = take_number(in, STATUS_COUNT - 1);
+    if (record->key->kind == RECORD_RULE)
+        return take_rule(in, record);
     if (in->at < in->end)
         take_registration(in, replica);
     return in->at == in->end ? in->rc : ERR_INVALID;
@@ -227,7 +248,6 @@ enum err row_decode(const struct row *row, struct replica *replica)
     enum err rc = ERR_INVALID;
     if (row->checksum == checksum_of(row, replica->record.key))
         rc = take_replica(&(struct row_reader){row->bytes, row->bytes + row->len, ERR_OK}, replica);
-    replica->record = record_from_parts(&replica->record);
     if (rc != ERR_OK)
         record_release(&replica->record);
     return rc;

@@ -39,7 +39,7 @@ static enum err save_everything(void *ctx)
     database_drop_events_before(saver->database, INT64_MAX);
     saver->last_event = 0;
     database_drop_rows_since(saver->database, saver->keep_before);
-    for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS && !database_failed(saver->database); bucket++)
+    for (unsigned bucket = 0; bucket < REGISTRY_ALL_BUCKETS && !database_failed(saver->database); bucket++)
         registry_visit_bucket(saver->options->registry, bucket, saver->now, put_record, saver);
     return database_result(saver->database, NULL);
 }

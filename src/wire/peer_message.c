@@ -84,6 +84,7 @@ static void write_header(struct buf *out, const struct peer_header *header)
     write_id(out, ",\"node\":\"", header->node);
     write_id(out, ",\"to\":\"", header->to);
     write_id(out, ",\"digest\":\"", header->digest);
+    write_id(out, ",\"rules\":\"", header->rules);
     write_id(out, ",\"evicted\":\"", header->evicted);
     if (header->done != 0)
         buf_printf(out, ",\"done\":%" PRId64, header->done);
@@ -247,6 +248,7 @@ static const struct member {
     {"node", offsetof(struct peer_message, header.node), .from_text = take_id},
     {"to", offsetof(struct peer_message, header.to), .from_text = take_id},
     {"digest", offsetof(struct peer_message, header.digest), .from_text = take_id},
+    {"rules", offsetof(struct peer_message, header.rules), .from_text = take_id},
     {"evicted", offsetof(struct peer_message, header.evicted), .from_text = take_id},
     {"done", offsetof(struct peer_message, header.done), .from_text = take_number},
     {"digests", offsetof(struct peer_message, digests), .from_text = take_digests},

@@ -2,6 +2,7 @@
 
 #include "muster/wire/registration.h"
 #include "muster/wire/render.h"
+#include "muster/wire/rule.h"
 
 static void write_stamp(struct buf *out, const char *opening, struct stamp stamp)
 {
@@ -62,6 +63,10 @@ void peer_record_write(struct buf *out, const struct replica *replica)
     }
     if (record->registration.instance != NULL)
         write_registration(out, &record->registration, replica->ages);
+    if (record->key->kind == RECORD_RULE) {
+        buf_add_text(out, ",\"rule\":");
+        wire_write_rule(out, replica->record.ruling.rule);
+    }
     buf_add_char(out, '}');
 }
 
@@ -128,7 +133,7 @@ static enum err read_parts(const json_t *object, struct replica *replica, struct
         return err_set(why, ERR_INVALID, "override has a bad stamp, dirty or status");
     part = json_object_get(object, "registration");
     if (part != NULL && record->key->kind != RECORD_INSTANCE)
-        return err_set(why, ERR_INVALID, "a group has no registration");
+        return err_set(why, ERR_INVALID, "a rule or group has no registration");
     if (part != NULL)
         return read_registration(part, replica, why);
     const json_t *age = json_object_get(object, "age");
@@ -148,6 +153,9 @@ enum err peer_record_read(const json_t *object, struct replica *replica, struct 
     if ((replica->record.key = key_new(app, id)) == NULL)
         return err_nomem(why);
     enum err rc = read_parts(object, replica, why);
-    replica->record = record_from_parts(&replica->record);
+    if (replica->record.key->kind == RECORD_RULE && rc == ERR_OK)
+        rc = wire_read_ruling(json_object_get(object, "rule"), &replica->record, why);
+    else if (replica->record.key->kind == RECORD_RULE)
+        record_from_parts(&replica->record, NULL);
     return rc == ERR_OK ? rc : err_set(why, rc, "record %.100s/%.100s: %s", app, id, why->text);
 }

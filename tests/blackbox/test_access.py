@@ -16,7 +16,7 @@ RIGHTS = {
     "open": r"GET /(actuator/health(/liveness|/readiness)?|livez|readyz)",
     "write": r"POST /eureka/apps/{app}|(PUT|DELETE) /eureka/apps/{app}/{id}",
     "operate": r"(PUT|DELETE) /eureka/apps/{app}/{id}/(status|metadata)|PUT /eureka/asg/{name}/status"
-    r"|POST /muster/v1/guard/release",
+    r"|(PUT|DELETE) /muster/v1/rules/{rule}|POST /muster/v1/guard/release",
     "peer": r"\w+ /eureka/peerreplication/.*",
     "read": r"GET .*",
 }

@@ -69,6 +69,9 @@ def test_every_reply_has_the_documented_shape(lab):
         client.register(document).expect(204)
     client.set_override(orders, "OUT_OF_SERVICE").expect(200)
     client.cancel(gone).expect(200)
+    rule = {"match": {"app": "orders", "metadata": {"zone": "a"}}, "metadata": {"weight": "1"}, "reason": "a trial"}
+    put = resolved(DOCUMENT["paths"]["/muster/v1/rules/{rule}"]["put"])
+    assert check(client.request("PUT", "/muster/v1/rules/canary", rule).expect(200), put)
     eventually(lambda: client.get_json("/muster/v1/cluster")["peers"][0]["state"] == "up")
 
     unchecked = {path for path, each in operations.items() if not check(client.get(path).expect(200), each)}
@@ -90,7 +93,7 @@ def test_the_documented_parameters_are_those_that_a_route_takes(client):
 
 
 def test_the_manual_names_each_of_musters_own_routes():
-    manual = re.findall(r"^\| `(GET|POST) ([^`]+)`", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    manual = re.findall(r"^\| `(GET|POST|PUT|DELETE) ([^`]+)`", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert {(method.lower(), f"/muster/v1/{route}") for method, route in manual} == {
         (method, path)
         for path, item in DOCUMENT["paths"].items()

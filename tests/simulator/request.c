@@ -6,6 +6,7 @@
 
 #include "history.h"
 #include "java.h"
+#include "muster/registry/rules.h"
 #include "oracle.h"
 #include "reader.h"
 #include "server.h"

@@ -158,7 +158,7 @@ struct key *instance_key(int number)
 
 int instance_number(const struct key *key)
 {
-    return key->kind == RECORD_GROUP ? -1 : (int)strtol(key->id, NULL, 10);
+    return key->kind == RECORD_RULE ? -1 : (int)strtol(key->id, NULL, 10);
 }
 
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list args)

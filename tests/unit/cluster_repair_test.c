@@ -167,7 +167,7 @@ TEST(buckets_must_exist_and_rise)
 {
     struct member *node = mesh_open_started(1);
     assert_int_equal(ask(node, inbound_records, "{\"protocol\":1,\"indexes\":[0,255]}"), ERR_OK);
-    assert_int_equal(ask(node, inbound_records, "{\"protocol\":1,\"indexes\":[256]}"), ERR_INVALID);
+    assert_int_equal(ask(node, inbound_records, "{\"protocol\":1,\"indexes\":[257]}"), ERR_INVALID);
     assert_int_equal(ask(node, inbound_records, "{\"protocol\":1,\"indexes\":[3,3]}"), ERR_INVALID);
     mesh_close();
 }

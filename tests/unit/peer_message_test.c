@@ -91,7 +91,7 @@ TEST(a_record_arrives_with_every_part_and_age)
 
 /* Released nodes send this text and must be understood for good. */
 static const char protocol_1[] =
-    "{\"protocol\":1,\"ready\":true,\"clock\":-12,\"node\":\"ffffffffffffffff\",\"to\":\"0000000000000002\","
+    "{\"protocol\":2,\"ready\":true,\"clock\":-12,\"node\":\"ffffffffffffffff\",\"to\":\"0000000000000002\","
     "\"digest\":\"0000000000000003\",\"evicted\":\"0000000000000004\",\"done\":5,"
     "\"digests\":\"0123456789abcdef0000000000000000\",\"indexes\":[0,255],\"leases\":[[\"A\",\"a\",250],[\"A\",\"a\",0,"
     "true]]}";

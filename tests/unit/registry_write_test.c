@@ -368,35 +368,6 @@ TEST(no_stamp_keeps_a_later_write_from_reaching_a_peer)
     site_close(&restarted);
 }
 
-TEST(merging_a_group_changes_its_members_only_when_groups_are_applied)
-{
-    struct site site = site_open(1), peer = site_open(2);
-    struct key *key = key_new(SITE_APP, "a");
-    struct instance_fields fields = {
-        .text = {"a", "host", "192.0.2.1", [INSTANCE_ASG_NAME] = "blue"}, .renewal_interval_s = 30, .duration_s = 90};
-    struct served served = {instance_new(key, &fields), STATUS_UP, STATUS_UNKNOWN, .dirty = 1};
-    assert_int_equal(registry_register(site.registry, &served, site_write(&site), NULL), ERR_OK);
-    served_release(&served);
-    key_unref(key);
-
-    struct replica group;
-    assert_int_equal(registry_set_group(peer.registry, "blue", true, site_write(&peer), NULL), ERR_OK);
-    require(registry_export(peer.registry, "", "blue", peer.now, &group) == ERR_OK);
-    assert_int_equal(registry_merge(site.registry, &group, site.now.mono, site_write(&site), NULL), ERR_OK);
-    record_release(&group.record);
-    assert_shows(&site, "a", "UP");
-    registry_apply_contexts(site.registry, CAUSE_GROUP, site.now);
-    assert_shows(&site, "a", "OUT_OF_SERVICE");
-    assert_int_equal(site_served(&site, "a").reason, STATUS_BY_GROUP);
-
-    /* A group is no instance with an empty application. */
-    assert_int_equal(registry_cancel(site.registry, "", "blue", site_write(&site)), ERR_NOT_FOUND);
-    registry_apply_contexts(site.registry, CAUSE_GROUP, site.now);
-    assert_shows(&site, "a", "OUT_OF_SERVICE");
-    site_close(&site);
-    site_close(&peer);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -408,7 +379,6 @@ int main(void)
         cmocka_unit_test(removing_an_override_by_its_own_name_brings_the_instance_back),
         cmocka_unit_test(only_a_report_of_down_is_kept_out_after_a_cancel_and_only_for_ten_seconds),
         cmocka_unit_test(no_stamp_keeps_a_later_write_from_reaching_a_peer),
-        cmocka_unit_test(merging_a_group_changes_its_members_only_when_groups_are_applied),
         cmocka_unit_test(a_cancel_ends_the_override_too),
         cmocka_unit_test(a_later_edit_on_another_node_cannot_undo_a_cancel),
         cmocka_unit_test(a_cancel_of_an_unknown_instance_gets_404_yet_reaches_the_peer_that_lists_it),

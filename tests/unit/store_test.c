@@ -5,6 +5,7 @@
 #include "../../src/store/row.h"
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
+#include "muster/registry/rules.h"
 #include "muster/store/store.h"
 #include "support/allocation.h"
 #include "support/fake_clock.h"
@@ -321,7 +322,8 @@ static void state_is_a_first_copy_for_the_retention_time_after_the_node_last_ser
         add_instance(site, rig_label("new", i).text);
     struct write write = write_now(site);
     assert_int_equal(registry_set_group(site->registry, "fleet", true, &write, NULL), ERR_OK);
-    registry_apply_contexts(site->registry, CAUSE_GROUP, write.now); /* 20 changes at once overtake the store */
+    while (registry_apply_rules(site->registry, write.now)) /* 20 changes at once overtake the store */
+        continue;
     restart_after(site, 0);
     assert_false(store_gave_first_copy(site->store));
     assert_int_equal(registry_stats(site->registry).listed, 20);
@@ -346,10 +348,10 @@ static void long_names_shorten_the_history(void **state)
     add_instance(site, "rare");
     for (size_t i = 0; i < 2000; i++)
         add_instance(site, "short");
-    struct history_event *found[2];
+    struct history_item *found[2];
     require(history_search(site->history, (struct history_query){"APP", "rare", UINT64_MAX}, found, 2) == 1);
-    assert_int_equal(found[0]->number, span.end);
-    history_events_release(found, 1);
+    assert_int_equal(history_item_event(found[0]).number, span.end);
+    history_items_release(found, 1);
     stop(site);
 }
 

@@ -15,6 +15,3 @@ struct endpoint {
 };
 
 struct endpoint endpoint_of(const struct served *served);
-
-/* The metadata's `zone`, else Amazon's availability zone, else NULL. */
-const char *instance_zone(const struct instance *instance);

@@ -64,6 +64,7 @@ struct peer_status {
     char url[512]; /* without credentials */
     enum peer_kind kind;
     bool up;
+    bool ignores_rules;       /* it is known to be a Java server, or a node of the first release */
     wall_ms last_success;     /* 0: never */
     struct errmsg last_error; /* however long ago; "" if there was none */
     mono_ms lag;              /* how long the oldest undelivered task has waited */

@@ -33,6 +33,7 @@ struct neighbours {
     struct numbers nodes; /* the ids of Muster nodes: its peers, and those that call it without being its peers */
     bool unidentified;    /* a peer has never answered, or is a balancer */
     bool java;
+    bool ignore_rules;   /* one of the peers does, as in struct peer_status */
     mono_ms java_up_for; /* the shortest time for which a Java peer has been up, if one is; else MONO_NEVER */
 };
 

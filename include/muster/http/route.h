@@ -39,7 +39,8 @@ struct http_route {
     enum http_method method; /* GET, POST, PUT or DELETE */
     unsigned mount;          /* index into the table's mounts */
     /* Literal segments, `{name}`, and at most one `{name...}`, which spans slashes and may be followed only by
-     * literals: "apps/{app}/{id...}/status". "" is the mount itself. A user's application globs apply to `{app}`. */
+     * literals: "apps/{app}/{id...}/status". "" is the mount itself. A user's application globs apply to `{app}`;
+     * with `{rule}` the handler applies them. */
     const char *pattern;
     const char *name; /* for metrics; rows may share one */
     enum http_right right;

@@ -19,7 +19,7 @@
 enum node_timer {
     NODE_TIMER_TICK,    /* lets the registry notice a pause of the process; must not wait for the others */
     NODE_TIMER_STARTUP, /* sees whether the node may open, until it has */
-    NODE_TIMER_GROUPS,  /* applies a group that has changed to its instances */
+    NODE_TIMER_RULES,   /* ends rules on time, and has the instances follow one that has changed */
     NODE_TIMERS
 };
 
@@ -77,8 +77,8 @@ struct node {
     /* Private. */
     struct remote_regions *regions;
     struct journal *journal;
-    struct follower group_follower;
-    pthread_mutex_t group_lock;
+    struct follower rule_follower;
+    pthread_mutex_t rule_lock;
     bool guard_holding; /* as last logged */
 };
 

@@ -1,5 +1,6 @@
 /* change.h: one item of the registry's change log. A plain value that holds references. */
 #pragma once
+#include "muster/registry/rule.h"
 #include "muster/registry/served.h"
 
 enum origin { ORIGIN_CLIENT, ORIGIN_MUSTER_PEER, ORIGIN_JAVA_PEER, ORIGIN_DISK, ORIGIN_SWEEP };
@@ -23,11 +24,13 @@ enum change_cause {
     CAUSE_RETENTION,
     CAUSE_GROUP, /* its auto-scaling group was disabled or enabled */
     CAUSE_CHECK, /* its health check began to fail, or stopped */
-    /* Of a group's own record, and so always CHANGE_UNLISTED. */
-    CAUSE_DISABLING,
-    CAUSE_ENABLING,
+    CAUSE_RULE,  /* another rule that matches it began or ended */
+    /* Of a rule's own record, a group's too, and so always CHANGE_UNLISTED. */
+    CAUSE_RULE_SET,
+    CAUSE_RULE_REMOVAL,
+    CAUSE_RULE_EXPIRY,
 };
-#define CHANGE_CAUSES (CAUSE_ENABLING + 1)
+#define CHANGE_CAUSES (CAUSE_RULE_EXPIRY + 1)
 
 /* Who asked for a change. Texts are empty when unknown, and cut to fit. */
 struct author {
@@ -43,6 +46,7 @@ struct change {
     enum change_cause cause;
     struct author author;
     struct key *key;
+    struct rule *rule;    /* that has changed, or that the instance has followed; else NULL */
     struct served served; /* after the change; as last listed if it left; no instance for CHANGE_UNLISTED */
 };
 

@@ -61,6 +61,7 @@ struct instance {
     atomic_uint refs;
     uint32_t size; /* bytes in this allocation */
     struct key *key;
+    struct instance *own; /* what was registered, if this is that with rules' metadata laid over it; else NULL */
     struct instance_fields fields;
 };
 
@@ -72,10 +73,25 @@ void instance_unref(struct instance *instance); /* accepts NULL */
 /* A copy in which `changes` replace or follow the metadata. Of a repeated name in `changes`, the first counts. */
 struct instance *instance_with_metadata(const struct instance *instance, struct pairs changes);
 
+/* The same as a document to serve, which keeps a reference to the registered one. */
+struct instance *instance_overlay(struct instance *own, struct pairs changes);
+
+/* Borrowed: the document as it was registered. */
+static inline struct instance *instance_own(struct instance *instance)
+{
+    return instance->own != NULL ? instance->own : instance;
+}
+
+/* The metadata's `zone`, or else Amazon's; NULL if it has neither. */
+const char *instance_zone(const struct instance *instance);
+
 bool instance_equal(const struct instance *a, const struct instance *b);
 bool instance_same_vips(const struct instance *a, const struct instance *b); /* false if either is NULL */
 
 /* The value under `name`, or NULL. */
 const char *pairs_find(struct pairs pairs, const char *name);
+
+/* The bytes that they take in a document. */
+size_t pairs_size(struct pairs pairs);
 
 const char *data_center_name(enum data_center data_center);

@@ -1,8 +1,8 @@
-/* record.h: the replicated state of one instance or group, and the rules by which two copies merge.
+/* record.h: the replicated state of one instance or rule, and how two copies merge.
  * Plain values that hold references to their key and document. No I/O, no clock. */
 #pragma once
 #include "muster/base/clock.h"
-#include "muster/registry/instance.h"
+#include "muster/registry/rule.h"
 #include "muster/registry/status.h"
 
 /* Wall time at the accepting node, raised above the record's other stamps; the node's id breaks ties.
@@ -32,10 +32,13 @@ struct override {
     int64_t dirty;      /* of the registration that it was set on */
 };
 
-/* While an auto-scaling group is disabled, its instances that would be UP are served as OUT_OF_SERVICE. */
-struct group {
+/* A rule expires under the stamp that it was set with, so each node can end it by itself, and all still agree. */
+enum rule_state { RULE_IN_FORCE, RULE_REMOVED, RULE_EXPIRED };
+
+struct ruling {
     struct stamp stamp;
-    bool disabled;
+    enum rule_state state;
+    struct rule *rule; /* NULL exactly when the part does not exist; an ended one keeps its match and effect */
 };
 
 struct record {
@@ -46,7 +49,7 @@ struct record {
             struct registration registration;
             struct override override;
         };
-        struct group group;
+        struct ruling ruling;
     };
 };
 
@@ -90,10 +93,19 @@ struct instance *record_document(const struct record *record);
 struct record record_copy(const struct record *record);
 void record_release(struct record *record); /* accepts a zeroed one */
 
-/* The released formats of digests, peer messages and rows know only an instance's parts, and give a group as an
- * override. These two convert to that form and back, and leave an instance alone. They take no reference. */
+/* Digests, peer messages and rows give a rule's stamp and state as an override, as the first release did for groups.
+ * This gives that form, and leaves an instance alone. It takes no reference. */
 struct record record_to_parts(const struct record *record);
-struct record record_from_parts(const struct record *parts);
+
+/* The other way, in place. Takes over `rule`. */
+void record_from_parts(struct record *parts, struct rule *rule);
+
+/* ---- Rules ---- */
+
+bool ruling_in_force(const struct ruling *ruling);
+
+/* Takes a reference of its own to the rule. */
+void ruling_assign(struct ruling *ruling, struct ruling next);
 
 /* ---- Instances ---- */
 

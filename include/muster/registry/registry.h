@@ -1,4 +1,4 @@
-/* registry.h: the instances, their leases, and the rules for changing them.
+/* registry.h: the instances, their leases, and how they change. rules.h has the operator's rules.
  * Does no I/O and reads no clock. Thread-safe: one internal lock guards everything, is never held for more than a slice
  * of the table, and is never held while a hook, follower or visitor runs. After an error nothing has changed, unless
  * stated. `app` is in upper case. Results that hold references belong to the caller. */
@@ -43,7 +43,9 @@ void registry_set_renewal_hook(struct registry *registry, registry_renewal_fn *h
 struct write {
     struct moment now;
     struct author author;
-    uint64_t sequence; /* out: the head of the change log after this write */
+    bool
+        from_first_protocol; /* a merge from a Muster peer that knows no rules, and so may pass on a Java peer's echo */
+    uint64_t sequence;       /* out: the head of the change log after this write */
 };
 
 /* Reads `instance`, `status`, `override` and `dirty` of `given`. ERR_FULL and ERR_NOMEM fill in `why`. */
@@ -77,16 +79,6 @@ enum err registry_remove_override(struct registry *registry, const char *app, co
 enum err registry_edit_metadata(struct registry *registry, const char *app, const char *id, struct pairs changes,
                                 size_t max_size, struct write *write, struct errmsg *why);
 
-/* Changes the group's own record; registry_apply_contexts must follow. A disabled group is kept for good. `name` is at
- * most a quarter of KEY_SIZE_MAX. ERR_FULL and ERR_NOMEM fill in `why`. */
-enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
-                            struct errmsg *why);
-
-/* Decides the status again for every instance whose status_context has changed, and logs that with `cause`. Call it
- * after a group's record has changed, by a write or a merge. It walks the whole registry, so it is not for an event
- * loop. */
-void registry_apply_contexts(struct registry *registry, enum change_cause cause, struct moment now);
-
 /* Sets or lifts the verdict that this registration fails its health check; it ends with the registration. The verdict
  * is no part of the record, so peers and the disk never get it. ERR_NOT_FOUND unless that registration is listed. */
 enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration, bool failing,
@@ -102,12 +94,14 @@ struct lease {
 
 uint32_t registry_address_hash(const char *address); /* never 0 */
 
-/* The last change to what this node serves of an instance. */
+/* The last change to what this node serves of an instance. A rule's is when the last instance had followed it; until
+ * then its time is MONO_NEVER. */
 struct last_change {
     uint64_t sequence; /* 0, and the time long ago, if it was never listed here */
     mono_ms time;
     mono_ms vips_since;   /* before then it may have been listed under other VIPs; long ago if it never was */
     uint64_t digest;      /* of the record */
+    bool by_rule;         /* it is a rule in force, or an instance that a rule other than a group's drains */
     struct served served; /* the caller releases it; no instance unless it is listed */
 };
 

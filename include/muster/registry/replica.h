@@ -32,9 +32,13 @@ enum err registry_merge_lease(struct registry *registry, const char *app, const 
 /* Records fall into buckets by the top bits of their key's digest. Part of the peer protocol. */
 #define REGISTRY_BUCKETS 256
 
+/* One more, with all rules but those of groups. Only peers that know rules compare it. */
+#define REGISTRY_RULE_BUCKET REGISTRY_BUCKETS
+#define REGISTRY_ALL_BUCKETS (REGISTRY_BUCKETS + 1)
+
 struct digests {
-    uint64_t buckets[REGISTRY_BUCKETS]; /* the XOR of record_digest over each bucket */
-    uint64_t evicted;                   /* the XOR of the key digests of evicted instances */
+    uint64_t buckets[REGISTRY_ALL_BUCKETS]; /* the XOR of record_digest over each bucket */
+    uint64_t evicted;                       /* the XOR of the key digests of evicted instances */
 };
 
 void registry_digests(struct registry *registry, struct digests *digests);

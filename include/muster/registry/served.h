@@ -8,7 +8,7 @@
 enum action { ACTION_ADDED, ACTION_MODIFIED, ACTION_DELETED };
 
 struct served {
-    struct instance *instance;
+    struct instance *instance; /* with the metadata that rules set */
     enum status status;
     enum status override;      /* STATUS_UNKNOWN: none */
     enum status reported;      /* what the client itself last said; no part of Eureka's payloads */
@@ -33,6 +33,18 @@ static inline struct served served_copy(const struct served *served)
     if (served->instance != NULL)
         instance_ref(served->instance);
     return *served;
+}
+
+/* What the instance and its override have said, without rules and verdicts. Borrows the document. */
+static inline struct served served_own(const struct served *served)
+{
+    struct served own = *served;
+    own.instance = instance_own(served->instance);
+    if (served->reason != STATUS_BY_OVERRIDE) {
+        own.status = served->reported;
+        own.reason = STATUS_BY_REPORT;
+    }
+    return own;
 }
 
 /* Accepts one with no instance. */

@@ -12,7 +12,7 @@ const char *status_name(enum status status);
 bool status_parse(const char *name, enum status *status);
 
 /* Why an instance is served with its status. */
-enum status_reason { STATUS_BY_REPORT, STATUS_BY_OVERRIDE, STATUS_BY_GROUP, STATUS_BY_CHECK };
+enum status_reason { STATUS_BY_REPORT, STATUS_BY_OVERRIDE, STATUS_BY_GROUP, STATUS_BY_CHECK, STATUS_BY_RULE };
 
 /* As the API's `statusRule` spells it. */
 const char *status_reason_name(enum status_reason reason);
@@ -20,6 +20,7 @@ const char *status_reason_name(enum status_reason reason);
 /* What bears on an instance's status from outside its own record. All zero is nothing. */
 struct status_context {
     bool group_disabled;
+    bool drained; /* by any other rule */
     bool check_failing;
 };
 

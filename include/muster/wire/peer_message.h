@@ -6,7 +6,8 @@
 #include "muster/registry/replica.h"
 #include "muster/wire/json.h"
 
-#define PEER_PROTOCOL 1
+#define PEER_PROTOCOL 2
+#define PEER_PROTOCOL_RULES 2 /* the first that has them */
 #define PEER_MAX_LEASES 10000
 #define PEER_ID_SIZE 17
 
@@ -20,7 +21,8 @@ struct peer_header {
     bool ready;
     mono_ms clock;   /* the monotonic clock of `to`, or else of the sender, when the ages in this message were true */
     uint64_t to;     /* the node that the sender expects to reach */
-    uint64_t digest; /* the XOR of all bucket digests */
+    uint64_t digest; /* the XOR of all bucket digests, but for the rules' */
+    uint64_t rules;  /* the digest of REGISTRY_RULE_BUCKET */
     uint64_t evicted;
     int64_t done; /* how many of the buckets asked for the reply covers in full */
 };

@@ -11,6 +11,8 @@ import {duration} from './words.js';
 function statusReason({statusRule, override}) {
     if (statusRule === 'group')
         return 'Its auto-scaling group is disabled, which takes it out of service.';
+    if (statusRule === 'rule')
+        return 'A rule takes it out of service. “musterctl rule list” shows which.';
     if (statusRule === 'check')
         return 'It reports that it is up, but fails its health check.';
     if (statusRule === 'override')
