@@ -295,6 +295,34 @@ static void bootstrap_announce(struct config_load *load, const struct document *
                          each->source->label);
 }
 
+static struct property *bootstrap_find(struct config_load *load, const struct document *root, const char *key)
+{
+    struct property *found = NULL;
+    for (const struct document *each = root->imports[BEFORE_PROFILES]; each != NULL && found == NULL;
+         each = each->weaker)
+        found = each->source->skipped ? NULL : source_find(load, each->source, key);
+    return found;
+}
+
+/* Spring reads bootstrap files before it looks for the others, so there they choose those files and the profiles. */
+static void bootstrap_choices_refuse(struct config_load *load, const struct document *root)
+{
+    static const char *const keys[] = {"spring.config.name", "spring.config.location",
+                                       "spring.config.additional-location", "spring.profiles.active"};
+    for (size_t i = 0; root != NULL && i < COUNT_OF(keys); i++) {
+        struct property *choice = bootstrap_find(load, root, keys[i]);
+        struct property *strongest = choice != NULL ? sources_find_list(load, keys[i]) : NULL;
+        if (strongest == NULL || strongest->source->kind != SOURCE_FILE)
+            continue;
+        bool followed = text_starts_with(keys[i], "spring.profiles.") &&
+                        strcmp(property_resolve(load, choice).text, property_resolve(load, strongest).text) == 0;
+        if (!followed)
+            load_problem(load, choice,
+                         "with Spring Cloud's bootstrap this chooses the other files, which could set a login or TLS; "
+                         "give it on the command line, or set --spring.cloud.bootstrap.enabled=false");
+    }
+}
+
 static bool may_protect(const char *name)
 {
     static const char *const prefixes[] = {"spring.security.",       "security.",        "server.ssl.",
@@ -378,6 +406,7 @@ void imports_load(struct config_load *load)
         walk_again(&importer);
     if (!load_failed(load)) {
         profiles_verify(load);
+        bootstrap_choices_refuse(load, importer.bootstrap);
         left_out_files_review(&importer);
     }
     load->files_known = true;

@@ -344,6 +344,30 @@ TEST(bootstrap_files_are_the_weakest_source)
     assert_prints("server.port", "8761");
 }
 
+TEST(a_bootstrap_files_choice_of_files_or_profiles_is_followed_or_refused)
+{
+    static const char *const choices[] = {"spring.config.name=login", "spring.config.location=login.properties",
+                                          "spring.config.additional-location=login.properties",
+                                          "spring.profiles.active=prod"};
+    config_put("login.properties", LOGIN);
+    config_put("application-prod.properties", LOGIN);
+    config_put(YML, "spring.profiles.active: dev");
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        char flag[64];
+        config_put("bootstrap.properties", choices[i]);
+        config_set_arguments(WORDS(NULL));
+        assert_refused("give it on the command line");
+        snprintf(flag, sizeof flag, "--%s", choices[i]);
+        config_set_arguments(WORDS(flag));
+        assert_users(1);
+        config_set_arguments(WORDS("--spring.cloud.bootstrap.enabled=false"));
+        assert_users(0);
+    }
+    config_put(YML, "spring.profiles.active: prod");
+    config_set_arguments(WORDS(NULL));
+    assert_users(1);
+}
+
 TEST(a_file_that_the_config_flag_leaves_out_is_named_and_may_hold_no_protection)
 {
     static const char *const paths[] = {"etc/" PROPERTIES,
@@ -463,6 +487,7 @@ int main(void)
         IN_SCRATCH(a_bad_value_that_does_not_matter_gives_way_to_the_default),
         IN_SCRATCH(any_password_may_be_in_a_lone_nodes_own_url),
         IN_SCRATCH(bootstrap_files_are_the_weakest_source),
+        IN_SCRATCH(a_bootstrap_files_choice_of_files_or_profiles_is_followed_or_refused),
         IN_SCRATCH(a_file_that_the_config_flag_leaves_out_is_named_and_may_hold_no_protection),
         IN_SCRATCH(the_strongest_mention_of_an_import_counts),
         IN_SCRATCH(an_imports_placeholders_are_filled_before_the_profiles_files_are_read),
