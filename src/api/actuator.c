@@ -26,14 +26,18 @@ static json_t *describe_store(struct store *store)
                            : json_pack("{ss}", "status", "UP");
 }
 
+json_t *api_health_components(const struct api *api)
+{
+    json_t *store = api->options.store != NULL ? describe_store(api->options.store) : NULL;
+    return json_pack("{so so*}", "registry", describe_registry(api), "store", store);
+}
+
 /* People use this one as a liveness probe, so only its components tell of trouble. */
 void api_health(struct http_request *request, void *ctx)
 {
-    const struct api *api = ctx;
-    json_t *store = api->options.store != NULL ? describe_store(api->options.store) : NULL;
     json_reply(request, 200,
-               json_pack("{ss s{so so*} s[ss]}", "status", "UP", "components", "registry", describe_registry(api),
-                         "store", store, "groups", "liveness", "readiness"));
+               json_pack("{ss so s[ss]}", "status", "UP", "components", api_health_components(ctx), "groups",
+                         "liveness", "readiness"));
 }
 
 void api_liveness(struct http_request *request, void *ctx)

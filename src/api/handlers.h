@@ -45,7 +45,8 @@ http_handler api_callers, api_reach, api_rule_reach, api_peer_survey;      /* ca
 http_handler api_instance, api_instance_by_id;                             /* eureka_read.c */
 http_handler api_server_status;                                            /* eureka_read.c */
 http_handler api_peer_message;                                             /* peers.c */
-http_handler api_cluster, api_tasks, api_release_guard;                    /* node_state.c */
+http_handler api_cluster, api_tasks;                                       /* node_state.c */
+http_handler api_release_guard, api_peer_release_guard;                    /* guard.c */
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
 http_handler api_list_rules, api_set_rule, api_remove_rule;                /* rules.c */
 http_handler api_watch;                                                    /* watch.c */
@@ -106,6 +107,7 @@ json_t *json_text_or_null(const char *text);
 /* ---- ask_peers.c ---- */
 
 /* After the service URL. */
+#define PEER_PATH_GUARD "peerreplication/muster/guard"
 #define PEER_PATH_LOGINS "peerreplication/muster/logins"
 
 /* POSTs `body` to the constant `path` of every Muster peer, and runs `conclude` on a worker once they have answered or
@@ -115,6 +117,11 @@ void api_ask_peers(struct http_request *request, struct api *api, const char *pa
 
 /* In `conclude`: the list of answers, and that of the URLs which gave none. Release both; NULL means out of memory. */
 json_t *api_peer_answers(struct http_request *request, json_t **unreachable);
+
+/* ---- actuator.c ---- */
+
+/* The health of the registry, and of the store if there is one. NULL means out of memory. */
+json_t *api_health_components(const struct api *api);
 
 /* ---- lists.c ---- */
 

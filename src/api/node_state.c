@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "muster/base/log.h"
 #include "muster/base/version.h"
 #include "muster/wire/peer_message.h"
 
@@ -15,9 +14,10 @@ static json_t *describe_peers(struct cluster *cluster)
     for (size_t i = 0; peers != NULL && i < count; i++) {
         const struct peer_status *peer = &peers[i];
         json_list_add(&list,
-                      json_pack("{ss ss ss so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind), "state",
-                                peer->up ? "up" : "down", "lastSuccess", json_time_or_null(peer->last_success),
-                                "lastError", json_text_or_null(peer->last_error.text), "queued",
+                      json_pack("{ss ss ss so so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind),
+                                "state", peer->up ? "up" : "down", "lastSuccess", json_time_or_null(peer->last_success),
+                                "lastError", json_text_or_null(peer->last_error.text), "lastErrorAt",
+                                json_time_or_null(peer->last_error_at), "queued",
                                 (json_int_t)peer->replication.queued + (json_int_t)peer->replication.in_flight, "lagMs",
                                 (json_int_t)peer->lag));
     }
@@ -36,9 +36,10 @@ static json_t *describe_node(const struct api *api)
     const struct api_options *options = &api->options;
     char id[PEER_ID_SIZE];
     peer_format_id(id, options->node_id);
-    return json_pack("{ss ss ss sb sI ss? ss?}", "id", id, "name", options->node_name, "version", MUSTER_VERSION,
+    return json_pack("{ss ss ss sb sI ss? ss? so}", "id", id, "name", options->node_name, "version", MUSTER_VERSION,
                      "ready", cluster_is_ready(options->cluster), "started", (json_int_t)api->started.wall,
-                     "environment", options->environment, "datacenter", options->datacenter);
+                     "environment", options->environment, "datacenter", options->datacenter, "health",
+                     api_health_components(api));
 }
 
 void api_cluster(struct http_request *request, void *ctx)
@@ -68,15 +69,4 @@ void api_tasks(struct http_request *request, void *ctx)
         json_list_add(&list, describe_task(&tasks[i]));
     free(tasks);
     json_reply(request, 200, json_pack("{so}", "tasks", list));
-}
-
-void api_release_guard(struct http_request *request, void *ctx)
-{
-    const struct api *api = ctx;
-    const char *address = http_client_address(request), *user = http_user_name(request);
-    if (registry_stats(api->options.registry).guard.holding)
-        log_event(LOG_LEVEL_INFO, LOG_FIELDS("address", address, "user", user), "the guard was released from %s%s%s",
-                  address, text_is_empty(user) ? "" : " as ", text_is_empty(user) ? "" : user);
-    registry_release_guard(api->options.registry);
-    http_reply_empty(request, 204);
 }

@@ -39,6 +39,7 @@ const struct http_route api_routes[] = {
     SURVEY(PEER_PATH_CALLERS, callers_answer_list),
     SURVEY(PEER_PATH_REACH, callers_answer_reach),
     ROUTE(POST, EUREKA, PEER_PATH_LOGINS, "peer-logins", PEER, api_peer_logins),
+    ROW(POST, EUREKA, PEER_PATH_GUARD, "peer-guard", PEER, REGISTRATION, api_peer_release_guard, NULL),
 
     ROUTE(GET, MUSTER, "instances", "list-instances", READ, api_list_instances),
     ROUTE(GET, MUSTER, "instances/{app}/{id...}/reach", "reach", READ, api_reach),

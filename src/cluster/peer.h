@@ -43,6 +43,7 @@ struct peer {
     mono_ms offset_at, up_since;
     wall_ms last_success;
     struct errmsg last_error;
+    wall_ms last_error_at;
 
     mono_ms called_at; /* its last hello to this node */
     bool relay;        /* it does not name this node, so it cannot ask for the renewals that come from others */

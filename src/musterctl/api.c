@@ -16,6 +16,14 @@ int64_t ctl_number_of(const json_t *object, const char *name)
     return json_integer_value(json_object_get(object, name));
 }
 
+const json_t *ctl_find(const json_t *list, const char *name, const char *text)
+{
+    for (size_t i = 0; *text != '\0' && i < json_array_size(list); i++)
+        if (strcmp(ctl_text_of(json_array_get(list, i), name), text) == 0)
+            return json_array_get(list, i);
+    return NULL;
+}
+
 enum err ctl_parse_reply(const struct server *server, const struct request *request, const char *member, json_t **reply,
                          struct errmsg *why)
 {

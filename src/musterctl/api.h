@@ -35,3 +35,5 @@ enum err ctl_read_pages(struct servers *servers, struct request *request, struct
 const char *ctl_text_of(const json_t *object, const char *name);
 /* A member that is an integer; else 0. */
 int64_t ctl_number_of(const json_t *object, const char *name);
+/* The first item of `list` whose member `name` is `text`; else NULL. Nothing is found by "". */
+const json_t *ctl_find(const json_t *list, const char *name, const char *text);

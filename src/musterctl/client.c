@@ -190,8 +190,9 @@ static bool is_expected(const struct request *request)
 static enum err send_request(struct server *server, struct request *request, struct errmsg *why)
 {
     struct buf path = {.failed = request->path.failed || request->call.body.failed};
-    buf_printf(&path, "%s%s", request->routes == ROUTES_MUSTER ? "muster/v1/" : server->url + server->root_len,
-               buf_text(&request->path));
+    const char *const prefixes[] = {
+        [ROUTES_EUREKA] = server->url + server->root_len, [ROUTES_MUSTER] = "muster/v1/", [ROUTES_ROOT] = ""};
+    buf_printf(&path, "%s%s", prefixes[request->routes], buf_text(&request->path));
     request->call.method = request->method;
     request->call.path = path.data;
     request->call.max_reply = REPLY_MAX;

@@ -5,7 +5,7 @@
 
 /* ---- A request ---- */
 
-enum route_family { ROUTES_EUREKA, ROUTES_MUSTER };
+enum route_family { ROUTES_EUREKA, ROUTES_MUSTER, ROUTES_ROOT };
 
 /* Set the first fields, and leave the rest zero. */
 struct request {
@@ -15,7 +15,7 @@ struct request {
     bool pinned;           /* no fail-over: it continues what one node has begun */
     struct cancel *cancel; /* may be NULL */
 
-    struct buf path; /* after the service URL, or after muster/v1/ */
+    struct buf path; /* after the service URL, after muster/v1/, or after what precedes both */
     struct call call;
 };
 

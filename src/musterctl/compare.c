@@ -179,13 +179,7 @@ static enum err print_differences(const json_t *differences, struct errmsg *why)
         {"APP", "app", .write = ctl_cell_text},     {"ID", "id", .write = ctl_cell_text},
         {"FIELD", "field", .write = ctl_cell_text}, {"FIRST", "first", .write = cell_side},
         {"SECOND", "second", .write = cell_side},   {0}};
-    struct ctl_table table = {.columns = columns};
-    ctl_table_add_titles(&table);
-    for (size_t i = 0; i < json_array_size(differences); i++)
-        ctl_table_add(&table, json_array_get(differences, i));
-    enum err rc = ctl_table_print(&table, why);
-    ctl_table_free(&table);
-    return rc;
+    return ctl_print_table(columns, differences, why);
 }
 
 /* If they disagree, `why` says so already. */

@@ -18,6 +18,11 @@
     "could not reach. Default Spring callers follow within 65 s."
 
 static const struct command commands[] = {
+    {"status", "", 0, 0, ctl_status, "show the whole cluster, and what needs attention",
+     "Asks the nodes of --server and the first one's peers. Exits 1 if anything needs\n"
+     "attention: a node, its disk or its guard, replication, a failing check, or an\n"
+     "application with nothing UP.",
+     .examples = "status\n--json status | jq -r '.problems[].kind'"},
     {"apps", "", 0, 0, ctl_apps, "list applications, with their counts by status", .examples = "apps"},
     {"instances", "[APP]", 0, 1, ctl_instances, "list instances",
      .examples = "instances orders\ninstances --status DOWN --metadata version=2.1\ninstances orders --column version",
@@ -52,7 +57,7 @@ static const struct command commands[] = {
     {"guard", "[release]", 0, 1, ctl_guard, "show the eviction guard, or end its hold",
      "The guard stops eviction while many leases are late at once. Release it when\n"
      "those instances are really gone. Each node has its own.",
-     .examples = "guard\nguard release"},
+     .examples = "guard\nguard release --all", .options = WITH(ALL)},
     {"wait", "APP", 1, 1, ctl_wait, "wait until enough instances are UP",
      "For deploy scripts, in place of sleep. It outlasts a restart of the registry.\n"
      "An instance that has missed a heartbeat does not count. With --stable, one\n"

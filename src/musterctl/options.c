@@ -40,6 +40,7 @@ const struct option_row ctl_options[OPTION_COUNT] = {
                          .high = "1h"},
     [OPTION_LIMIT] = {"limit", 0, TAKES_NUMBER, "N", "the newest N events", .fallback = "100", .low = "1",
                       .high = "1000000000"},
+    [OPTION_ALL] = {"all", 0, TAKES_NOTHING, NULL, "release it on every node"},
     [OPTION_UP] = {"up", 0, TAKES_NUMBER, "N", "at least N are UP; 0: none is", .fallback = "1", .low = "0",
                    .high = "1000000000"},
     [OPTION_STABLE] = {"stable", 0, TAKES_DURATION, "TIME", "and see it stay so for this long", .low = "0s",

@@ -103,7 +103,8 @@ static const char *colour_of_state(const char *state)
 {
     static const char *const colours[][2] = {
         {"UP", GREEN},    {"up", GREEN},        {"registered", GREEN},      {"DOWN", RED},         {"down", RED},
-        {"evicted", RED}, {"STARTING", YELLOW}, {"OUT_OF_SERVICE", YELLOW}, {"cancelled", YELLOW}, {"UNKNOWN", YELLOW}};
+        {"evicted", RED}, {"STARTING", YELLOW}, {"OUT_OF_SERVICE", YELLOW}, {"cancelled", YELLOW}, {"UNKNOWN", YELLOW},
+        {"ready", GREEN}, {"starting", YELLOW}, {"unreachable", RED},       {"failing", RED},      {"holding", YELLOW}};
     for (size_t i = 0; i < COUNT_OF(colours); i++)
         if (strcmp(state, colours[i][0]) == 0)
             return colours[i][1];
@@ -184,4 +185,15 @@ enum err ctl_table_print(struct ctl_table *table, struct errmsg *why)
 void ctl_table_free(struct ctl_table *table)
 {
     buf_free(&table->cells);
+}
+
+enum err ctl_print_table(const struct column *columns, const json_t *rows, struct errmsg *why)
+{
+    struct ctl_table table = {.columns = columns};
+    ctl_table_add_titles(&table);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        ctl_table_add(&table, json_array_get(rows, i));
+    enum err rc = ctl_table_print(&table, why);
+    ctl_table_free(&table);
+    return rc;
 }

@@ -42,3 +42,6 @@ void ctl_table_add_texts(struct ctl_table *table, const char *const *texts);
 /* Prints the rows so far and forgets them. The widths stay, for rows that follow. */
 enum err ctl_table_print(struct ctl_table *table, struct errmsg *why);
 void ctl_table_free(struct ctl_table *table);
+
+/* All of the above for a JSON list, with titles. */
+enum err ctl_print_table(const struct column *columns, const json_t *rows, struct errmsg *why);

@@ -67,6 +67,7 @@ struct peer_status {
     bool ignores_rules;       /* it is known to be a Java server, or a node of the first release */
     wall_ms last_success;     /* 0: never */
     struct errmsg last_error; /* however long ago; "" if there was none */
+    wall_ms last_error_at;    /* 0: never */
     mono_ms lag;              /* how long the oldest undelivered task has waited */
     struct dispatch_stats replication;
 };
