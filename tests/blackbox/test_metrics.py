@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT, eventually, instance
 from harness.churn import LOG_CAPACITY, churn
 from harness.disks import FaultyDisk
-from harness.prometheus import prometheus_program
+from harness.paths import debian_program
 
 RULES = ROOT / "conf/prometheus"
 MAX_NAMED_APPS = 5000
@@ -35,7 +35,7 @@ def families(client, path="/metrics"):
 
 
 def promtool(*arguments, **options):
-    command = [prometheus_program("promtool"), *arguments]
+    command = [debian_program("prometheus", "promtool"), *arguments]
     result = subprocess.run(command, cwd=RULES, capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, result.stdout + result.stderr
 

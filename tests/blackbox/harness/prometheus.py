@@ -1,22 +1,12 @@
 """A real Prometheus that finds its targets in a registry."""
 
 import json
-import os
-import shutil
 
 from .client import Client
 from .lab import Lab
-from .paths import CACHE
+from .paths import debian_program
 from .ports import LOOPBACK
 from .process import Process
-
-
-def prometheus_program(name: str = "prometheus") -> str:
-    """`prometheus` or `promtool`: the machine's own, or the one that scripts/install-packages unpacked."""
-    path = shutil.which(name, path=f"{os.environ['PATH']}:{CACHE}/prometheus/usr/bin")
-    if not path:
-        raise FileNotFoundError(f"{name} is missing: run `scripts/install-packages clients`")
-    return path
 
 
 class Prometheus(Process):
@@ -26,7 +16,7 @@ class Prometheus(Process):
         self._api = Client(lab.port())
         flags = ["--config.file=config.yml", "--storage.tsdb.path=data"]
         listen = f"--web.listen-address={LOOPBACK}:{self._api.port}"
-        super().__init__(lab.subdirectory("prometheus"), [prometheus_program(), *flags, listen])
+        super().__init__(lab.subdirectory("prometheus"), [debian_program("prometheus", "prometheus"), *flags, listen])
         job = {
             "job_name": "registry",
             "eureka_sd_configs": [{"server": service_url, "refresh_interval": "1s"}],
