@@ -19,6 +19,16 @@ struct in6_addr address_of_socket(const union socket_address *socket)
     return socket->any.sa_family == AF_INET ? address_of_v4(socket->v4.sin_addr) : socket->v6.sin6_addr;
 }
 
+union socket_address address_to_socket(const struct in6_addr *address, uint16_t port)
+{
+    union socket_address socket = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *address}};
+    if (IN6_IS_ADDR_V4MAPPED(address)) {
+        socket.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
+        memcpy(&socket.v4.sin_addr, &address->s6_addr[V4_OFFSET], sizeof socket.v4.sin_addr);
+    }
+    return socket;
+}
+
 void address_format(const struct in6_addr *address, char out[INET6_ADDRSTRLEN])
 {
     if (IN6_IS_ADDR_V4MAPPED(address))

@@ -12,6 +12,9 @@
 #define SHAPE_PATH .type = TYPE_PATH
 #define SHAPE_URL .type = TYPE_URL
 #define SHAPE_LIST .type = TYPE_LIST
+#define SHAPE_BOOL_MAP .type = TYPE_BOOL, .is_map = true
+#define SHAPE_INT_MAP .type = TYPE_INT, .is_map = true
+#define SHAPE_DURATION_MAP .type = TYPE_DURATION, .is_map = true
 #define SHAPE_TEXT_MAP .type = TYPE_TEXT, .is_map = true
 #define SHAPE_CHOICE_MAP .type = TYPE_CHOICE, .is_map = true
 #define SHAPE_FILE_MAP .type = TYPE_FILE, .is_map = true

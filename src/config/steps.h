@@ -20,5 +20,8 @@ void peers_derive(struct config_load *load);
 /* Derives the addresses to listen on, and the actuator's port and paths. */
 void listeners_derive(struct config_load *load);
 
+/* Derives the health checks. They need networks, so that no address is called that the operator has not named. */
+void health_derive(struct config_load *load);
+
 /* Says what becomes of each key that was given: used, not needed, warned of or refused. */
 void verdicts_give(struct config_load *load);

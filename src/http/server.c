@@ -123,7 +123,7 @@ static size_t raise_descriptor_limit(void)
 
 static struct http_limits limits_complete(struct http_limits limits)
 {
-    size_t descriptors = raise_descriptor_limit();
+    size_t descriptors = raise_descriptor_limit() - limits.other_descriptors;
     size_t most_connections = descriptors - MIN(SPARE_DESCRIPTORS, descriptors / 2);
     limits.request_head = or_default(limits.request_head, 16 * KIB);
     limits.registration = or_default(limits.registration, MIB);

@@ -263,3 +263,29 @@ const char *credentials_path(const struct credentials *credentials, enum credent
 {
     return credentials_pem(credentials, part) != NULL ? credentials->parts[part].path : NULL;
 }
+
+static gnutls_datum_t datum_of_part(const struct credentials *credentials, enum credential_part part)
+{
+    const char *pem = credentials_pem(credentials, part);
+    return (gnutls_datum_t){(unsigned char *)pem, pem != NULL ? (unsigned)strlen(pem) : 0};
+}
+
+enum err credentials_for_gnutls(const struct credentials *credentials, gnutls_certificate_credentials_t *certificates,
+                                struct errmsg *why)
+{
+    gnutls_datum_t chain = datum_of_part(credentials, CREDENTIAL_CHAIN),
+                   key = datum_of_part(credentials, CREDENTIAL_KEY),
+                   trust = datum_of_part(credentials, CREDENTIAL_TRUST);
+    gnutls_certificate_credentials_t fresh;
+    if (gnutls_certificate_allocate_credentials(&fresh) < 0)
+        return err_nomem(why);
+    int result = chain.size > 0 ? gnutls_certificate_set_x509_key_mem(fresh, &chain, &key, GNUTLS_X509_FMT_PEM) : 0;
+    if (result >= 0 && trust.size > 0)
+        result = gnutls_certificate_set_x509_trust_mem(fresh, &trust, GNUTLS_X509_FMT_PEM);
+    if (result < 0) {
+        gnutls_certificate_free_credentials(fresh);
+        return err_set(why, ERR_INVALID, "cannot use the TLS certificate: %s", gnutls_strerror(result));
+    }
+    *certificates = fresh;
+    return ERR_OK;
+}

@@ -11,6 +11,7 @@ union socket_address {
 };
 
 struct in6_addr address_of_socket(const union socket_address *socket);
+union socket_address address_to_socket(const struct in6_addr *address, uint16_t port);
 void address_format(const struct in6_addr *address, char out[INET6_ADDRSTRLEN]);
 
 /* An IPv4 or IPv6 address alone: no name, zone or "/bits". */

@@ -39,7 +39,7 @@ typedef const char *setting_PATH;      /* of a route: "" for the root, else "/a/
 typedef const char *setting_URL;       /* http or https, with a final slash; NULL if empty. May hold a password */
 typedef struct text_list setting_LIST; /* trimmed, with no empty item */
 typedef struct setting_map setting_TEXT_MAP, setting_CHOICE_MAP, setting_FILE_MAP, setting_PATH_MAP, setting_URL_MAP,
-    setting_LIST_MAP, setting_URLS_MAP;
+    setting_LIST_MAP, setting_URLS_MAP, setting_BOOL_MAP, setting_INT_MAP, setting_DURATION_MAP;
 
 struct user_settings {
     const char *name;
@@ -48,6 +48,15 @@ struct user_settings {
     const char *role;              /* a choice of muster.users.<NAME>.role */
     struct text_list apps, networks;
     const char *origin; /* "FILE:LINE: KEY" of the password */
+};
+
+struct check_settings {
+    const char *name, *kind;
+    const char *path; /* or NULL */
+    struct text_list apps;
+    mono_ms interval, timeout;
+    int64_t failures, passes;
+    bool any_certificate;
 };
 
 /* Paths are "" or of the form "/a/b". */
@@ -71,6 +80,8 @@ struct settings {
     /* What follows from the rows. */
     struct user_settings *users; /* those of muster.users, and spring.security.user as an admin */
     size_t user_count;
+    struct check_settings *checks; /* in order of name */
+    size_t check_count;
     bool serves_tls;            /* server.ssl is enabled and names a certificate or a key store */
     const char *listen_address; /* NULL is every interface */
     struct actuator_settings actuator;

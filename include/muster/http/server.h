@@ -14,13 +14,14 @@
 
 /* Zero means the default, which is in brackets. */
 struct http_limits {
-    size_t request_head;  /* bytes; 431 [16 KiB] */
-    size_t registration;  /* bytes, also after unzipping; 413 [1 MiB] */
-    size_t peer_batch;    /* the same [16 MiB] */
-    size_t body_memory;   /* all bodies together, beyond the first 8 KiB of each; 503 [four of the largest] */
-    mono_ms request_time; /* to receive a request; ten times as long to read its reply; closed [30 s] */
-    mono_ms idle_time;    /* between requests, or without reading any of a reply; closed [75 s] */
-    size_t connections;   /* idle ones are closed first [what the descriptor limit allows, which also caps it] */
+    size_t request_head;      /* bytes; 431 [16 KiB] */
+    size_t registration;      /* bytes, also after unzipping; 413 [1 MiB] */
+    size_t peer_batch;        /* the same [16 MiB] */
+    size_t body_memory;       /* all bodies together, beyond the first 8 KiB of each; 503 [four of the largest] */
+    mono_ms request_time;     /* to receive a request; ten times as long to read its reply; closed [30 s] */
+    mono_ms idle_time;        /* between requests, or without reading any of a reply; closed [75 s] */
+    size_t other_descriptors; /* that the rest of the process needs, beyond a few spare ones */
+    size_t connections;       /* idle ones are closed first [what the descriptor limit allows, which also caps it] */
     /* Connections that may stay open between requests, at about 21 KiB each. Other clients are served with
      * `Connection: close`, except on the peers' routes. [2,048] */
     size_t keep_alive;

@@ -1,6 +1,8 @@
 /* credentials.h: a certificate chain, its key and the trusted certificates, read from PEM or PKCS#12 files and held as
  * PEM in memory. Immutable once loaded. No message holds a password. */
 #pragma once
+#include <gnutls/gnutls.h>
+
 #include "muster/base/err.h"
 
 /* NULL and "" both mean absent. Where a PEM file and a store are both named, the PEM file counts. PEM text may stand in
@@ -31,3 +33,7 @@ const char *credentials_pem(const struct credentials *credentials, enum credenti
  * blobs. libcurl opens the path for each new connection, and a later load may get the same path, so close the handles
  * that use it before freeing the credentials. */
 const char *credentials_path(const struct credentials *credentials, enum credential_part part);
+
+/* A copy for GnuTLS's sessions, which the caller frees. Only success sets `*certificates`. */
+enum err credentials_for_gnutls(const struct credentials *credentials, gnutls_certificate_credentials_t *certificates,
+                                struct errmsg *why);

@@ -55,6 +55,8 @@ class Stream:
         stale = held and held["actionType"] == "ADDED" and self.rng.random() < 0.2
         document["lastDirtyTimestamp"] = self.rng.choice([int, str])(1 if stale else next(self.dirty))
         document["status"] = self.rng.choice(["UP", "UP", "DOWN", "STARTING", None])
+        if document["status"] == "DOWN" and not held:  # it may have been cancelled just now
+            document["status"] = "STARTING"
         if stale:
             document["leaseInfo"] = held["leaseInfo"]
         path = f"/eureka/apps/{quote(name['app'])}"
