@@ -4,6 +4,7 @@
 #include "muster/base/text.h"
 #include "muster/catalog/endpoint.h"
 #include "muster/store/history.h"
+#include "muster/wire/peer_message.h"
 
 static void add_name(struct buf *out, const char *name)
 {
@@ -90,7 +91,30 @@ void describe_instance(struct buf *out, const struct served *served, struct leas
     buf_add_char(out, '}');
 }
 
-void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease)
+static void add_check(struct buf *out, const struct check_status *check)
+{
+    char node[PEER_ID_SIZE] = "";
+    if (check->node != 0)
+        peer_format_id(node, check->node);
+    add_text(out, "name", check->name);
+    add_text(out, "state", check_state_name(check->state));
+    add_number(out, "since", check->since);
+    add_optional(out, "node", node);
+    add_optional(out, "error", check->error);
+    buf_add_char(out, '}');
+}
+
+void describe_checked(struct buf *out, const struct served *served, const struct check_status *check)
+{
+    buf_add_char(out, '{');
+    add_text(out, "app", served->instance->key->app);
+    add_text(out, "id", served->instance->key->id);
+    add_text(out, "status", status_name(served->status));
+    add_check(out, check);
+}
+
+void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
+                               const struct check_status *check)
 {
     const char *const *text = served->instance->fields.text;
     open_instance(out, served, lease);
@@ -105,6 +129,9 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
     add_number(out, "registered", served->registered_at);
     add_number(out, "lastHeartbeat", served->renewed_at);
     add_text(out, "statusRule", status_reason_name(served->reason));
+    add_raw(out, "check", check->state != CHECK_NONE ? "{" : "null");
+    if (check->state != CHECK_NONE)
+        add_check(out, check);
     buf_add_char(out, '}');
 }
 

@@ -2,7 +2,12 @@
  * large. No state; a failure shows in the buffer. */
 #pragma once
 #include "muster/base/buf.h"
+#include "muster/checks/checks.h"
 #include "muster/registry/registry.h"
 
 void describe_instance(struct buf *out, const struct served *served, struct lease lease);
-void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease);
+void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
+                               const struct check_status *check);
+
+/* An item of GET checks. */
+void describe_checked(struct buf *out, const struct served *served, const struct check_status *check);

@@ -44,10 +44,11 @@ http_handler api_listing;                                                  /* eu
 http_handler api_callers, api_reach, api_rule_reach, api_peer_survey;      /* callers.c */
 http_handler api_instance, api_instance_by_id;                             /* eureka_read.c */
 http_handler api_server_status;                                            /* eureka_read.c */
-http_handler api_peer_message;                                             /* peers.c */
+http_handler api_peer_message, api_peer_findings;                          /* peers.c */
 http_handler api_cluster, api_tasks;                                       /* node_state.c */
 http_handler api_release_guard, api_peer_release_guard;                    /* guard.c */
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
+http_handler api_list_checks;                                              /* lists.c */
 http_handler api_list_rules, api_set_rule, api_remove_rule;                /* rules.c */
 http_handler api_watch;                                                    /* watch.c */
 http_handler api_activity;                                                 /* activity.c */

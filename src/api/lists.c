@@ -1,4 +1,4 @@
-/* The operator's view of the registry: instances and applications, a page at a time. */
+/* The operator's view of the registry: instances, their checks and applications, a page at a time. */
 #include "handlers.h"
 
 #include <gnutls/gnutls.h>
@@ -236,8 +236,9 @@ static bool filter_admits(struct filter *filter, const struct served *served)
 /* ---- The routes ---- */
 
 struct search {
-    struct registry *registry;
+    const struct api_options *node;
     struct filter filter;
+    unsigned states; /* of checks, a bit for each */
     struct page page;
 };
 
@@ -251,7 +252,7 @@ static bool add_instance(void *ctx, const struct served *served)
     struct served current;
     struct lease lease;
     if (!filter_admits(&search->filter, served) ||
-        registry_get(search->registry, key->app, key->id, clock_now(), &current, &lease) != ERR_OK)
+        registry_get(search->node->registry, key->app, key->id, clock_now(), &current, &lease) != ERR_OK)
         return true;
     served_release(&current);
     if (!page_begin_item(&search->page, key->app, key->id))
@@ -260,24 +261,24 @@ static bool add_instance(void *ctx, const struct served *served)
     return true;
 }
 
-static enum err search_run(struct search *search, struct catalog *catalog)
+static enum err search_run(struct search *search, bool (*add)(void *ctx, const struct served *served))
 {
     const char *app = page_last_app(&search->page), *id = page_last_id(&search->page);
     if (search->filter.app != NULL && strcmp(app, search->filter.app) < 0) {
         app = search->filter.app;
         id = "";
     }
-    enum err rc = catalog_visit_instances(catalog, app, id, clock_now(), add_instance, search);
+    enum err rc = catalog_visit_instances(search->node->catalog, app, id, clock_now(), add, search);
     return search->filter.failed ? ERR_NOMEM : rc;
 }
 
 static void list_instances(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
-    struct search search = {.registry = api->options.registry};
+    struct search search = {.node = &api->options};
     if (filter_open(&search.filter, request) &&
         page_open(&search.page, request, api, "instances", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
-        page_reply(&search.page, request, search_run(&search, api->options.catalog));
+        page_reply(&search.page, request, search_run(&search, add_instance));
     page_free(&search.page);
     filter_free(&search.filter);
 }
@@ -287,6 +288,50 @@ void api_list_instances(struct http_request *request, void *ctx)
     static const char *const known[] = {"app", "status", "zone", FILTER_METADATA, "q", "limit", "after", NULL};
     if (api_require_ready(request, ctx) && query_check(request, known))
         http_defer(request, HTTP_POOL_READ, list_instances);
+}
+
+static bool add_check(void *ctx, const struct served *served)
+{
+    struct search *search = ctx;
+    const struct key *key = served->instance->key;
+    if (search->filter.app != NULL && strcmp(key->app, search->filter.app) != 0)
+        return false;
+    struct check_status check = checks_status(search->node->checks, key);
+    if ((search->states & 1U << check.state) == 0)
+        return true;
+    if (!page_begin_item(&search->page, key->app, key->id))
+        return false;
+    describe_checked(&search->page.body, served, &check);
+    return true;
+}
+
+static bool read_states(struct search *search, struct http_request *request)
+{
+    const char *name = query_text(request, "state");
+    for (enum check_state state = 0; state < CHECK_STATES; state++)
+        if (name == NULL || strcasecmp(name, check_state_name(state)) == 0)
+            search->states |= 1U << state;
+    if (search->states == 0)
+        http_reply_error(request, 400, "state: must be passing, failing, doubted or skipped");
+    return search->states != 0;
+}
+
+static void list_checks(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    struct search search = {.node = &api->options};
+    if (filter_open(&search.filter, request) && read_states(&search, request) &&
+        page_open(&search.page, request, api, "checks", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
+        page_reply(&search.page, request, search_run(&search, add_check));
+    page_free(&search.page);
+    filter_free(&search.filter);
+}
+
+void api_list_checks(struct http_request *request, void *ctx)
+{
+    static const char *const known[] = {"app", "state", "limit", "after", NULL};
+    if (api_require_ready(request, ctx) && query_check(request, known))
+        http_defer(request, HTTP_POOL_READ, list_checks);
 }
 
 static void add_application(void *ctx, const char *app, const struct status_counts *counts)
@@ -333,7 +378,8 @@ void api_reply_instance(struct http_request *request, const struct api *api, con
         return;
     }
     struct buf body = {0};
-    describe_instance_in_full(&body, &served, lease);
+    struct check_status check = checks_status(api->options.checks, served.instance->key);
+    describe_instance_in_full(&body, &served, lease, &check);
     json_reply_text(request, 200, &body);
     served_release(&served);
 }

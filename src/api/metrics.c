@@ -83,6 +83,18 @@ static void add_rules(struct exposition *out, struct rule_stats stats)
     exposition_add(out, LABELS("effect", "metadata"), (double)stats.overlaid);
 }
 
+static void add_checks(struct exposition *out, struct checks_stats stats)
+{
+    exposition_open(out, "muster_check_instances", "Instances by the state of their health check.");
+    for (enum check_state state = 0; state < CHECK_STATES; state++)
+        exposition_add(out, LABELS("state", check_state_name(state)), (double)stats.instances[state]);
+    exposition_single(out, "muster_check_nodes", "Nodes that share the health checks.", (double)stats.nodes);
+    exposition_open(out, "muster_check_probes_total", "This node's probes.");
+    exposition_add(out, LABELS("result", "passed"), (double)stats.passed);
+    exposition_add(out, LABELS("result", "failed"), (double)stats.failed);
+    exposition_add(out, LABELS("result", "not-made"), (double)stats.not_made);
+}
+
 static void add_store(struct exposition *out, struct store_status status)
 {
     exposition_single(out, "muster_store_degraded", "1 while changes are not being saved.", status.degraded);
@@ -296,6 +308,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     add_instances(&out, options->catalog);
     add_registry(&out, registry_stats(options->registry));
     add_rules(&out, registry_rule_stats(options->registry));
+    add_checks(&out, checks_stats(options->checks));
     add_store(&out, store_status(options->store));
     add_callers(&out, callers_stats(options->callers));
     add_peers(&out, options->cluster);

@@ -42,3 +42,28 @@ void api_peer_message(struct http_request *request, void *ctx)
     else
         api_run_by_size(request, ctx, answer);
 }
+
+static void answer_findings(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    size_t len;
+    const char *body = http_body(request, &len);
+    struct buf reply = {0};
+    struct errmsg why;
+    enum err rc = checks_answer_peer(api->options.checks, body, len, &reply, &why);
+    if (rc == ERR_OK)
+        http_reply_buf(request, 200, HTTP_JSON, &reply);
+    else
+        api_reply_failure(request, rc, &why);
+    buf_free(&reply);
+}
+
+/* Findings do not name their applications, so the peer must be allowed all of them. */
+void api_peer_findings(struct http_request *request, void *ctx)
+{
+    (void)ctx;
+    if (http_may_write_app(request, ""))
+        http_defer(request, HTTP_POOL_WRITE, answer_findings);
+    else
+        http_reply_error(request, 403, "only a peer that may change every application may send findings");
+}

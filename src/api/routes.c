@@ -38,6 +38,7 @@ const struct http_route api_routes[] = {
 #include "muster/node/peer_routes.def"
     SURVEY(PEER_PATH_CALLERS, callers_answer_list),
     SURVEY(PEER_PATH_REACH, callers_answer_reach),
+    ROW(POST, EUREKA, PEER_PATH_FINDINGS, "peer-findings", PEER, PEER_BATCH, api_peer_findings, NULL),
     ROUTE(POST, EUREKA, PEER_PATH_LOGINS, "peer-logins", PEER, api_peer_logins),
     ROW(POST, EUREKA, PEER_PATH_GUARD, "peer-guard", PEER, REGISTRATION, api_peer_release_guard, NULL),
 
@@ -45,6 +46,7 @@ const struct http_route api_routes[] = {
     ROUTE(GET, MUSTER, "instances/{app}/{id...}/reach", "reach", READ, api_reach),
     ROUTE(GET, MUSTER, "instances/{app}/{id...}", "show-instance", READ, api_show_instance),
     ROUTE(GET, MUSTER, "apps", "list-apps", READ, api_list_applications),
+    ROUTE(GET, MUSTER, "checks", "checks", READ, api_list_checks),
     ROUTE(GET, MUSTER, "callers", "callers", READ, api_callers),
     ROUTE(GET, MUSTER, "rules", "list-rules", READ, api_list_rules),
     ROUTE(GET, MUSTER, "rules/{rule}/reach", "reach", READ, api_rule_reach),

@@ -64,6 +64,8 @@ struct question {
 };
 enum err peer_query_send(struct job *job, const struct question *question);
 
+enum err exchange_send(struct job *job);
+
 enum err java_send_group(struct job *job, const struct dispatch_task *task);
 
 /* A Java server answers 404 to anything, so its health is an empty batch's. */

@@ -3,6 +3,7 @@
 #pragma once
 #include "muster/base/log.h"
 #include "muster/base/watermark.h"
+#include "muster/cluster/exchange.h"
 #include "muster/cluster/inbound.h"
 #include "muster/registry/follower.h"
 #include "muster/schedule/cancel.h"
@@ -18,6 +19,7 @@ enum send_flag {
     SEND_ENDING_LEASES = 16,
     SEND_QUESTION = 32,
     SEND_CORRECTION = 64, /* with SEND_REGISTER: it may give way to others in a full queue */
+    SEND_EXCHANGE = 128,
 };
 
 #define REMEMBERED_NODES 8
@@ -27,7 +29,8 @@ struct peer {
     struct peer_link *link;
     char *url, *shown_url;
     mono_ms added_at;
-    struct cancel removal; /* ends the reading of a long reply */
+    struct cancel removal;  /* ends the reading of a long reply */
+    uint64_t exchange_node; /* that last answered an exchange; the query worker's own */
 
     /* Guarded by the cluster's lock. */
     enum peer_kind kind;
@@ -76,6 +79,7 @@ struct cluster {
     atomic_bool has_peers, has_relays;
     struct log_limit peer_events, item_problems;
     struct watermark queries_done;
+    struct peer_exchange exchange;
 
     pthread_mutex_t lock; /* guards all below; the thread that sets the list may read it without */
     struct peer *peers[CLUSTER_MAX_PEERS];

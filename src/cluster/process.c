@@ -70,6 +70,8 @@ static enum err do_replication(struct job *job, const struct dispatch_batch *bat
 
 static enum err do_query(struct job *job, const struct dispatch_task *task)
 {
+    if (task->flags == SEND_EXCHANGE)
+        return exchange_send(job);
     return task->flags == SEND_QUESTION ? peer_query_send(job, task->id) : leases_confirm(job);
 }
 

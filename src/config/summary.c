@@ -112,6 +112,16 @@ static void ports_print(struct summary *summary)
         line_print(summary, "none, since the actuator is switched off");
 }
 
+static void checks_print(struct summary *summary)
+{
+    const struct settings *settings = summary->settings;
+    summary->heading = "Checks:";
+    for (const struct check_settings *check = settings->checks; check < settings->checks + settings->check_count;
+         check++)
+        line_print(summary, "%s, by %s, of %s, within %s", check->name, check->kind,
+                   list_join(summary->arena, check->apps), list_join(summary->arena, settings->health_networks));
+}
+
 static void differences_print(struct summary *summary)
 {
     const struct settings *settings = summary->settings;
@@ -139,5 +149,6 @@ void summary_print(struct arena *arena, const struct settings *settings, struct 
     access_print(&summary);
     peers_print(&summary);
     ports_print(&summary);
+    checks_print(&summary);
     differences_print(&summary);
 }

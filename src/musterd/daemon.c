@@ -65,10 +65,22 @@ static void move_timer(void *ctx, enum node_timer timer, mono_ms when)
     scheduler_move(((struct daemon *)ctx)->timers[timer], when);
 }
 
+static void take_result(void *node, uint64_t id, uint64_t ticket, struct probe_result result)
+{
+    checks_take_result(((struct node *)node)->checks, id, ticket, result);
+}
+
+static void notice_close(void *node, uint64_t id)
+{
+    checks_notice_close(((struct node *)node)->checks, id);
+}
+
 static enum err open_node(struct daemon *daemon, struct errmsg *why)
 {
     const struct settings *settings = daemon->settings;
-    if ((daemon->trust = transport_trust_new()) == NULL ||
+    daemon->prober =
+        live_prober_new(health_descriptors(), (struct probe_listener){take_result, notice_close, &daemon->node});
+    if (daemon->prober == NULL || (daemon->trust = transport_trust_new()) == NULL ||
         !region_clients_open(&daemon->regions, settings, daemon->trust, wire_limits_from(settings)))
         return err_nomem(why);
     daemon->driver = live_driver_make((struct transport_options){.trust = daemon->trust,
@@ -87,6 +99,7 @@ static enum err open_node(struct daemon *daemon, struct errmsg *why)
                     .cache_allowance = settings->callers_cache_allowance,
                     .max_callers = (size_t)settings->limit_callers,
                     .cookies = settings->callers_cookies},
+        .prober = live_prober_driver(daemon->prober),
         .render_event = api_render_event,
         .history_size = (size_t)settings->history_size,
         .reply_memory = (size_t)settings->limit_reply_memory,
@@ -166,10 +179,21 @@ static enum err open_ports(struct daemon *daemon, struct errmsg *why)
     return serving_open(&daemon->serving, why);
 }
 
+/* After the ports, whose opening raises the limit on descriptors. */
+static enum err start_checks(struct daemon *daemon, struct errmsg *why)
+{
+    struct health health;
+    enum err rc = health_load(&health, daemon->settings, why);
+    if (rc == ERR_OK)
+        rc = health_apply(&health, daemon->node.checks, daemon->prober, why);
+    health_release(&health);
+    return rc;
+}
+
 enum err daemon_start(struct daemon *daemon, struct settings *settings, struct settings_input input, struct errmsg *why)
 {
     static enum err (*const steps[])(struct daemon *, struct errmsg *) = {open_node, start_node, open_ports,
-                                                                          start_tasks};
+                                                                          start_checks, start_tasks};
     *daemon = (struct daemon){.input = input, .settings = settings};
     daemon->input.first = settings;
     enum err rc = self_open(&daemon->self, settings, why);
@@ -186,6 +210,7 @@ static void stop_writers(struct daemon *daemon)
         http_server_drain(server, DRAIN_TIME);
     if (daemon->supervisor != NULL)
         supervisor_stop(daemon->supervisor);
+    live_prober_stop(daemon->prober);
     if (daemon->scheduler != NULL)
         scheduler_stop(daemon->scheduler);
     if (server != NULL) {
@@ -207,6 +232,7 @@ void daemon_stop(struct daemon *daemon)
     supervisor_free(daemon->supervisor);
     scheduler_free(daemon->scheduler);
     node_free(&daemon->node);
+    live_prober_free(daemon->prober);
     region_clients_close(&daemon->regions);
     transport_trust_free(daemon->trust);
     key_unref(daemon->self.key);

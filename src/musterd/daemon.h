@@ -1,6 +1,7 @@
 /* daemon.h: turns the settings into a running node, and adds its ports and threads.
  * The main thread starts, reloads and stops it. */
 #pragma once
+#include "health.h"
 #include "muster/cluster/live_driver.h"
 #include "peers.h"
 #include "regions.h"
@@ -13,6 +14,7 @@ struct daemon {
     struct node node;
     struct transport_trust *trust;
     struct live_driver driver;
+    struct live_prober *prober;
     struct region_clients regions;
     struct peer_list peers;
     struct self self;

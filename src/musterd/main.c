@@ -35,6 +35,14 @@ static int print_config(const struct settings_input *input, struct buf *out)
     return EXIT_SUCCESS;
 }
 
+static enum err verify_files(const struct settings *settings, struct errmsg *why)
+{
+    struct health health;
+    enum err rc = health_load(&health, settings, why);
+    health_release(&health);
+    return rc == ERR_OK ? security_verify(settings, why) : rc;
+}
+
 static int print(enum run_mode mode, const struct settings_input *input)
 {
     struct buf out = {0};
@@ -46,8 +54,7 @@ static int print(enum run_mode mode, const struct settings_input *input)
     else if (mode == MODE_PRINT_REFERENCE)
         mode_print_reference(&out);
     else
-        status =
-            mode == MODE_CHECK_CONFIG ? mode_check_config(input, security_verify, &out) : print_config(input, &out);
+        status = mode == MODE_CHECK_CONFIG ? mode_check_config(input, verify_files, &out) : print_config(input, &out);
     bool printed = !out.failed && fputs(buf_text(&out), stdout) != EOF && fflush(stdout) == 0;
     buf_free(&out);
     return printed ? status : EXIT_FAILURE;

@@ -47,11 +47,23 @@ static enum err reload_security(struct daemon *daemon, const struct settings *fr
     return rc;
 }
 
+/* All that can be wrong with the settings shows before anything is replaced. */
+static enum err reload_security_and_checks(struct daemon *daemon, const struct settings *fresh, struct errmsg *why)
+{
+    struct health health;
+    enum err rc = health_load(&health, fresh, why);
+    if (rc == ERR_OK && (rc = reload_security(daemon, fresh, why)) == ERR_OK)
+        rc = health_apply(&health, daemon->node.checks, daemon->prober, why);
+    health_release(&health);
+    return rc;
+}
+
 void reload_settings(struct daemon *daemon)
 {
     struct settings *fresh = NULL;
     struct errmsg why;
-    if (settings_load(&daemon->input, &fresh, &why) == ERR_OK && reload_security(daemon, fresh, &why) == ERR_OK) {
+    if (settings_load(&daemon->input, &fresh, &why) == ERR_OK &&
+        reload_security_and_checks(daemon, fresh, &why) == ERR_OK) {
         apply_log_settings(fresh);
         settings_need_restart(daemon->settings, fresh, warn_of_restart, NULL);
         log_info("reloaded the settings");

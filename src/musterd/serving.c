@@ -1,5 +1,6 @@
 #include "serving.h"
 
+#include "health.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
 #include "muster/base/version.h"
@@ -46,6 +47,7 @@ static struct api *make_api(struct serving *serving)
         .feed = node->feed,
         .cluster = node->cluster,
         .callers = node->callers,
+        .checks = node->checks,
         .hold = settings->callers_hold,
         .supervisor = serving->supervisor,
         .server = &serving->server,
@@ -90,7 +92,8 @@ static struct http_options http_options_from(const struct serving *serving, cons
                                        api_table(serving->api, HTTP_MANAGEMENT),
                                        tls_of(serving, HTTP_MANAGEMENT, security)},
         .loops = (unsigned)settings->http_threads,
-        .limits = {.request_head = (size_t)settings->limit_request_head,
+        .limits = {.other_descriptors = settings->check_count > 0 ? health_descriptors() : 0,
+                   .request_head = (size_t)settings->limit_request_head,
                    .registration = (size_t)settings->limit_registration,
                    .peer_batch = (size_t)settings->limit_peer_batch,
                    .request_time = settings->limit_request_time,

@@ -67,6 +67,27 @@ static bool open_callers(struct node *node)
     return (node->callers = callers_new(&options)) != NULL;
 }
 
+static void run_checks_at(void *ctx, mono_ms when)
+{
+    const struct node *node = ctx;
+    node->options.move_timer(node->options.ctx, NODE_TIMER_CHECKS, when);
+}
+
+static bool open_checks(struct node *node)
+{
+    const struct node_options *options = &node->options;
+    node->checks = checks_new(&(struct checks_options){.registry = node->registry,
+                                                       .cluster = node->cluster,
+                                                       .clock = options->clock,
+                                                       .prober = options->prober,
+                                                       .node_id = options->id,
+                                                       .has_peers = options->has_peers,
+                                                       .limits = options->cluster.limits,
+                                                       .run_at = run_checks_at,
+                                                       .ctx = node});
+    return node->checks != NULL;
+}
+
 enum err node_open(struct node *node, const struct node_options *options, struct errmsg *why)
 {
     *node = (struct node){.options = *options, .committed = WATERMARK_INIT, .rule_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -82,7 +103,7 @@ enum err node_open(struct node *node, const struct node_options *options, struct
     if (rc != ERR_OK)
         return rc;
     bool opened =
-        remote_regions_open(node) && open_view(node) && open_cluster(node) && open_callers(node) &&
+        remote_regions_open(node) && open_view(node) && open_cluster(node) && open_callers(node) && open_checks(node) &&
         (node->feed = feed_new(&(struct feed_options){node->registry, node->budget, options->render_event})) != NULL &&
         (node->replies =
              replies_new(&(struct replies_options){node->catalog, node->feed, node->budget, options->clock})) != NULL &&
@@ -126,6 +147,7 @@ void node_free(struct node *node)
     journal_free(node->journal);
     replies_free(node->replies);
     feed_free(node->feed);
+    checks_free(node->checks);
     callers_free(node->callers);
     view_free(node->view);
     catalog_free(node->catalog);

@@ -43,6 +43,13 @@ static enum err apply_rules(void *ctx, struct errmsg *why)
     return ERR_OK;
 }
 
+static enum err run_checks(void *ctx, struct errmsg *why)
+{
+    (void)why;
+    checks_run(((struct node *)ctx)->checks);
+    return ERR_OK;
+}
+
 static void log_guard(struct node *node)
 {
     struct guard_state guard = registry_stats(node->registry).guard;
@@ -95,6 +102,7 @@ void tasks_list(struct node *node)
         (struct schedule){"startup", SCHEDULE_FIXED_DELAY, MONO_NEVER, STARTUP_INTERVAL, check_startup, node};
     node->timers[NODE_TIMER_RULES] =
         (struct schedule){"rules", SCHEDULE_FIXED_DELAY, MONO_NEVER, EXPIRY_INTERVAL, apply_rules, node};
+    node->timers[NODE_TIMER_CHECKS] = (struct schedule){"checks", SCHEDULE_ONCE, MONO_NEVER, 0, run_checks, node};
 
     add_task(node, (struct supervised){.name = "eviction",
                                        .run = evict,

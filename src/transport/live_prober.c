@@ -252,12 +252,12 @@ static void post(struct live_prober *prober, struct command *command)
         eventfd_write(prober->wake, 1);
 }
 
-static bool post_copy(struct prober *driver, struct command command, const struct probe *probe)
+static bool post_copy(struct prober *driver, const struct command *command, const struct probe *probe)
 {
     struct command *copy = malloc(sizeof *copy + (probe != NULL ? sizeof *probe : 0));
     if (copy == NULL)
         return false;
-    *copy = command;
+    *copy = *command;
     if (probe != NULL)
         *copy->probe = *probe;
     post(OWNER_OF(driver, struct live_prober, driver), copy);
@@ -266,13 +266,13 @@ static bool post_copy(struct prober *driver, struct command command, const struc
 
 static bool post_start(struct prober *driver, const struct probe *probe)
 {
-    return post_copy(driver, (struct command){COMMAND_START, .id = probe->id}, probe);
+    return post_copy(driver, &(struct command){COMMAND_START, .id = probe->id}, probe);
 }
 
 /* Without memory, the connection stays until the service closes it. */
 static void post_forget(struct prober *driver, uint64_t id)
 {
-    post_copy(driver, (struct command){COMMAND_FORGET, .id = id}, NULL);
+    post_copy(driver, &(struct command){COMMAND_FORGET, .id = id}, NULL);
 }
 
 struct live_prober *live_prober_new(size_t connections, struct probe_listener listener)
@@ -306,7 +306,7 @@ static bool start_loop(struct live_prober *prober)
 enum err live_prober_run(struct live_prober *prober, struct prober_tls *tls, struct errmsg *why)
 {
     if ((prober->thread.count > 0 || start_loop(prober)) &&
-        post_copy(&prober->driver, (struct command){COMMAND_TLS, .tls = tls}, NULL))
+        post_copy(&prober->driver, &(struct command){COMMAND_TLS, .tls = tls}, NULL))
         return ERR_OK;
     prober_tls_free(tls);
     return err_set(why, ERR_NOMEM, "no memory, descriptors or threads for health checks");

@@ -3,6 +3,7 @@
 #pragma once
 #include "muster/base/watermark.h"
 #include "muster/callers/callers.h"
+#include "muster/checks/checks.h"
 #include "muster/cluster/cluster.h"
 #include "muster/feed/feed.h"
 #include "muster/http/server.h"
@@ -41,6 +42,7 @@ struct api_options {
     struct feed *feed; /* whose events api_render_event writes */
     struct cluster *cluster;
     struct callers *callers;
+    struct checks *checks;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */
     struct watermark *committed;       /* the sequence that the store has reached */

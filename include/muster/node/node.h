@@ -5,6 +5,7 @@
 #include "muster/base/budget.h"
 #include "muster/base/watermark.h"
 #include "muster/callers/callers.h"
+#include "muster/checks/checks.h"
 #include "muster/cluster/cluster.h"
 #include "muster/cluster/region.h"
 #include "muster/feed/feed.h"
@@ -20,6 +21,7 @@ enum node_timer {
     NODE_TIMER_TICK,    /* lets the registry notice a pause of the process; must not wait for the others */
     NODE_TIMER_STARTUP, /* sees whether the node may open, until it has */
     NODE_TIMER_RULES,   /* ends rules on time, and has the instances follow one that has changed */
+    NODE_TIMER_CHECKS,  /* starts probes, and applies verdicts */
     NODE_TIMERS
 };
 
@@ -38,6 +40,7 @@ struct node_options {
     struct view_options view;
     struct cluster_options cluster;
     struct callers_options callers;
+    struct prober *prober;
     void (*render_event)(struct buf *out, const struct change *change, struct lease lease); /* for the feed */
     size_t history_size, reply_memory;
     bool has_peers; /* if so, the owner gives their URLs to cluster_set_peers once it can answer requests */
@@ -67,6 +70,7 @@ struct node {
     struct replies *replies;
     struct cluster *cluster;
     struct callers *callers;
+    struct checks *checks;       /* the owner gives it its plan, after node_start */
     atomic_bool regions_fetched; /* every remote region has been, once */
 
     /* For the owner to run. No timer is due until the node moves it. Tasks are those of /muster/v1/tasks. */

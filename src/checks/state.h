@@ -1,0 +1,137 @@
+/* state.h: what the files of this area share. Callers hold the lock. */
+#pragma once
+#include "findings.h"
+#include "muster/base/hash.h"
+#include "muster/base/heap.h"
+#include "muster/base/log.h"
+#include "muster/checks/checks.h"
+#include "muster/registry/follower.h"
+
+/* A Muster node that has been heard from lately, or this one. */
+struct member {
+    uint64_t node;
+    struct check_plan *plan; /* NULL if it probes nothing */
+    struct findings findings;
+    mono_ms heard_at;
+    json_int_t serial; /* of its latest message */
+    uint64_t has;      /* the version of this node's findings that it has */
+};
+
+struct application {
+    struct target *targets;
+    size_t healthy;    /* would be UP, and do not fail */
+    size_t untroubled; /* of those: nor is a lone checker about to say so */
+    UT_hash_handle hh;
+    char name[];
+};
+
+/* This node's probes of one instance. */
+struct probing {
+    bool active, confirming;
+    struct heap_node due;
+    uint64_t ticket; /* of the probe under way, or 0 */
+    mono_ms slot;    /* of the next regular probe */
+    unsigned extras; /* probes since the last regular one */
+
+    bool concluded;
+    struct probe_result conclusion; /* changes only after enough failures or passes in a row */
+    int failures, passes;
+    mono_ms passing_since, flaps_until;
+    unsigned flaps;
+};
+
+/* A listed instance. */
+struct target {
+    uint64_t id; /* the same on every node */
+    struct instance *instance;
+    uint32_t registration;
+    enum status reported;
+    bool would_be_up; /* but for a verdict */
+    bool seen;        /* in the present resync */
+
+    /* What the members' plans say. */
+    bool covered;              /* one of them has a check for its application */
+    const struct check *check; /* this node's, if it may probe the instance */
+    uint64_t owner;            /* the node that probes it while all is well; 0 if none may */
+    bool one_checker;          /* no other node may */
+
+    struct probing probing;
+    bool failing; /* the verdict */
+    bool held;    /* and the registry serves it */
+    bool healthy, untroubled;
+    enum check_state state;
+    wall_ms since;
+
+    struct application *application;
+    struct target *prev, *next; /* in its application */
+    bool stale;                 /* it waits to be judged */
+    struct target *prev_stale, *next_stale;
+    UT_hash_handle hh;
+};
+
+struct checks {
+    struct checks_options options;
+    atomic_bool active; /* a member has a plan, so the registry is followed */
+    atomic_bool woken;  /* a run has been asked for since the last one began */
+    struct log_limit events;
+
+    pthread_mutex_t lock;
+    struct moment now; /* as read when the lock was taken */
+    struct follower follower;
+    struct member *members[1 + CLUSTER_MAX_PEERS]; /* this node is the first */
+    size_t member_count;
+    bool plans_changed;
+    struct application *applications;
+    struct target *targets, *stale;
+    struct heap due;
+    size_t under_way;
+    uint64_t tickets;
+    json_int_t serial;
+    mono_ms listening_since; /* when this node had both a plan and its first copy; MONO_NEVER once peers have had time
+                                to speak */
+    mono_ms ran_at, run_due, exchanged_at;
+    uint64_t exchanged_version;
+    struct checks_stats stats;
+};
+
+/* ---- checks.c ---- */
+
+void checks_lock(struct checks *checks);
+void checks_unlock(struct checks *checks); /* asks for a run if there is work */
+
+static inline struct member *own_member(const struct checks *checks)
+{
+    return checks->members[0];
+}
+
+/* ---- targets.c ---- */
+
+uint64_t target_id(const struct key *key);
+struct target *target_find(const struct checks *checks, uint64_t id);
+void target_mark_stale(struct checks *checks, struct target *target);
+
+/* The follower's callbacks. */
+enum err targets_apply(void *checks, const struct change *change);
+enum err targets_resync(void *checks);
+
+void targets_assign(struct checks *checks); /* after a change of the members or their plans */
+void targets_clear(struct checks *checks);
+
+/* ---- probing.c ---- */
+
+void probing_start(struct checks *checks, struct target *target, bool confirming);
+void probing_stop(struct checks *checks, struct target *target); /* and forgets the conclusion */
+void probes_launch(struct checks *checks);
+mono_ms probes_next_due(const struct checks *checks);
+
+/* ---- verdict.c ---- */
+
+void verdicts_review(struct checks *checks); /* of the stale targets */
+void verdict_withdraw(struct checks *checks, struct target *target);
+
+/* ---- exchange.c ---- */
+
+void exchange_begin(struct checks *checks);
+void exchange_if_due(struct checks *checks, bool at_once);
+void members_expire(struct checks *checks);
+void member_free(struct member *member);
