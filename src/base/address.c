@@ -46,6 +46,11 @@ bool address_parse(const char *text, struct in6_addr *address)
     return true;
 }
 
+bool address_is_unspecified(const struct in6_addr *address)
+{
+    return IN6_IS_ADDR_UNSPECIFIED(address) || (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr32[3] == INADDR_ANY);
+}
+
 bool network_parse(const char *text, struct network *network)
 {
     char host[INET6_ADDRSTRLEN] = "";

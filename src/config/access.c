@@ -9,7 +9,6 @@
 #include "files.h"
 #include "foreign.h"
 #include "mask.h"
-#include "muster/base/address.h"
 #include "muster/base/text.h"
 #include "names.h"
 #include "placeholders.h"
@@ -67,9 +66,8 @@ static struct text_list user_limit(struct config_load *load, enum row_id id, con
     const struct property *at = pair_property(load, id, pair);
     if (pair->list.count == 0)
         load_problem(load, at, "is empty; leave it out for no limit");
-    for (size_t i = 0; id == ROW_user_networks && i < pair->list.count; i++)
-        if (!network_parse(pair->list.items[i], &(struct network){0}))
-            load_problem(load, at, "item %zu is not a network, such as 10.0.0.0/8", i + 1);
+    if (id == ROW_user_networks)
+        networks_parse(load, at, pair->list);
     return pair->list;
 }
 

@@ -405,3 +405,12 @@ const struct setting_pair *map_find(const struct setting_map *map, const char *k
             return &map->pairs[i];
     return NULL;
 }
+
+const struct network *networks_parse(struct config_load *load, const struct property *at, struct text_list list)
+{
+    struct network *networks = arena_alloc(load->arena, (list.count + 1) * sizeof *networks);
+    for (size_t i = 0; networks != NULL && i < list.count; i++)
+        if (!network_parse(list.items[i], &networks[i]))
+            load_problem(load, at, "item %zu is not a network, such as 10.0.0.0/8", i + 1);
+    return networks;
+}

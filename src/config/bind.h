@@ -1,6 +1,7 @@
 /* bind.h: gives each row its value, from the strongest source that has it or else its default, and remembers where
  * each value came from. Part of a load. */
 #pragma once
+#include "muster/base/address.h"
 #include "sources.h"
 
 /* One line of --print-config. */
@@ -37,3 +38,6 @@ const struct binding *pair_binding(const struct settings *settings, enum row_id 
 
 /* Case, '-' and '_' do not matter in `key`. NULL if the map lacks it. */
 const struct setting_pair *map_find(const struct setting_map *map, const char *key);
+
+/* One network for each item, in the arena. An item that is none is a problem of `at`. NULL if memory has run out. */
+const struct network *networks_parse(struct config_load *load, const struct property *at, struct text_list list);

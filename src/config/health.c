@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "bind.h"
-#include "muster/base/address.h"
 #include "values.h"
 
 #define MAX_CHECKS 100
@@ -78,9 +77,7 @@ static void networks_check(struct config_load *load)
 {
     const struct settings *settings = load->settings;
     const struct property *at = row_property(settings, ROW_health_networks);
-    for (size_t i = 0; i < settings->health_networks.count; i++)
-        if (!network_parse(settings->health_networks.items[i], &(struct network){0}))
-            load_problem(load, at, "item %zu is not a network, such as 10.0.0.0/8", i + 1);
+    networks_parse(load, at, settings->health_networks);
     if (settings->check_apps.count > 0 && settings->health_networks.count == 0)
         load_problem(load, property_of(settings, ROW_check_apps, settings->check_apps.pairs[0].key),
                      "a check calls only the networks that you name; add muster.health.networks with those of your "

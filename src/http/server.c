@@ -1,8 +1,4 @@
 /* Starts and stops the listeners, pools and loops, and sums their counters. */
-#include <errno.h>
-#include <limits.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -11,65 +7,13 @@
 
 #include "login.h"
 #include "loop.h"
+#include "muster/base/listen.h"
 #include "muster/base/text.h"
 #include "policy.h"
 #include "tls.h"
 #include "wait.h"
 
 /* ---- Listeners ---- */
-
-#define UNSENT_BYTES 131072
-
-static void set_option(int fd, int level, int name, int value)
-{
-    setsockopt(fd, level, name, &value, sizeof value);
-}
-
-/* A name with addresses of both kinds means its IPv4 one, as in Java. */
-static enum err resolve(const char *host, union socket_address *address, struct errmsg *why)
-{
-    struct addrinfo *found;
-    int result = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (result != 0)
-        return err_set(why, ERR_INVALID, "cannot listen on %s: %s", host, gai_strerror(result));
-    const struct addrinfo *chosen = found;
-    while (chosen->ai_family != AF_INET && chosen->ai_next != NULL)
-        chosen = chosen->ai_next;
-    memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
-    freeaddrinfo(found);
-    return ERR_OK;
-}
-
-/* No SO_REUSEPORT: with it, a second daemon would share the port unnoticed. On failure errno tells why. */
-static bool bind_and_listen(struct listener *listener, union socket_address address, uint16_t port)
-{
-    int fd = listener->fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return false;
-    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    /* A client is accepted together with its request, so many that connect at once take little memory. */
-    set_option(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);
-
-    /* Otherwise the kernel takes up to 4 MiB for each reader that stalls, and hides the progress of a slow one. */
-    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
-
-    socklen_t len = sizeof address;
-    address.v4.sin_port = htons(port); /* at the same place in both families */
-    if (bind(fd, &address.any, len) != 0 || listen(fd, INT_MAX) != 0 || getsockname(fd, &address.any, &len) != 0)
-        return false;
-    listener->port = ntohs(address.v4.sin_port);
-    return true;
-}
-
-static enum err listen_everywhere(struct listener *listener, uint16_t port, struct errmsg *why)
-{
-    if (bind_and_listen(listener, (union socket_address){.v6.sin6_family = AF_INET6}, port))
-        return ERR_OK;
-    if (errno == EAFNOSUPPORT && bind_and_listen(listener, (union socket_address){.v4.sin_family = AF_INET}, port))
-        return ERR_OK;
-    return err_errno(why, "cannot listen on port %u", port);
-}
 
 /* `listener` starts zeroed, and can be closed whether or not this succeeds. */
 static enum err listener_open(struct listener *listener, const struct http_listener_options *options,
@@ -80,14 +24,8 @@ static enum err listener_open(struct listener *listener, const struct http_liste
     *listener = (struct listener){.table = options->table, .fd = -1, .is_tls = options->tls != NULL};
     if (listener->is_tls)
         listener->tls = tls_ref(options->tls);
-    if (text_is_empty(options->address))
-        return listen_everywhere(listener, options->port, why);
-
-    union socket_address address = {0};
-    enum err err = resolve(options->address, &address, why);
-    if (err == ERR_OK && !bind_and_listen(listener, address, options->port))
-        return err_errno(why, "cannot listen on %s port %u", options->address, options->port);
-    return err;
+    listener->port = options->port;
+    return listen_on(options->address, &listener->port, SOCK_STREAM, &listener->fd, why);
 }
 
 static void listener_close(struct listener *listener)

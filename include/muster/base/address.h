@@ -17,6 +17,9 @@ void address_format(const struct in6_addr *address, char out[INET6_ADDRSTRLEN]);
 /* An IPv4 or IPv6 address alone: no name, zone or "/bits". */
 bool address_parse(const char *text, struct in6_addr *address);
 
+/* 0.0.0.0 or ::. Whoever dials one reaches their own host. */
+bool address_is_unspecified(const struct in6_addr *address);
+
 struct network {
     struct in6_addr address;
     unsigned bits;
