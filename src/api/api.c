@@ -7,6 +7,9 @@
 
 static const char *const caller_segments[] = {"for/NAME", "only/A+B", "live", NULL};
 
+static const char *const not_found[MOUNTS] = {
+    [MOUNT_MUSTER] = "no route has this path", [MOUNT_CONSUL] = CONSUL_NOT_FOUND, [MOUNT_ENVOY] = ENVOY_NOT_FOUND};
+
 static bool mount(struct api *api, enum http_listener_id listener, enum mount which, const char *context,
                   const char *path)
 {
@@ -16,7 +19,7 @@ static bool mount(struct api *api, enum http_listener_id listener, enum mount wh
     buf_printf(prefix, "%s%s", context, path);
     api->mounts[listener][which] = (struct http_mount){.prefix = buf_text(prefix),
                                                        .versioned = which == MOUNT_EUREKA,
-                                                       .explains_404 = which == MOUNT_MUSTER,
+                                                       .not_found = not_found[which],
                                                        .segments = which == MOUNT_EUREKA ? caller_segments : NULL};
     return !prefix->failed;
 }
@@ -43,6 +46,8 @@ static bool mount_all(struct api *api)
            mount(api, HTTP_MAIN, MOUNT_MUSTER, paths->context, "/muster/v1") &&
            mount(api, HTTP_MAIN, MOUNT_CONTEXT, paths->context, "") &&
            mount(api, HTTP_MAIN, MOUNT_PROBES, paths->context, paths->probes ? "" : NULL) &&
+           mount(api, HTTP_MAIN, MOUNT_CONSUL, "", paths->consul ? CONSUL_PREFIX : NULL) &&
+           mount(api, HTTP_MAIN, MOUNT_ENVOY, "", paths->envoy ? ENVOY_PREFIX : NULL) &&
            mount(api, HTTP_MAIN, MOUNT_DASHBOARD, paths->context, paths->dashboard) &&
            (paths->actuator == NULL || mount_actuator(api));
 }

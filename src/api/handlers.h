@@ -20,6 +20,8 @@ enum mount {
     MOUNT_INFO,
     MOUNT_PROMETHEUS,
     MOUNT_DASHBOARD,
+    MOUNT_CONSUL,
+    MOUNT_ENVOY,
     MOUNTS
 };
 
@@ -50,6 +52,7 @@ http_handler api_release_guard, api_peer_release_guard;                    /* gu
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
 http_handler api_list_checks;                                              /* lists.c */
 http_handler api_list_rules, api_set_rule, api_remove_rule;                /* rules.c */
+http_handler api_consul, api_envoy;                                        /* consumers.c */
 http_handler api_watch;                                                    /* watch.c */
 http_handler api_activity;                                                 /* activity.c */
 http_handler api_metrics;                                                  /* metrics.c */

@@ -107,13 +107,35 @@ static void add_callers(struct exposition *out, struct callers_stats stats)
     exposition_open(out, "muster_callers", "Callers that this node follows.");
     exposition_add(out, LABELS("cookie", "true"), (double)stats.with_cookie);
     exposition_add(out, LABELS("cookie", "false"), (double)stats.without_cookie);
-    exposition_single(out, "muster_callers_live", "Those of them whose URL has live/.", (double)stats.live);
-    exposition_single(out, "muster_callers_held", "Delta requests that wait for a change.", (double)stats.held);
+    exposition_single(out, "muster_callers_live", "Those of them that keep no cache.", (double)stats.live);
+    exposition_single(out, "muster_callers_held", "Their requests that wait for a change.", (double)stats.held);
     exposition_single(out, "muster_callers_untracked_total", "Fetches whose caller found the table full.",
                       (double)stats.untracked);
     exposition_open(out, "muster_deltas_total", "Deltas, by whether they began at the caller's own position.");
     exposition_add(out, LABELS("kind", "own"), (double)stats.own_deltas);
     exposition_add(out, LABELS("kind", "usual"), (double)stats.usual_deltas);
+}
+
+static void add_answers(struct exposition *out, const struct longpolls *longpolls)
+{
+    exposition_add(out, LABELS("result", "changed"), (double)longpolls->changed);
+    exposition_add(out, LABELS("result", "unchanged"), (double)longpolls->unchanged);
+}
+
+static void add_consumers(struct exposition *out, const struct api_options *options)
+{
+    exposition_open(out, "muster_consul_replies_total", "Consul's replies, by whether the client's index was old.");
+    add_answers(out, &options->consul->longpolls);
+    exposition_single(out, "muster_consul_held", "Blocking queries that wait for a change.",
+                      (double)options->consul->longpolls.held);
+    exposition_open(out, "muster_envoy_replies_total", "Envoy's replies, by whether the client's version was old.");
+    add_answers(out, options->envoy);
+    exposition_single(out, "muster_envoy_held", "Envoy's requests that wait for a change.",
+                      (double)options->envoy->held);
+    struct replies_stats stats = replies_stats(options->replies);
+    exposition_single(out, "muster_shared_replies", "Replies kept for DNS, Consul and Envoy.", (double)stats.kept);
+    exposition_single(out, "muster_shared_replies_rendered_total", "Times that one was rendered.",
+                      (double)stats.rendered);
 }
 
 struct outcome {
@@ -311,6 +333,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     add_checks(&out, checks_stats(options->checks));
     add_store(&out, store_status(options->store));
     add_callers(&out, callers_stats(options->callers));
+    add_consumers(&out, options);
     add_peers(&out, options->cluster);
     add_tasks(&out, options->supervisor);
     add_fetches(&out, *options->server);

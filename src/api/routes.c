@@ -16,6 +16,10 @@
     ROW(method, EUREKA, pattern, name, PEER, body, api_peer_message, &(inbound_fn *const){answer})
 #define SURVEY(pattern, answer)                                                                                        \
     ROW(POST, EUREKA, pattern, "peer-callers", PEER, REGISTRATION, api_peer_survey, &(survey_answer_fn *const){answer})
+#define CONSUL(pattern, name, handler)                                                                                 \
+    ROW(GET, CONSUL, pattern, name, READ, IGNORED, api_consul, &(http_handler *const){handler})
+#define ENVOY(pattern, name, handler)                                                                                  \
+    ROW(POST, ENVOY, pattern, name, READ, REGISTRATION, api_envoy, &(http_handler *const){handler})
 
 const struct http_route api_routes[] = {
     ROUTE(PUT, EUREKA, INSTANCE "/status", "set-status", OPERATE, api_set_status),
@@ -60,6 +64,19 @@ const struct http_route api_routes[] = {
     ROUTE(GET, MUSTER, "logins", "logins", READ, api_logins),
     ROUTE(POST, MUSTER, "guard/release", "release-guard", OPERATE, api_release_guard),
     ROUTE(GET, MUSTER, "openapi.json", "openapi", READ, api_openapi),
+
+    CONSUL("health/service/{service...}", "consul-health", consul_health_service),
+    CONSUL("health/checks/{service...}", "consul-health", consul_health_checks),
+    CONSUL("health/state/{state}", "consul-health", consul_health_state),
+    CONSUL("catalog/services", "consul-catalog", consul_catalog_services),
+    CONSUL("catalog/service/{service...}", "consul-catalog", consul_catalog_service),
+    CONSUL("catalog/nodes", "consul-catalog", consul_catalog_nodes),
+    CONSUL("catalog/datacenters", "consul-status", consul_catalog_datacenters),
+    CONSUL("agent/self", "consul-status", consul_agent_self),
+    CONSUL("status/leader", "consul-status", consul_status_leader),
+    CONSUL("status/peers", "consul-status", consul_status_peers),
+    ENVOY("discovery:clusters", "envoy-clusters", envoy_clusters),
+    ENVOY("discovery:endpoints", "envoy-endpoints", envoy_endpoints),
 
     ROUTE(GET, HEALTH, "", "health", OPEN, api_health),
     ROUTE(GET, HEALTH, "liveness", "health", OPEN, api_liveness),

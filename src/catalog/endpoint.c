@@ -1,5 +1,7 @@
 #include "muster/catalog/endpoint.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "muster/base/text.h"
@@ -33,4 +35,16 @@ struct endpoint endpoint_of(const struct served *served)
     endpoint.has_address = address_parse(instance->fields.text[INSTANCE_IP_ADDRESS], &endpoint.address) &&
                            !is_unspecified(&endpoint.address);
     return endpoint;
+}
+
+char *service_name(const char *app)
+{
+    char *lower = text_lower(app);
+    char *back = lower != NULL ? text_upper(lower) : NULL;
+    if (back == NULL || strcmp(back, app) != 0) {
+        free(lower);
+        lower = back != NULL ? strdup(app) : NULL;
+    }
+    free(back);
+    return lower;
 }

@@ -20,7 +20,7 @@
 #define UNCHARGED_BYTES 8192
 #define GZIP_WINDOW (MAX_WBITS + 16)
 
-static void body_release(struct http_request *request)
+void http_drop_body(struct http_request *request)
 {
     if (request->body.charged > 0)
         request->connection->server->body_memory -= request->body.charged;
@@ -85,7 +85,7 @@ static void body_add(struct http_request *request, const char *bytes, size_t len
     request->body.received += len;
     bool wanted = request->match.route->body != HTTP_BODY_IGNORED;
     if (!admit_size(request, request->body.received) || (wanted && !keep_bytes(request, bytes, len)))
-        body_release(request);
+        http_drop_body(request);
 }
 
 static void inflate_all(struct http_request *request, z_stream *stream)
@@ -166,8 +166,8 @@ static void find_route(struct http_request *request)
                          "the path must be %s and then a route; each part in brackets is optional, and they come once "
                          "and in this order",
                          form.data);
-    } else if (allowed.len == 0 && router_explains_404(table, &request->target)) {
-        http_reply_error(request, MHD_HTTP_NOT_FOUND, "no route has this path");
+    } else if (allowed.len == 0 && router_not_found(table, &request->target) != NULL) {
+        http_reply_error(request, MHD_HTTP_NOT_FOUND, "%s", router_not_found(table, &request->target));
     } else if (allowed.len == 0) {
         http_reply_empty(request, MHD_HTTP_NOT_FOUND);
     } else {
@@ -219,7 +219,7 @@ void exchange_clear(struct http_request *request)
     http_set_state(request, NULL, NULL);
     if (request->is_watcher)
         request->connection->server->watchers--;
-    body_release(request);
+    http_drop_body(request);
     headers_free(request);
     reply_clear(request);
     if (request->target.text.cap > KEPT_TARGET_BYTES)

@@ -284,14 +284,14 @@ void router_list_methods(const struct http_table *table, const struct target *ta
         buf_add_text(out, "OPTIONS");
 }
 
-bool router_explains_404(const struct http_table *table, const struct target *target)
+const char *router_not_found(const struct http_table *table, const struct target *target)
 {
     for (const struct http_route *row = table->routes; row < table->routes + table->route_count; row++) {
         const struct http_mount *mount = &table->mounts[row->mount];
-        if (mount->explains_404 && take_mount(&(struct cursor){target->path, target->path_end}, mount))
-            return true;
+        if (mount->not_found != NULL && take_mount(&(struct cursor){target->path, target->path_end}, mount))
+            return mount->not_found;
     }
-    return false;
+    return NULL;
 }
 
 void router_show_segments(const struct http_table *table, const struct target *target, struct buf *out)

@@ -32,7 +32,8 @@ bool router_match(const struct http_table *table, enum http_method method, struc
 /* Adds the value of an Allow header; nothing if no method has a row for the target. */
 void router_list_methods(const struct http_table *table, const struct target *target, struct buf *out);
 
-bool router_explains_404(const struct http_table *table, const struct target *target);
+/* The `not_found` of the target's mount, or NULL. */
+const char *router_not_found(const struct http_table *table, const struct target *target);
 
 /* If the target starts with one of a mount's optional segments, adds their right form: "/eureka/[for/NAME/][live/]". */
 void router_show_segments(const struct http_table *table, const struct target *target, struct buf *out);

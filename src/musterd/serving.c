@@ -19,6 +19,8 @@ static struct api_paths paths_from(const struct settings *settings)
         .actuator_tls = actuator->serves_tls,
         .dashboard = settings->dashboard_enabled ? settings->dashboard_path : NULL,
         .probes = settings->probe_paths,
+        .consul = settings->consul_enabled,
+        .envoy = settings->envoy_enabled,
     };
 }
 
@@ -39,6 +41,8 @@ static struct api *make_api(struct serving *serving)
 {
     const struct settings *settings = serving->settings;
     struct node *node = serving->node;
+    serving->envoy = (struct longpolls){.replies = node->replies, .feed = node->feed, .callers = node->callers};
+    serving->consul = (struct consul){serving->envoy, serving->self->name, clock_now().wall};
     return api_new(&(struct api_options){
         .registry = node->registry,
         .view = node->view,
@@ -48,6 +52,9 @@ static struct api *make_api(struct serving *serving)
         .cluster = node->cluster,
         .callers = node->callers,
         .checks = node->checks,
+        .replies = node->replies,
+        .consul = &serving->consul,
+        .envoy = &serving->envoy,
         .hold = settings->callers_hold,
         .supervisor = serving->supervisor,
         .server = &serving->server,

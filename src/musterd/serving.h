@@ -14,6 +14,8 @@ struct serving {
     struct transport_trust *trust;
 
     struct dashboard *dashboard;
+    struct consul consul;
+    struct longpolls envoy;
     struct api *api;
     struct http_server *server; /* the owner drains and frees it */
     struct buf info;            /* the pairs of info.* */

@@ -145,10 +145,8 @@ static enum err render_body(const struct reply_query *query, const struct snapsh
     query->render(&text, instances, query->variant);
     struct blob *blob = blob_from_buf(&text);
     buf_free(&text);
-    if (blob != NULL && (reply->body = rope_new(1)) != NULL) {
+    if (blob != NULL && (reply->body = rope_new(1)) != NULL)
         rope_add(reply->body, blob);
-        reply->digest = hash_stable(blob->data, blob->len);
-    }
     blob_unref(blob);
     return reply->body != NULL ? ERR_OK : ERR_NOMEM;
 }
@@ -189,7 +187,7 @@ static enum err refresh(struct replies *replies, struct kept_reply *kept, const 
         drop(replies, kept);
     } else {
         rope_unref(kept->reply.body);
-        kept->reply = (struct rendered_reply){rope_ref(reply->body), reply->digest, reply->sequence};
+        kept->reply = (struct rendered_reply){rope_ref(reply->body), reply->sequence};
         kept->rendering = false;
     }
     pthread_cond_broadcast(&replies->rendered);
@@ -214,7 +212,7 @@ enum err replies_get(struct replies *replies, const struct reply_query *query, b
     while ((kept = find(replies, &id)) != NULL && kept->rendering && !quick && !is_current(kept, last_change))
         pthread_cond_wait(&replies->rendered, &replies->lock);
     if (is_current(kept, last_change))
-        *reply = (struct rendered_reply){rope_ref(kept->reply.body), kept->reply.digest, kept->reply.sequence};
+        *reply = (struct rendered_reply){rope_ref(kept->reply.body), kept->reply.sequence};
     else if (kept != NULL && kept->rendering)
         rc = ERR_TIMEOUT;
     else if (kept == NULL && (kept = add(replies, &id)) == NULL)

@@ -18,7 +18,7 @@ RIGHTS = {
     "operate": r"(PUT|DELETE) /eureka/apps/{app}/{id}/(status|metadata)|PUT /eureka/asg/{name}/status"
     r"|(PUT|DELETE) /muster/v1/rules/{rule}|POST /muster/v1/guard/release",
     "peer": r"\w+ /eureka/peerreplication/.*",
-    "read": r"GET .*",
+    "read": r"GET .*|POST /v3/discovery:\w+",
 }
 ROLES = {
     "read": {"open", "read"},
@@ -29,6 +29,7 @@ ROLES = {
 }
 EVERY_ROLE = [flag for role in ROLES for flag in user_flags(role, role)]
 PROBES = "--management.endpoint.health.probes.add-additional-paths=true"
+CONSUMERS = ("--muster.consul.enabled=true", "--muster.envoy.enabled=true")
 
 
 def routes(client):
@@ -46,17 +47,20 @@ def routes(client):
 
 
 def walk(client, table, granted, refusal):
+    at_root = client.using(context_path="")
     for method, path, right in table:
+        sender = at_root if path.startswith(("/v1/", "/v3/")) else client
         for spelling in {path, path.replace("/eureka/", "/eureka/v2/")}:
             for verb in ("GET", "HEAD") if method == "GET" else (method,):
-                status = client.request(verb, spelling, headers=REPLICATED).status
+                status = sender.request(verb, spelling, headers=REPLICATED).status
                 allowed = set(range(200, 500)) - {401, 403, 405} if right in granted else {refusal}
                 assert status in allowed, (client.login, verb, spelling)
+    at_root.close()
 
 
 @pytest.mark.parametrize("context_path", ["", "/registry"])
 def test_every_route_asks_every_role_for_its_right(lab, context_path):
-    node = lab.node(*EVERY_ROLE, PROBES, login=ADMIN, context_path=context_path)
+    node = lab.node(*EVERY_ROLE, PROBES, *CONSUMERS, login=ADMIN, context_path=context_path)
     table = routes(node.client)
     walk(node.client, table, ROLES["admin"], None)
     for role, granted in ROLES.items():
@@ -66,7 +70,7 @@ def test_every_route_asks_every_role_for_its_right(lab, context_path):
 
 
 def test_the_anonymous_role_is_for_requests_without_credentials_only(lab):
-    node = lab.node("--muster.anonymous-role=write", PROBES, login=ADMIN)
+    node = lab.node("--muster.anonymous-role=write", PROBES, *CONSUMERS, login=ADMIN)
     table = routes(node.client)
     walk(node.client.using(login=None), table, ROLES["write"], 401)
     walk(node.client.using(login=("boss", "wrong")), table, {"open"}, 401)

@@ -9,6 +9,8 @@
 static const char *const prefixes[MOUNTS] = {
     [MOUNT_EUREKA] = "/eureka",
     [MOUNT_MUSTER] = "/muster/v1",
+    [MOUNT_CONSUL] = "/v1",
+    [MOUNT_ENVOY] = "/v3",
     [MOUNT_CONTEXT] = "",
     [MOUNT_PROBES] = "",
     [MOUNT_ACTUATOR] = "/actuator",

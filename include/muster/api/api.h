@@ -5,6 +5,8 @@
 #include "muster/callers/callers.h"
 #include "muster/checks/checks.h"
 #include "muster/cluster/cluster.h"
+#include "muster/consul/consul.h"
+#include "muster/envoy/envoy.h"
 #include "muster/feed/feed.h"
 #include "muster/http/server.h"
 #include "muster/schedule/supervisor.h"
@@ -23,7 +25,8 @@ struct api_paths {
     const char *dashboard;                  /* NULL: there is none */
     bool actuator_apart;                    /* on the management listener */
     bool actuator_tls;
-    bool probes; /* also /livez and /readyz */
+    bool probes;        /* also /livez and /readyz */
+    bool consul, envoy; /* are served; at the root, since their clients take no path */
 };
 
 /* A rate or size of 0 or less means no limit. */
@@ -43,6 +46,9 @@ struct api_options {
     struct cluster *cluster;
     struct callers *callers;
     struct checks *checks;
+    struct replies *replies;
+    struct consul *consul;
+    struct longpolls *envoy;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */
     struct watermark *committed;       /* the sequence that the store has reached */

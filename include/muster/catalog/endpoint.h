@@ -15,3 +15,7 @@ struct endpoint {
 };
 
 struct endpoint endpoint_of(const struct served *served);
+
+/* An application's name in lower case; or as it is, in the few cases in which text_upper would not lead back to it. The
+ * caller frees the result; NULL means out of memory. */
+char *service_name(const char *app);

@@ -45,6 +45,9 @@ bool http_cookie(const struct http_request *request, const char *name, char *val
 /* The whole body, unzipped, with a NUL after it; "" if there is none. */
 const char *http_body(const struct http_request *request, size_t *len);
 
+/* Frees the body early, so that a request that waits takes none of the memory that all bodies share. */
+void http_drop_body(struct http_request *request);
+
 /* Whether Content-Type is `type`, whatever its letter case and parameters. */
 bool http_content_type_is(const struct http_request *request, const char *type);
 

@@ -52,7 +52,9 @@ struct http_route {
 struct http_mount {
     const char *prefix; /* such as "/registry/eureka"; "" is the root; NULL switches the mount's rows off */
     bool versioned;     /* a segment that begins with "v2" may follow the prefix */
-    bool explains_404;  /* elsewhere it is empty, since some of Eureka's clients take a body for an instance */
+    /* The error for a path with no row. NULL gives no body, which some of Eureka's clients would take for an instance.
+     */
+    const char *not_found;
     /* Optional segments before the rows' patterns, in the order in which they must come: {"for/NAME", "live", NULL}.
      * One with a slash takes the next segment as its value; see http_segment. No pattern may start with one of their
      * names. A path that has any, and then matches no row, gets a 400 that shows this form. May be NULL. */

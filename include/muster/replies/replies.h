@@ -33,7 +33,6 @@ struct reply_query {
 
 struct rendered_reply {
     struct rope *body; /* the caller releases it. It has one part, whose data is aligned as a pointer is */
-    uint64_t digest;   /* of the body; the same on every node */
     uint64_t sequence; /* of the application's last change, as feed_last_change gives it */
 };
 
