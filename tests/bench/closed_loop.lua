@@ -1,5 +1,6 @@
--- For wrk: heartbeats or registrations over the first COUNT records, with every reply's status checked.
---   wrk -t1 -s closed_loop.lua URL -- heartbeat|register RECORDS COUNT [AUTHORIZATION]
+-- For wrk: heartbeats, registrations or reads of Consul's API over the first COUNT records.
+-- Every reply's status is checked.
+--   wrk -t1 -s closed_loop.lua URL -- heartbeat|register|consul RECORDS COUNT [AUTHORIZATION]
 local requests, turn, expected, threads = {}, 0, 0, {}
 wrong = 0
 
@@ -16,6 +17,7 @@ function init(args)
     local app, id, body = line:match("^([^\t]*)\t([^\t]*)\t(.*)$")
     local path = "/eureka/apps/" .. app
     requests[#requests + 1] = registering and wrk.format("POST", path, headers, body)
+      or args[1] == "consul" and wrk.format("GET", "/v1/health/service/" .. app:lower() .. "?passing", headers)
       or wrk.format("PUT", path .. "/" .. id .. "?status=UP&lastDirtyTimestamp=1700000000000", headers, "")
   end
 end

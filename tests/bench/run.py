@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import callers
+import consumers
 import delays
 import deploys
 import growth
@@ -29,6 +30,9 @@ SCENARIOS = {
         callers.deltas,
         deploys.deploys,
         deploys.live_callers,
+        consumers.consul,
+        consumers.gateways,
+        consumers.heartbeats_with_consumers,
         reads.outage,
         delays.replication,
         delays.watchers,
