@@ -76,6 +76,7 @@ static void open_instance(struct buf *out, const struct served *served, struct l
     add_port(out, "port", instance->fields.port);
     add_port(out, "securePort", instance->fields.secure_port);
     add_text(out, "status", status_name(served->status));
+    add_number(out, "statusSince", served->status_since);
     add_text(out, "reportedStatus", status_name(served->reported));
     add_optional(out, "override", served->override != STATUS_UNKNOWN ? status_name(served->override) : NULL);
     add_optional(out, "zone", instance_zone(instance));
@@ -113,8 +114,25 @@ void describe_checked(struct buf *out, const struct served *served, const struct
     add_check(out, check);
 }
 
+/* The attributions were read a moment after `served`, and may be of a later status. */
+static void add_setter(struct buf *out, const struct served *served, const struct attributions *attributions)
+{
+    struct attribution_list list;
+    attributions_unpack(attributions, &list);
+    const struct attribution *setter = list.status == served->status ? attribution_find(&list, list.setter) : NULL;
+    add_raw(out, "statusBy", setter != NULL ? "{" : "null");
+    if (setter == NULL)
+        return;
+    add_optional(out, "author", setter->user);
+    add_optional(out, "authorAddress", setter->address);
+    add_optional(out, "node", setter->node);
+    add_optional(out, "reason", setter->reason);
+    add_raw(out, "rule", setter->kind == REQUEST_RULE ? "true" : "false");
+    buf_add_char(out, '}');
+}
+
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
-                               const struct check_status *check)
+                               const struct check_status *check, const struct attributions *attributions)
 {
     const char *const *text = served->instance->fields.text;
     open_instance(out, served, lease);
@@ -129,6 +147,7 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
     add_number(out, "registered", served->registered_at);
     add_number(out, "lastHeartbeat", served->renewed_at);
     add_text(out, "statusRule", status_reason_name(served->reason));
+    add_setter(out, served, attributions);
     add_raw(out, "check", check->state != CHECK_NONE ? "{" : "null");
     if (check->state != CHECK_NONE)
         add_check(out, check);

@@ -7,7 +7,7 @@
 
 void describe_instance(struct buf *out, const struct served *served, struct lease lease);
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
-                               const struct check_status *check);
+                               const struct check_status *check, const struct attributions *attributions);
 
 /* An item of GET checks. */
 void describe_checked(struct buf *out, const struct served *served, const struct check_status *check);

@@ -8,6 +8,7 @@
 #include "muster/registry/rules.h"
 #include "muster/wire/registration.h"
 #include "muster/wire/render.h"
+#include "query.h"
 
 /* The header grants nothing: from anyone but a peer, the write is a client's. */
 static enum origin origin_of(const struct http_request *request)
@@ -143,18 +144,21 @@ static void renew(struct http_request *request, const struct api *api, struct in
 static void cancel(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     struct write write = api_begin_write(request, origin_of(request));
-    conclude(request, api, registry_cancel(api->options.registry, path->app, path->id, &write), &write,
-             &(struct errmsg){"the cancellation was not recorded"});
+    if (query_reason(request, &write.reason))
+        conclude(request, api, registry_cancel(api->options.registry, path->app, path->id, &write), &write,
+                 &(struct errmsg){"the cancellation was not recorded"});
 }
 
 static void set_status(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     enum status status;
     int64_t dirty;
+    const char *reason;
     if (http_query(request, "value") == NULL && instance_path_absorb(path, api, "/status")) {
         renew(request, api, path);
-    } else if (read_status(request, true, &status) && read_dirty(request, &dirty)) {
+    } else if (read_status(request, true, &status) && read_dirty(request, &dirty) && query_reason(request, &reason)) {
         struct write write = api_begin_write(request, origin_of(request));
+        write.reason = reason;
         enum err rc = registry_set_override(api->options.registry, path->app, path->id, status, dirty, &write);
         conclude(request, api, rc, &write, &(struct errmsg){"the override was not recorded"});
     }
@@ -163,10 +167,12 @@ static void set_status(struct http_request *request, const struct api *api, stru
 static void remove_status(struct http_request *request, const struct api *api, struct instance_path *path)
 {
     enum status status;
+    const char *reason;
     if (instance_path_absorb(path, api, "/status")) {
         cancel(request, api, path);
-    } else if (read_status(request, false, &status)) {
+    } else if (read_status(request, false, &status) && query_reason(request, &reason)) {
         struct write write = api_begin_write(request, origin_of(request));
+        write.reason = reason;
         enum err rc = registry_remove_override(api->options.registry, path->app, path->id, status, &write);
         conclude(request, api, rc, &write, &(struct errmsg){"the override was not removed"});
     }
@@ -232,13 +238,13 @@ static void switch_group(struct http_request *request, void *ctx)
     const struct api *api = ctx;
     const char *name = http_param(request, "name"), *value = http_query(request, "value");
     bool disabled = value != NULL && strcasecmp(value, "DISABLED") == 0;
+    struct write write = api_begin_write(request, origin_of(request));
     if (!disabled && (value == NULL || strcasecmp(value, "ENABLED") != 0)) {
         http_reply_error(request, 400, "value must be ENABLED or DISABLED");
     } else if (strlen(name) > WIRE_NAME_MAX) {
         http_reply_error(request, 400, "the group's name is longer than %d bytes", WIRE_NAME_MAX);
-    } else {
+    } else if (query_reason(request, &write.reason)) {
         struct errmsg why;
-        struct write write = api_begin_write(request, origin_of(request));
         enum err rc = registry_set_group(api->options.registry, name, disabled, &write, &why);
         if (rc == ERR_OK)
             api_apply_rules(api);

@@ -1,24 +1,39 @@
 /* Releasing the guard: on this node, or on its peers too. */
 #include "handlers.h"
 
+#include <stdlib.h>
+
 #include "muster/base/log.h"
+#include "muster/store/store.h"
 #include "query.h"
 
-/* Whether it was holding. `node` is the peer that was asked, or NULL. */
-static bool release(const struct api *api, const char *user, const char *address, const char *node)
-{
-    bool held = registry_stats(api->options.registry).guard.holding;
-    if (held)
-        log_event(LOG_LEVEL_INFO, LOG_FIELDS("address", address, "user", user),
-                  "the guard was released from %s%s%s%s%s", address, text_is_empty(user) ? "" : " as ",
-                  text_is_empty(user) ? "" : user, node != NULL ? " through " : "", node != NULL ? node : "");
-    registry_release_guard(api->options.registry);
-    return held;
-}
+/* Its texts go into the history. */
+#define MAX_MESSAGE 4096
 
-static bool release_for(const struct api *api, struct http_request *request)
+/* Whether it was holding. `asked` has its texts, and is the sender's own request unless `origin` is a peer. */
+static bool release(const struct api *api, struct http_request *request, enum origin origin,
+                    const struct attribution *asked)
 {
-    return release(api, http_user_name(request), http_client_address(request), NULL);
+    bool held = registry_stats(api->options.registry).guard.holding, passed_on = origin != ORIGIN_CLIENT;
+    if (held)
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("address", asked->address, "user", asked->user, "reason", asked->reason),
+                  "the guard was released from %s%s%s%s%s%s%s", asked->address, *asked->user ? " as " : "", asked->user,
+                  passed_on ? " through " : "", passed_on ? asked->node : "", *asked->reason ? ": " : "",
+                  asked->reason);
+    registry_release_guard(api->options.registry);
+    history_record(api->options.history,
+                   &(struct history_event){.time = clock_now().wall,
+                                           .text = {[HISTORY_TYPE] = HISTORY_TYPE_GUARD,
+                                                    [HISTORY_CAUSE] = HISTORY_CAUSE_RELEASE,
+                                                    [HISTORY_ORIGIN] = history_origin_name(origin),
+                                                    [HISTORY_ADDRESS] = http_client_address(request),
+                                                    [HISTORY_USER] = http_user_name(request),
+                                                    [HISTORY_AUTHOR] = asked->user,
+                                                    [HISTORY_AUTHOR_ADDRESS] = asked->address,
+                                                    [HISTORY_NODE] = asked->node,
+                                                    [HISTORY_REASON] = asked->reason}});
+    store_notice_event(api->options.store);
+    return held;
 }
 
 static json_t *describe_release(const struct api *api, bool held)
@@ -45,32 +60,35 @@ static void conclude_not_held(struct http_request *request, void *ctx)
     reply_for_all(request, ctx, false);
 }
 
-static void release_on_all(struct http_request *request, struct api *api)
+static void release_on_all(struct http_request *request, struct api *api, const struct attribution *asked)
 {
-    struct buf body = {0};
-    buf_add_text(&body, "{\"user\":");
-    buf_add_json_string(&body, http_user_name(request) != NULL ? http_user_name(request) : "");
-    buf_add_text(&body, ",\"address\":");
-    buf_add_json_string(&body, http_client_address(request));
-    buf_add_text(&body, ",\"node\":");
-    buf_add_json_string(&body, api->options.node_name);
-    buf_add_char(&body, '}');
-    if (body.failed)
+    json_t *message = json_pack("{ss ss ss ss}", "user", asked->user, "address", asked->address, "node", asked->node,
+                                "reason", asked->reason);
+    char *body = json_dumps(message, JSON_COMPACT);
+    if (body == NULL)
         http_reply_out_of_memory(request);
     else
-        api_ask_peers(request, api, PEER_PATH_GUARD, body.data,
-                      release_for(api, request) ? conclude_held : conclude_not_held);
-    buf_free(&body);
+        api_ask_peers(request, api, PEER_PATH_GUARD, body,
+                      release(api, request, ORIGIN_CLIENT, asked) ? conclude_held : conclude_not_held);
+    free(body);
+    json_decref(message);
 }
 
 void api_release_guard(struct http_request *request, void *ctx)
 {
-    const char *all = query_text(request, "all");
+    struct api *api = ctx;
+    const char *all = query_text(request, "all"), *user = http_user_name(request), *reason;
+    if (!query_reason(request, &reason))
+        return;
+    struct attribution asked = {.user = user != NULL ? user : "",
+                                .address = http_client_address(request),
+                                .node = api->options.node_name,
+                                .reason = reason != NULL ? reason : ""};
     if (all == NULL || strcmp(all, "false") == 0) {
-        release_for(ctx, request);
+        release(api, request, ORIGIN_CLIENT, &asked);
         http_reply_empty(request, 204);
     } else if (strcmp(all, "true") == 0) {
-        release_on_all(request, ctx);
+        release_on_all(request, api, &asked);
     } else {
         http_reply_error(request, 400, "all: must be true or false");
     }
@@ -79,13 +97,17 @@ void api_release_guard(struct http_request *request, void *ctx)
 void api_peer_release_guard(struct http_request *request, void *ctx)
 {
     size_t len;
-    const char *body = http_body(request, &len), *user, *address, *node;
-    json_t *message = json_loadb(body, len, 0, NULL);
+    const char *body = http_body(request, &len);
+    json_t *message = len <= MAX_MESSAGE ? json_loadb(body, len, 0, NULL) : NULL;
+    struct attribution asked = {.reason = ""};
     if (!http_may_write_app(request, ""))
         http_reply_error(request, 403, "a user who is limited to some applications may not release the guard");
-    else if (json_unpack(message, "{ss ss ss}", "user", &user, "address", &address, "node", &node) != 0)
-        http_reply_error(request, 400, "the body must be JSON with the texts user, address and node");
+    else if (json_unpack(message, "{ss ss ss s?s}", "user", &asked.user, "address", &asked.address, "node", &asked.node,
+                         "reason", &asked.reason) != 0)
+        http_reply_error(request, 400,
+                         "the body must be JSON with the texts user, address and node, of at most %d bytes",
+                         MAX_MESSAGE);
     else
-        json_reply(request, 200, describe_release(ctx, release(ctx, user, address, node)));
+        json_reply(request, 200, describe_release(ctx, release(ctx, request, ORIGIN_MUSTER_PEER, &asked)));
     json_decref(message);
 }

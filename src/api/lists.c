@@ -379,7 +379,9 @@ void api_reply_instance(struct http_request *request, const struct api *api, con
     }
     struct buf body = {0};
     struct check_status check = checks_status(api->options.checks, served.instance->key);
-    describe_instance_in_full(&body, &served, lease, &check);
+    struct attributions *attributions = registry_attributions(api->options.registry, served.instance->key);
+    describe_instance_in_full(&body, &served, lease, &check, attributions);
+    attributions_unref(attributions);
     json_reply_text(request, 200, &body);
     served_release(&served);
 }

@@ -75,6 +75,15 @@ bool query_flag(struct http_request *request, const char *name, bool *flag)
     return false;
 }
 
+bool query_reason(struct http_request *request, const char **reason)
+{
+    *reason = query_text(request, "reason");
+    if (*reason == NULL || strlen(*reason) <= RULE_REASON_MAX)
+        return true;
+    http_reply_error(request, 400, "reason: is longer than the limit of %d bytes", RULE_REASON_MAX);
+    return false;
+}
+
 bool query_limit(struct http_request *request, size_t max, size_t *limit)
 {
     const char *text = query_text(request, "limit");

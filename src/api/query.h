@@ -16,6 +16,9 @@ const char *query_text(const struct http_request *request, const char *name);
 /* In upper case, for the caller to free; NULL if it is absent. */
 bool query_upper(struct http_request *request, const char *name, char **text);
 
+/* Why a change is asked for; NULL if it is absent. */
+bool query_reason(struct http_request *request, const char **reason);
+
 /* These leave the value alone if the parameter is absent. */
 bool query_flag(struct http_request *request, const char *name, bool *flag); /* refuses an empty one */
 bool query_limit(struct http_request *request, size_t max, size_t *limit);

@@ -233,7 +233,7 @@ static enum err read_rule(struct http_request *request, const struct api *api, c
                           struct rule **rule, struct errmsg *why)
 {
     struct rule_fields given = {http_param(request, "rule"), .user = write->author.user,
-                                .address = write->author.address};
+                                .address = write->author.address, .node = api->options.node_name};
     if (text_starts_with(given.name, RULE_GROUP_PREFIX))
         return err_set(why, ERR_INVALID,
                        "names that start with " RULE_GROUP_PREFIX " are for auto-scaling groups; "
@@ -351,11 +351,6 @@ static void remove_rule(struct http_request *request, void *ctx)
 void api_remove_rule(struct http_request *request, void *ctx)
 {
     static const char *const known[] = {"reason", NULL};
-    if (!api_require_ready(request, ctx) || !query_check(request, known))
-        return;
-    const char *reason = query_text(request, "reason");
-    if (reason != NULL && strlen(reason) > RULE_REASON_MAX)
-        http_reply_error(request, 400, "reason: is longer than the limit of %d bytes", RULE_REASON_MAX);
-    else
+    if (api_require_ready(request, ctx) && query_check(request, known) && query_reason(request, &(const char *){0}))
         http_defer(request, HTTP_POOL_WRITE, remove_rule);
 }

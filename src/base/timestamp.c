@@ -8,9 +8,6 @@
 #include "muster/base/duration.h"
 #include "muster/base/text.h"
 
-/* In 1973. A smaller number is more likely seconds, or an age that lacks its unit. */
-#define LEAST_MILLISECONDS INT64_C(100000000000)
-
 /* Returns what follows, or NULL. */
 static const char *read_time_of_day(const char *text, struct tm *parts, int *millis)
 {
@@ -57,7 +54,7 @@ bool timestamp_from_text(const char *text, wall_ms now, wall_ms *time)
     mono_ms age;
     bool valid;
     if (text_to_int(text, time)) {
-        valid = *time == 0 || *time >= LEAST_MILLISECONDS;
+        valid = *time == 0 || *time >= TIMESTAMP_LEAST;
     } else if (duration_from_text(text, 1, &age)) {
         *time = now - age;
         valid = age >= 0;

@@ -40,10 +40,16 @@ interface FullInstance extends Instance {
 
 interface Change {
     time: number;
-    type: 'registered'|'updated'|'cancelled'|'evicted';
-    app: string;
-    id: string;
-    status: Status;
+    type: 'registered'|'updated'|'cancelled'|'evicted'|'rule'|'guard';
+    app: string|null;
+    id: string|null;
+    status: Status|null;
+    rule: string|null;
+    author: string|null;
+    authorAddress: string|null;
+    node: string|null;
+    reason: string|null;
+    requested: number|null;
     origin: string;
     address: string|null;
     user: string|null;

@@ -23,6 +23,7 @@ command_fn ctl_watch;                                                           
 command_fn ctl_wait;                                                                          /* wait.c */
 command_fn ctl_drain, ctl_restore, ctl_remove, ctl_set_metadata;                              /* drain.c */
 command_fn ctl_export, ctl_import;                                                            /* transfer.c */
+command_fn ctl_logins;                                                                        /* logins.c */
 command_fn ctl_announce;                                                                      /* announce.c */
 command_fn ctl_compare;                                                                       /* compare.c */
 

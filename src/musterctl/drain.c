@@ -31,6 +31,7 @@ static enum err make_change(struct ctl *ctl, const struct confirmation *confirma
     struct request request = {.method = confirmation->operation->method, .expected = {404}};
     ctl_request_instance(&request, confirmation->key->app, confirmation->key->id);
     ctl_request_path(&request, confirmation->operation->path, NULL);
+    ctl_request_query(&request, "reason", ctl->call->text[OPTION_REASON]);
     for (size_t i = 0; i < confirmation->metadata.count; i++)
         ctl_request_query(&request, confirmation->metadata.items[i].name, confirmation->metadata.items[i].value);
     enum err rc = ctl_ask(&ctl->servers, &request, why);

@@ -33,11 +33,12 @@ static void say_released(const char *node, bool held)
 }
 
 /* With `outcome`, the node is asked to tell its peers. One of an earlier release does not, and gives NULL. */
-static enum err send_release(struct server *server, json_t **outcome, struct errmsg *why)
+static enum err send_release(struct server *server, const char *reason, json_t **outcome, struct errmsg *why)
 {
     struct request request = {.method = "POST", .routes = ROUTES_MUSTER};
     ctl_request_path(&request, "guard/release", NULL);
     ctl_request_query(&request, "all", outcome != NULL ? "true" : NULL);
+    ctl_request_query(&request, "reason", reason);
     enum err rc = ctl_server_ask(server, &request, why);
     if (rc == ERR_OK && outcome != NULL && request.call.status != 204)
         rc = ctl_parse_reply(server, &request, "nodes", outcome, why);
@@ -48,7 +49,7 @@ static enum err send_release(struct server *server, json_t **outcome, struct err
 static enum err release_here(struct ctl *ctl, const json_t *cluster, struct errmsg *why)
 {
     struct server *server = ctl_current(&ctl->servers);
-    enum err rc = send_release(server, NULL, why);
+    enum err rc = send_release(server, ctl->call->text[OPTION_REASON], NULL, why);
     if (rc != ERR_OK)
         return rc;
     if (ctl->json)
@@ -65,6 +66,7 @@ struct release {
     const json_t *cluster; /* as the first node sees it */
     json_t *outcome;       /* of asking that node to tell its peers; may be NULL */
     json_t *nodes;         /* {"node", "released"} of each that is done */
+    const char *reason;    /* or NULL */
     struct checked_servers servers;
 };
 
@@ -92,7 +94,8 @@ static enum err release_directly(struct release *release, struct server *server,
     json_t *cluster;
     enum err rc = ctl_get(&(struct servers){.items = server, .count = 1}, "cluster", "guard", &cluster, why);
     bool is_alias = ctl_find(release->nodes, "node", ctl_text_of(json_object_get(cluster, "node"), "name")) != NULL;
-    if (rc == ERR_OK && (is_holding(cluster) || !is_alias) && (rc = send_release(server, NULL, why)) == ERR_OK)
+    if (rc == ERR_OK && (is_holding(cluster) || !is_alias) &&
+        (rc = send_release(server, release->reason, NULL, why)) == ERR_OK)
         add_node(release, server->url, is_holding(cluster));
     json_decref(cluster);
     return rc;
@@ -120,7 +123,7 @@ static enum err release_all(struct ctl *ctl, struct release *release, struct err
     struct server *first = ctl_current(&ctl->servers);
     enum err rc = ctl_checked_open(&release->servers, &ctl->servers, &ctl->login, why);
     if (rc == ERR_OK)
-        rc = send_release(first, &release->outcome, why);
+        rc = send_release(first, release->reason, &release->outcome, why);
     if (rc != ERR_OK)
         return rc;
     if (json_array_extend(release->nodes, json_object_get(release->outcome, "nodes")) != 0)
@@ -135,7 +138,7 @@ static enum err release_all(struct ctl *ctl, struct release *release, struct err
 
 static enum err release_everywhere(struct ctl *ctl, const json_t *cluster, struct errmsg *why)
 {
-    struct release release = {cluster, .nodes = json_array()};
+    struct release release = {cluster, .nodes = json_array(), .reason = ctl->call->text[OPTION_REASON]};
     enum err rc = release.nodes != NULL ? release_all(ctl, &release, why) : err_nomem(why);
     ctl_checked_close(&release.servers);
     json_decref(release.outcome);
@@ -151,6 +154,8 @@ enum err ctl_guard(struct ctl *ctl, struct errmsg *why)
         return err_set(why, ERR_INVALID, "guard takes the word release, or nothing");
     if (action == NULL && all)
         return err_set(why, ERR_INVALID, "--all goes with release; `musterctl status` shows every node's guard");
+    if (action == NULL && ctl->call->text[OPTION_REASON] != NULL)
+        return err_set(why, ERR_INVALID, "--reason goes with release");
     json_t *cluster;
     enum err rc = ctl_get(&ctl->servers, "cluster", "guard", &cluster, why);
     if (rc == ERR_OK && action != NULL)

@@ -33,7 +33,12 @@ static const struct command commands[] = {
     {"peers", "", 0, 0, ctl_peers, "list the node's peers, with state and lag", .examples = "peers"},
     {"tasks", "", 0, 0, ctl_tasks, "list the node's timed tasks", .examples = "tasks"},
     {"history", "[APP [ID]]", 0, 2, ctl_history, "tell who changed what, and why instances left",
-     "The newest event comes first.", "history orders orders-1\nhistory --limit 20", .options = WITH(LIMIT)},
+     "The newest event comes first.", "history orders orders-1\nhistory --host web-7 --since 2h",
+     .options = WITH(HOST) | WITH(ADDRESS) | WITH(BY) | WITH(SINCE) | WITH(UNTIL) | WITH(LIMIT),
+     .option_help[OPTION_HOST] = "only of instances on this host"},
+    {"logins", "[USER]", 0, 1, ctl_logins, "list who uses each password, on all nodes",
+     "While a password is being changed, it shows who still has the previous one.",
+     .examples = "logins\nlogins orders"},
     {"watch", "[APP]", 0, 1, ctl_watch, "print changes as they happen",
      "Goes on through a restart or a fail-over, and says that changes may have been\n"
      "missed. With --json, each line is one event; such a gap has the type \"gap\".",
@@ -43,21 +48,21 @@ static const struct command commands[] = {
      "With --until-safe it returns only when the instance can be stopped: every caller\n"
      "has had the change, and its cache has run out. --timeout then defaults to 3m.",
      "drain orders orders-1\ndrain orders orders-1 --until-safe && systemctl stop orders",
-     .options = WITH(UNTIL_SAFE) | WITH(TIMEOUT)},
+     .options = WITH(REASON) | WITH(UNTIL_SAFE) | WITH(TIMEOUT)},
     {"restore", "APP ID", 2, 2, ctl_restore, "put a drained instance back",
      "Removes its override, so that the status that it reports counts again.\n"
      "Exits 1 if it is still OUT_OF_SERVICE then.\n" CONFIRMED,
-     "restore orders orders-1", .options = WITH(TIMEOUT)},
+     "restore orders orders-1", .options = WITH(REASON) | WITH(TIMEOUT)},
     {"remove", "APP ID", 2, 2, ctl_remove, "cancel an instance's registration",
      "One that still runs registers again at its next heartbeat: drain that instead.\n" CONFIRMED,
-     "remove orders orders-1", .options = WITH(TIMEOUT)},
+     "remove orders orders-1", .options = WITH(REASON) | WITH(TIMEOUT)},
     {"metadata", "APP ID K=V...", 3, SIZE_MAX, ctl_set_metadata, "change an instance's metadata",
      "Other keys stay. The change lasts until the instance registers again.\n" CONFIRMED,
      "metadata orders orders-1 weight=5 owner=shop", .options = WITH(TIMEOUT), .takes_pairs = true},
     {"guard", "[release]", 0, 1, ctl_guard, "show the eviction guard, or end its hold",
      "The guard stops eviction while many leases are late at once. Release it when\n"
      "those instances are really gone. Each node has its own.",
-     .examples = "guard\nguard release --all", .options = WITH(ALL)},
+     .examples = "guard\nguard release --all", .options = WITH(REASON) | WITH(ALL)},
     {"wait", "APP", 1, 1, ctl_wait, "wait until enough instances are UP",
      "For deploy scripts, in place of sleep. It outlasts a restart of the registry.\n"
      "An instance that has missed a heartbeat does not count. With --stable, one\n"

@@ -7,6 +7,7 @@
 
 #include "api.h"
 #include "muster/base/text.h"
+#include "muster/base/timestamp.h"
 #include "muster/registry/status.h"
 #include "table.h"
 
@@ -195,13 +196,35 @@ enum err ctl_instances(struct ctl *ctl, struct errmsg *why)
     return rc;
 }
 
+static void add_login(struct buf *out, const char *user, const char *address)
+{
+    buf_printf(out, "%s%s%s", user, *user != '\0' && *address != '\0' ? "@" : "", address);
+}
+
+/* Without an author, whoever sent it here. */
 static void cell_author(struct buf *out, const json_t *event)
 {
     const char *user = ctl_text_of(event, "user"), *address = ctl_text_of(event, "address");
-    const char *origin = ctl_text_of(event, "origin");
+    const char *origin = ctl_text_of(event, "origin"), *author_address = ctl_text_of(event, "authorAddress");
+    if (*author_address != '\0') {
+        add_login(out, ctl_text_of(event, "author"), author_address);
+        return;
+    }
     if (strcmp(origin, "client") != 0)
         buf_printf(out, "%s%s", origin, *user != '\0' || *address != '\0' ? " " : "");
-    buf_printf(out, "%s%s%s", user, *user != '\0' && *address != '\0' ? "@" : "", address);
+    add_login(out, user, address);
+}
+
+static void cell_asked_at(struct buf *out, const json_t *event)
+{
+    const json_t *requested = json_object_get(event, "requested");
+    ctl_cell_event_time(out, json_is_integer(requested) ? requested : json_object_get(event, "time"));
+}
+
+static void cell_subject(struct buf *out, const json_t *event)
+{
+    const char *id = ctl_text_of(event, "id");
+    buf_add_text(out, *id != '\0' ? id : ctl_text_of(event, "rule"));
 }
 
 static void cell_cause(struct buf *out, const json_t *event)
@@ -210,25 +233,50 @@ static void cell_cause(struct buf *out, const json_t *event)
     wall_ms heartbeat = ctl_number_of(event, "lastHeartbeat");
     if (strcmp(cause, "lease") == 0 && heartbeat > 0) {
         buf_printf(out, "no heartbeat for %s", ctl_duration(ctl_number_of(event, "time") - heartbeat).text);
+    } else if (strcmp(cause, "rule") == 0 && *ctl_text_of(event, "rule") != '\0') {
+        buf_printf(out, "rule %s", ctl_text_of(event, "rule"));
     } else {
         buf_add_text(out, cause);
     }
 }
 
+/* As a number, so that a time without a zone is this machine's, and an age means the same on every page. */
+static enum err filter_by_time(struct request *request, const struct invocation *call, enum option_id id,
+                               struct errmsg *why)
+{
+    wall_ms time;
+    if (call->text[id] == NULL)
+        return ERR_OK;
+    if (!timestamp_from_text(call->text[id], clock_now().wall, &time))
+        return err_set(why, ERR_INVALID, "--%s: '%.40s' is not " TIMESTAMP_FORMS, ctl_options[id].name, call->text[id]);
+    ctl_request_number(request, ctl_options[id].name, time > TIMESTAMP_LEAST ? time : TIMESTAMP_LEAST);
+    return ERR_OK;
+}
+
 enum err ctl_history(struct ctl *ctl, struct errmsg *why)
 {
     static const struct column columns[] = {
-        {"TIME", "time", .write = ctl_cell_event_time},
+        {"TIME", .write = cell_asked_at},
         {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
         {"APP", "app", .write = ctl_cell_text, .spare = true},
-        {"ID", "id", .write = ctl_cell_text},
+        {"ID", .write = cell_subject},
         {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT, .spare = true},
         {"BY", .write = cell_author},
         {"CAUSE", .write = cell_cause},
+        {"NODE", "node", .write = ctl_cell_text, .spare = true},
+        {"REASON", "reason", .write = ctl_cell_text},
         {0}};
     struct request request = ctl_api_request("history");
     ctl_request_query(&request, "app", ctl->call->operands[0]);
     ctl_request_query(&request, "id", ctl->call->operands[1]);
+    ctl_request_query(&request, "host", ctl->call->text[OPTION_HOST]);
+    ctl_request_query(&request, "address", ctl->call->text[OPTION_ADDRESS]);
+    ctl_request_query(&request, "user", ctl->call->text[OPTION_BY]);
+    if (filter_by_time(&request, ctl->call, OPTION_SINCE, why) != ERR_OK ||
+        filter_by_time(&request, ctl->call, OPTION_UNTIL, why) != ERR_OK) {
+        ctl_request_free(&request);
+        return ERR_INVALID;
+    }
     struct printed_list list = {"events", "the node remembers no such event", .table.columns = columns,
                                 .limit = (size_t)ctl->call->number[OPTION_LIMIT]};
     return print_paged(ctl, &request, &list, why);
@@ -311,10 +359,19 @@ static void cell_rule(struct buf *out, const json_t *rule)
         buf_add_text(out, "it fails its health check");
 }
 
+static void cell_setter(struct buf *out, const json_t *by)
+{
+    add_login(out, ctl_text_of(by, "author"), ctl_text_of(by, "authorAddress"));
+    buf_printf(out, "%sat %s", out->len > 0 ? " " : "", ctl_text_of(by, "node"));
+}
+
 static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},
                                       {"Id", "id", .write = ctl_cell_text},
                                       {"Status", "status", .write = ctl_cell_text},
                                       {"Because", "statusRule", .write = cell_rule},
+                                      {"Since", "statusSince", .write = ctl_cell_time},
+                                      {"Set by", "statusBy", .write = cell_setter},
+                                      {"Reason", "statusBy", "reason", .write = ctl_cell_text},
                                       {"Reported", "reportedStatus", .write = ctl_cell_text},
                                       {"Override", "override", .write = ctl_cell_text},
                                       {"Host", "host", .write = ctl_cell_text},

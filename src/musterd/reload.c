@@ -65,6 +65,7 @@ void reload_settings(struct daemon *daemon)
     if (settings_load(&daemon->input, &fresh, &why) == ERR_OK &&
         reload_security_and_checks(daemon, fresh, &why) == ERR_OK) {
         apply_log_settings(fresh);
+        registry_set_lease_multiplier(daemon->node.registry, fresh->lease_multiplier, clock_now());
         settings_need_restart(daemon->settings, fresh, warn_of_restart, NULL);
         log_info("reloaded the settings");
     } else {

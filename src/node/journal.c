@@ -35,13 +35,23 @@ static const char *what_happened(const struct change *change)
                                         : "was evicted, as it has outgrown the room here";
 }
 
-static void describe_author(char *out, size_t size, const struct author *author)
+/* Who sent it and, if that was a peer, who asked there; and why. */
+static void describe_author(char *out, size_t size, const struct author *author, const struct attribution *request)
 {
     bool from_peer = author->origin == ORIGIN_MUSTER_PEER || author->origin == ORIGIN_JAVA_PEER;
     const char *from = from_peer ? (*author->address ? " through the peer at " : " through a peer")
                                  : (*author->address ? " from " : "");
-    snprintf(out, size, "%s%s%s%s", from, author->address, *author->user ? " as " : "", author->user);
+    char *at = out + snprintf(out, size, "%s%s%s%s", from, author->address, *author->user ? " as " : "", author->user);
+    if (author->origin != ORIGIN_CLIENT && *request->node != '\0')
+        at +=
+            snprintf(at, size - (size_t)(at - out), ", asked at %.80s%s%.80s%s%.80s", request->node,
+                     *request->address ? " from " : "", request->address, *request->user ? " as " : "", request->user);
+    snprintf(at, size - (size_t)(at - out), "%s%s", *request->reason ? ": " : "", request->reason);
 }
+
+#define AUTHOR_FIELDS(author, request)                                                                                 \
+    "address", (author)->address, "user", (author)->user, "author", (request)->user, "authorAddress",                  \
+        (request)->address, "node", (request)->node, "reason", (request)->reason
 
 static bool is_worth_a_line(const struct change *change)
 {
@@ -49,24 +59,18 @@ static bool is_worth_a_line(const struct change *change)
     return change->author.origin != ORIGIN_DISK && (switched || change->type != CHANGE_UNLISTED);
 }
 
-static void log_rule(const struct change *change, const char *by)
+static void log_rule(const struct change *change, const struct attribution *request, const char *by)
 {
-    const struct author *author = &change->author;
-    const char *name = change->key->id, *reason = change->rule->fields.reason;
-    bool set = change->cause == CAUSE_RULE_SET, expired = change->cause == CAUSE_RULE_EXPIRY;
-    if (key_is_group(change->key)) {
-        log_event(LOG_LEVEL_INFO, LOG_FIELDS("group", name, "address", author->address, "user", author->user),
+    const char *name = change->key->id;
+    bool set = change->cause == CAUSE_RULE_SET;
+    if (key_is_group(change->key))
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("group", name, AUTHOR_FIELDS(&change->author, request)),
                   "the auto-scaling group %.1024s was %s%s", name, set ? "disabled" : "enabled", by);
-        return;
-    }
-    reason = expired || reason == NULL ? "" : reason;
-    log_event(LOG_LEVEL_INFO,
-              LOG_FIELDS("rule", name, "address", author->address, "user", author->user, "reason", reason),
-              "the rule %s %s%s%s%s", name,
-              set       ? "was set"
-              : expired ? "has expired"
-                        : "was removed",
-              expired ? "" : by, *reason != '\0' ? ": " : "", reason);
+    else if (change->cause == CAUSE_RULE_EXPIRY)
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("rule", name), "the rule %s has expired", name);
+    else
+        log_event(LOG_LEVEL_INFO, LOG_FIELDS("rule", name, AUTHOR_FIELDS(&change->author, request)),
+                  "the rule %s was %s%s", name, set ? "set" : "removed", by);
 }
 
 /* Names are cut at the length that a client may use, so that none pushes the author off the line. */
@@ -74,17 +78,19 @@ static void log_change(const struct change *change)
 {
     const struct author *author = &change->author;
     const struct key *key = change->key;
-    char by[sizeof *author + 32];
-    describe_author(by, sizeof by, author);
+    struct attribution request = {.user = "", .address = "", .node = "", .reason = ""};
+    change_attribution(change, &request);
+    char by[1024];
+    describe_author(by, sizeof by, author, &request);
     if (key->kind == RECORD_RULE) {
-        log_rule(change, by);
+        log_rule(change, &request, by);
         return;
     }
     const char *status = status_name(change->served.status);
     log_event(LOG_LEVEL_INFO,
               LOG_FIELDS("type", history_type_name(change->type), "cause", history_cause_name(change->cause), "app",
                          key->app, "id", key->id, "status", status, "origin", history_origin_name(author->origin),
-                         "address", author->address, "user", author->user),
+                         AUTHOR_FIELDS(author, &request)),
               "%.1024s/%.1024s %s (%s)%s", key->app, key->id, what_happened(change), status, by);
 }
 

@@ -61,12 +61,41 @@ static void log_guard(struct node *node)
     node->guard_holding = guard.holding;
 }
 
+static void add_place(struct buf *out, const struct instance *instance)
+{
+    const struct instance_fields *fields = &instance->fields;
+    buf_printf(out, "%.200s:%d (%.60s)", fields->text[INSTANCE_HOST_NAME],
+               (fields->port.enabled ? fields->port : fields->secure_port).number, fields->text[INSTANCE_IP_ADDRESS]);
+}
+
+static void log_id_conflicts(struct node *node)
+{
+    static struct log_limit limit;
+    for (struct id_conflict conflict; registry_take_conflict(node->registry, &conflict);
+         id_conflict_release(&conflict)) {
+        struct buf signs = {0};
+        add_place(&signs, conflict.one);
+        buf_add_text(&signs, conflict.other != NULL
+                                 ? " and "
+                                 : " is listed, and one that registered before it still sends heartbeats");
+        if (conflict.other != NULL) {
+            add_place(&signs, conflict.other);
+            buf_add_text(&signs, " keep replacing each other");
+        }
+        log_limited(&limit, LOG_LEVEL_WARN,
+                    "%.1024s/%.1024s is the id of two processes: %s; give each its own eureka.instance.instance-id",
+                    conflict.one->key->app, conflict.one->key->id, buf_text(&signs));
+        buf_free(&signs);
+    }
+}
+
 static enum err evict(void *ctx, struct cancel *cancel, struct errmsg *why)
 {
     (void)cancel, (void)why;
     struct node *node = ctx;
     cluster_sweep(node->cluster);
     log_guard(node);
+    log_id_conflicts(node);
     return ERR_OK;
 }
 

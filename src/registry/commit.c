@@ -12,6 +12,7 @@ struct served entry_served(const struct entry *entry)
 {
     const struct registration *registration = &entry->record.registration;
     struct status_decision decision = status_decide(&entry->record, entry->context);
+    wall_ms status_since = attributions_since(entry->record.attributions, decision.status);
     return (struct served){
         .instance = entry->overlaid != NULL ? entry->overlaid : registration->instance,
         .status = decision.status,
@@ -24,6 +25,7 @@ struct served entry_served(const struct entry *entry)
         .registered_at = entry->registered_at,
         .renewed_at = entry->renewed_at,
         .up_since = entry->up_since,
+        .status_since = status_since != 0 ? status_since : entry->updated_at,
         .updated_at = entry->updated_at,
     };
 }
@@ -127,13 +129,30 @@ struct occasion {
     struct effect effect;
 };
 
+static struct transition transition_to(const struct entry *entry, const struct record *next,
+                                       const struct occasion *occasion)
+{
+    const struct record *old = &entry->record;
+    return (struct transition){
+        .cause = occasion->cause,
+        .rule = occasion->rule,
+        .before = old->registration.instance != NULL ? status_decide(old, entry->context)
+                                                     : (struct status_decision){.status = STATUS_UNKNOWN},
+        .begins_anew = (!entry->listed && occasion->cause == CAUSE_REGISTRATION) ||
+                       differ(old->cancellation.stamp, next->cancellation.stamp),
+        .new_override = differ(old->override.stamp, next->override.stamp),
+    };
+}
+
 static void commit(struct registry *registry, struct entry *entry, const struct record *next, bool listed,
                    const struct occasion *occasion, const struct write *write)
 {
     enum change_cause cause = occasion->cause;
     enum change_type type = type_of(entry->listed, listed, next);
-    if (!listed)
-        change_log_append(registry, describe(entry, type, cause, write));
+    struct transition transition = transition_to(entry, next, occasion);
+    struct change change = listed ? (struct change){0} : describe(entry, type, cause, write);
+    if (type == CHANGE_UPDATED && cause == CAUSE_REGISTRATION)
+        conflict_note_replacement(registry, entry, next->registration.instance, write->now.mono);
 
     if (entry->changed_in != 0 && !instance_same_vips(entry->record.registration.instance, next->registration.instance))
         entry->vips_since = write->now.mono;
@@ -148,12 +167,14 @@ static void commit(struct registry *registry, struct entry *entry, const struct 
 
     if (type == CHANGE_REGISTERED)
         lease_hold(entry, write->now.mono);
+    struct authorship authorship = entry_attribute(registry, entry, &transition, write);
     if (listed) {
         entry->told_to_register = false;
-        struct change change = describe(entry, type, cause, write);
-        change.rule = rule_ref(occasion->rule);
-        change_log_append(registry, change);
+        change = describe(entry, type, cause, write);
     }
+    change.rule = rule_ref(occasion->rule);
+    change.authorship = authorship;
+    change_log_append(registry, change);
     if (type != CHANGE_UNLISTED) {
         entry->changed_at = write->now.mono;
         entry->changed_in = registry->head;

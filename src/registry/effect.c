@@ -58,6 +58,19 @@ struct effect effect_on(struct registry *registry, struct instance *instance)
     return effect;
 }
 
+const struct ruling *ruling_that_drains(struct registry *registry, const struct instance *instance,
+                                        enum status_reason reason)
+{
+    if (reason == STATUS_BY_GROUP)
+        return ruling_of_group(registry, instance);
+    for (size_t i = 0; i < registry->rules.count; i++) {
+        const struct ruling *ruling = &registry->rules.in_force[i]->record.ruling;
+        if (ruling->rule->fields.drains && rule_matches(ruling->rule, instance))
+            return ruling;
+    }
+    return NULL;
+}
+
 /* ---- Having the listed instances follow ---- */
 
 static bool awaits(const struct pass *pass, const struct entry *entry)

@@ -116,3 +116,21 @@ struct lease registry_past_lease(const struct registry *registry, const struct c
                                     .duration = lease_duration(&registry->options, instance)};
     return lease_describe(&renewed_at_zero, change->time - change->served.renewed_at);
 }
+
+/* A lease that this ends gets one more sweep, in which the peers are asked about it. */
+static void remeasure(struct walk *walk, struct entry *entry)
+{
+    const struct instance *instance = entry->record.registration.instance;
+    if (instance == NULL)
+        return;
+    bool had_ended = lease_has_ended(entry, walk->now.mono);
+    entry->duration = lease_duration(&walk->registry->options, instance);
+    if (entry->listed && !had_ended)
+        lease_hold(entry, walk->now.mono);
+}
+
+void registry_set_lease_multiplier(struct registry *registry, double multiplier, struct moment now)
+{
+    if (atomic_exchange(&registry->options.lease_multiplier, multiplier) != multiplier)
+        table_walk(&(struct walk){remeasure, NULL, registry, now}, RECORD_INSTANCE);
+}

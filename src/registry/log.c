@@ -3,8 +3,48 @@
 
 #include "muster/base/text.h"
 
+enum change_cause cause_of_request(enum request_kind kind)
+{
+    static const enum change_cause causes[REQUEST_KINDS] = {
+        [REQUEST_REGISTRATION] = CAUSE_REGISTRATION,         [REQUEST_OVERRIDE] = CAUSE_OVERRIDE,
+        [REQUEST_OVERRIDE_REMOVAL] = CAUSE_OVERRIDE_REMOVAL, [REQUEST_EDIT] = CAUSE_EDIT,
+        [REQUEST_CANCELLATION] = CAUSE_CANCELLATION,         [REQUEST_RULE] = CAUSE_RULE};
+    return causes[kind];
+}
+
+static const char *or_empty(const char *text)
+{
+    return text != NULL ? text : "";
+}
+
+bool change_attribution(const struct change *change, struct attribution *attribution)
+{
+    struct stamp stamp = change->authorship.stamp;
+    if (!stamp_exists(stamp))
+        return false;
+    if (change->rule != NULL) {
+        const struct rule_fields *rule = &change->rule->fields;
+        *attribution = (struct attribution){stamp,
+                                            REQUEST_RULE,
+                                            change->served.status,
+                                            or_empty(rule->user),
+                                            or_empty(rule->address),
+                                            or_empty(rule->node),
+                                            or_empty(rule->reason)};
+        return true;
+    }
+    struct attribution_list list;
+    attributions_unpack(change->authorship.attributions, &list);
+    const struct attribution *found = attribution_find(&list, stamp);
+    if (found != NULL)
+        *attribution = *found;
+    return found != NULL;
+}
+
 void change_release(struct change *change)
 {
+    attributions_unref(change->authorship.attributions);
+    change->authorship.attributions = NULL;
     served_release(&change->served);
     key_unref(change->key);
     rule_unref(change->rule);
@@ -16,6 +56,7 @@ static struct change change_copy(const struct change *change)
 {
     struct change copy = *change;
     key_ref(copy.key);
+    attributions_ref(copy.authorship.attributions);
     rule_ref(copy.rule);
     copy.served = served_copy(&change->served);
     return copy;
@@ -24,9 +65,10 @@ static struct change change_copy(const struct change *change)
 static size_t bytes_held(const struct change *change)
 {
     const struct instance *instance = change->served.instance;
+    size_t bytes = change->authorship.attributions != NULL ? change->authorship.attributions->len : 0;
     if (instance == NULL)
-        return change->rule != NULL ? change->rule->size : 0;
-    return (size_t)instance->size + (instance->own != NULL ? instance->own->size : 0);
+        return bytes + (change->rule != NULL ? change->rule->size : 0);
+    return bytes + instance->size + (instance->own != NULL ? instance->own->size : 0);
 }
 
 static void forget_oldest(struct registry *registry)

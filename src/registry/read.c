@@ -97,6 +97,7 @@ struct registry_stats registry_stats(struct registry *registry)
         .refused = registry->refusals.instances,
         .renewals = registry->renewals,
         .evictions = registry->evictions,
+        .id_conflicts = registry->conflicts.total,
         .guard = registry->guard.state,
     };
     table_unlock(registry);

@@ -4,6 +4,7 @@
 
 #include "muster/base/hash.h"
 #include "muster/base/text.h"
+#include "muster/registry/attribution.h"
 
 static int compare_numbers(int64_t a, int64_t b)
 {
@@ -183,6 +184,7 @@ struct record record_copy(const struct record *record)
 {
     rule_ref(rule_of(record));
     key_ref(record->key);
+    attributions_ref(record->attributions);
     if (record_document(record) != NULL)
         instance_ref(record_document(record));
     return *record;
@@ -192,6 +194,7 @@ void record_release(struct record *record)
 {
     instance_unref(record_document(record));
     rule_unref(rule_of(record));
+    attributions_unref(record->attributions);
     key_unref(record->key);
     *record = (struct record){0};
 }

@@ -86,8 +86,12 @@ static enum err merge_entry(struct registry *registry, struct entry *entry, cons
     if (kept) {
         *entry = leased;
         entry->touched = MAX(entry->touched, dated - replica->ages.idle);
+        struct write copying = *write;
+        copying.offered = replica->record.attributions;
         if (changed || (listed && fits) != entry->listed)
-            entry_commit(registry, entry, &next, listed && fits, write);
+            entry_commit(registry, entry, &next, listed && fits, &copying);
+        else if (copying.offered != NULL && record_newest_time(&entry->record) != 0)
+            entry_hear_of_requests(registry, entry, &copying);
     }
     if (!fits && (kept || changed)) {
         struct tally wanted = listed ? (struct tally){1, table_bytes_of(&next)} : (struct tally){0};

@@ -16,9 +16,9 @@ struct key *rule_key_new(const char *name)
 struct rule *rule_new(const struct rule_fields *given)
 {
     struct rule_fields fields = *given;
-    const char **texts[4 + RULE_FIELDS] = {&fields.name, &fields.user, &fields.address, &fields.reason};
+    const char **texts[5 + RULE_FIELDS] = {&fields.name, &fields.user, &fields.address, &fields.node, &fields.reason};
     for (size_t i = 0; i < RULE_FIELDS; i++)
-        texts[4 + i] = &fields.match[i];
+        texts[5 + i] = &fields.match[i];
     size_t size = sizeof(struct rule) + pairs_size(fields.match_metadata) + pairs_size(fields.metadata);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         size += text_size(*texts[i]);
@@ -49,6 +49,7 @@ struct rule *rule_new_group(const char *group, const struct rule_fields *author)
                                           .drains = true,
                                           .user = author->user,
                                           .address = author->address,
+                                          .node = author->node,
                                           .reason = author->reason});
 }
 

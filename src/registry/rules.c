@@ -36,12 +36,14 @@ static void commit(struct registry *registry, struct entry *entry, struct ruling
     table_count(registry, entry);
     if (!key_is_group(entry->record.key))
         list_in_force(registry);
-    change_log_append(registry, (struct change){.time = write->now.wall,
-                                                .type = CHANGE_UNLISTED,
-                                                .cause = causes[next.state],
-                                                .author = write->author,
-                                                .key = key_ref(entry->record.key),
-                                                .rule = rule_ref(next.rule)});
+    change_log_append(registry,
+                      (struct change){.time = write->now.wall,
+                                      .type = CHANGE_UNLISTED,
+                                      .cause = causes[next.state],
+                                      .author = write->author,
+                                      .authorship.stamp = next.state != RULE_EXPIRED ? next.stamp : (struct stamp){0},
+                                      .key = key_ref(entry->record.key),
+                                      .rule = rule_ref(next.rule)});
     registry->rules.changed_in = entry->changed_in = registry->head;
     entry->changed_at = MONO_NEVER;
 }
@@ -136,6 +138,7 @@ enum err registry_remove_rule(struct registry *registry, const char *name, const
         struct rule_fields fields = held.rule->fields;
         fields.user = write->author.user;
         fields.address = write->author.address;
+        fields.node = registry->options.node_name;
         fields.reason = reason;
         rc = write_rule(registry, rule_new(&fields), RULE_REMOVED, write, why);
     } else {
@@ -149,7 +152,10 @@ enum err registry_remove_rule(struct registry *registry, const char *name, const
 enum err registry_set_group(struct registry *registry, const char *name, bool disabled, struct write *write,
                             struct errmsg *why)
 {
-    struct rule_fields author = {.user = write->author.user, .address = write->author.address};
+    struct rule_fields author = {.user = write->author.user,
+                                 .address = write->author.address,
+                                 .node = registry->options.node_name,
+                                 .reason = write->reason};
     return write_rule(registry, rule_new_group(name, &author), disabled ? RULE_IN_FORCE : RULE_REMOVED, write, why);
 }
 

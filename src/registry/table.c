@@ -59,6 +59,8 @@ void registry_free(struct registry *registry)
     if (registry == NULL)
         return;
     refusals_free(registry);
+    for (size_t i = 0; i < registry->conflicts.count; i++)
+        id_conflict_release(&registry->conflicts.untold[i]);
     for (size_t i = 0; i < RECORD_KINDS; i++)
         table_free(&registry->tables[i]);
     for (size_t i = 0; i < registry->options.log_capacity && i <= registry->head; i++)

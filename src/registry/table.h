@@ -10,6 +10,14 @@
 /* For what has never happened. Differences from it do not overflow. */
 #define LONG_AGO (INT64_MIN / 2)
 
+/* Signs that two processes use an entry's id. */
+struct rivalry {
+    uint32_t replaced; /* a hash of the address and ports that the present ones took the place of */
+    uint32_t turned_at_s;
+    uint8_t turns;
+    bool heard_outdated; /* the last heartbeat was for an older document */
+};
+
 /* A rule uses only `touched`, `changed_at`, `changed_in`, `record` and what follows it. */
 struct entry {
     bool listed;
@@ -19,7 +27,8 @@ struct entry {
     struct status_context context;
     uint8_t action; /* an enum action */
     uint32_t sender;
-    uint32_t failing;   /* the registration, as in struct served, that a health check holds down; or 0 */
+    uint32_t failing; /* the registration, as in struct served, that a health check holds down; or 0 */
+    struct rivalry rivalry;
     mono_ms lease_from; /* `renewed`, or later if this process was paused or had yet to hear of the lease */
     mono_ms renewed;    /* outlasts a cancellation */
     mono_ms touched;    /* renewed or changed */
@@ -89,6 +98,12 @@ struct rules {
     struct pass pass;          /* the present one, or the last */
 };
 
+struct conflicts {
+    struct id_conflict untold[16];
+    size_t count;
+    uint64_t total;
+};
+
 struct registry {
     struct registry_options options;
     registry_renewal_fn *renewal_hook;
@@ -109,6 +124,7 @@ struct registry {
     mono_ms paused;    /* since the last review */
     mono_ms reviewed_at, previous_stop;
     struct refusals refusals;
+    struct conflicts conflicts;
     uint64_t renewals, evictions;
 };
 
@@ -201,9 +217,37 @@ void pass_release(struct pass *pass); /* needs no lock */
 /* The caller releases `overlaid`. */
 struct effect effect_on(struct registry *registry, struct instance *instance);
 
+/* The instance's group, or the latest rule that drains it, by `reason`. May be NULL. */
+const struct ruling *ruling_that_drains(struct registry *registry, const struct instance *instance,
+                                        enum status_reason reason);
+
 /* A Java server that has copied our listing takes what rules did for the instance's own word, and may send it back.
  * This takes that out of `given`, which owns its document. Ended rules count too. Fails only with ERR_NOMEM. */
 enum err effect_strip(struct registry *registry, const struct registration *held, struct registration *given);
+
+/* ---- attribute.c ---- */
+
+/* What is no longer to be seen in an entry once it has changed. */
+struct transition {
+    enum change_cause cause;
+    const struct rule *rule;       /* that it has followed, or NULL */
+    struct status_decision before; /* STATUS_UNKNOWN if it had no registration */
+    bool begins_anew;              /* it had left, so its time in a status starts again */
+    bool new_override;
+};
+
+/* Call it after the change. The result holds a reference. Without memory, the author stays unknown. */
+struct authorship entry_attribute(struct registry *registry, struct entry *entry, const struct transition *transition,
+                                  const struct write *write);
+
+/* For a copy that changes nothing, yet may tell of requests that have lost to others. */
+void entry_hear_of_requests(struct registry *registry, struct entry *entry, const struct write *write);
+
+/* ---- conflict.c ---- */
+
+/* Both are for a listed entry. */
+void conflict_note_replacement(struct registry *registry, struct entry *entry, struct instance *next, mono_ms now);
+void conflict_note_heartbeat(struct registry *registry, struct entry *entry, int64_t dirty, mono_ms now);
 
 /* ---- refusal.c ---- */
 

@@ -22,6 +22,8 @@ enum err registry_renew(struct registry *registry, const char *app, const char *
     if (entry != NULL && entry->listed) {
         lease_renew(entry, now);
         rc = judge_heartbeat(&entry->record, dirty, origin);
+        if (origin == ORIGIN_CLIENT)
+            conflict_note_heartbeat(registry, entry, dirty, now.mono);
         registry->renewals += origin == ORIGIN_CLIENT;
         if (origin == ORIGIN_CLIENT && registry->renewal_hook != NULL)
             announced = key_ref(entry->record.key);

@@ -59,8 +59,8 @@ static const char *const statement_texts[STATEMENTS] = {
     [COMMIT] = "COMMIT",
     [PUT_TIMES] = "UPDATE node SET written_at = ?1, served_at = iif(?3, ?2, served_at)",
     [GET_ROWS] = "SELECT rowid, * FROM records WHERE rowid >= ?1 ORDER BY rowid",
-    [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, x'')"
-                 " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5"),
+    [PUT_ROW] = ("INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
+                 " ON CONFLICT (app, id) DO UPDATE SET saved_at = ?3, checksum = ?4, record = ?5, attributions = ?6"),
     [DROP_ROW] = "DELETE FROM records WHERE app = ?1 AND id = ?2",
     [DROP_ROWS] = "DELETE FROM records WHERE saved_at >= ?1",
     [GET_EVENTS] = "SELECT * FROM history WHERE number >= ?1 ORDER BY number",
@@ -299,6 +299,8 @@ static bool take_record(sqlite3_stmt *stored, const struct database_reader *read
     struct row row = {column_text(stored, 1), column_text(stored, 2), sqlite3_column_int64(stored, 3),
                       sqlite3_column_int64(stored, 4), .bytes = column_text(stored, 5)};
     row.len = (size_t)sqlite3_column_bytes(stored, 5);
+    row.attributions = column_text(stored, 6);
+    row.attributions_len = (size_t)sqlite3_column_bytes(stored, 6);
     return reader->row(reader->ctx, &row);
 }
 
@@ -414,7 +416,8 @@ void database_put_row(struct database *database, const struct row *row)
 {
     run(database, PUT_ROW,
         VALUES({.text = row->app}, {.text = row->id}, {.number = row->saved_at}, {.number = row->checksum},
-               {.bytes = row->bytes, .number = (int64_t)row->len}));
+               {.bytes = row->bytes, .number = (int64_t)row->len},
+               {.bytes = row->attributions, .number = (int64_t)row->attributions_len}));
 }
 
 void database_drop_row(struct database *database, const struct key *key)

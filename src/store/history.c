@@ -124,7 +124,7 @@ static enum err note_change(void *history, const struct change *change)
     return ERR_OK;
 }
 
-void history_add(struct history *history, const struct history_event *event)
+void history_record(struct history *history, const struct history_event *event)
 {
     pthread_mutex_lock(&history->lock);
     append(history, event);

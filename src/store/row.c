@@ -13,7 +13,8 @@ enum text_form { TEXT_UNSET, TEXT_FOLLOWS, TEXT_IS_ID };
 
 static int64_t checksum_of(const struct row *row, const struct key *key)
 {
-    return (int64_t)(hash_stable(row->bytes, row->len) ^ key->digest ^ (uint64_t)row->saved_at);
+    uint64_t attributions = row->attributions_len > 0 ? hash_stable(row->attributions, row->attributions_len) : 0;
+    return (int64_t)(hash_stable(row->bytes, row->len) ^ attributions ^ key->digest ^ (uint64_t)row->saved_at);
 }
 
 /* ---- Writing ---- */
@@ -99,6 +100,8 @@ struct row row_encode(const struct replica *replica, wall_ms now, struct buf *sc
         wire_write_rule(scratch, replica->record.ruling.rule);
 
     struct row row = {record->key->app, record->key->id, now, .bytes = buf_text(scratch), .len = scratch->len};
+    row.attributions = record->attributions != NULL ? record->attributions->bytes : "";
+    row.attributions_len = record->attributions != NULL ? record->attributions->len : 0;
     row.checksum = checksum_of(&row, record->key);
     return row;
 }
@@ -248,6 +251,8 @@ enum err row_decode(const struct row *row, struct replica *replica)
     enum err rc = ERR_INVALID;
     if (row->checksum == checksum_of(row, replica->record.key))
         rc = take_replica(&(struct row_reader){row->bytes, row->bytes + row->len, ERR_OK}, replica);
+    if (rc == ERR_OK)
+        rc = attributions_load(row->attributions, row->attributions_len, &replica->record.attributions);
     if (rc != ERR_OK)
         record_release(&replica->record);
     return rc;

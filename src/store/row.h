@@ -11,6 +11,8 @@ struct row {
     int64_t checksum; /* of all the other members, since SQLite has none */
     const char *bytes;
     size_t len;
+    const char *attributions; /* packed */
+    size_t attributions_len;
 };
 
 /* The row points into `replica` and `scratch`, which shows a failure. */

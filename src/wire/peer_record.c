@@ -3,6 +3,7 @@
 #include "muster/wire/registration.h"
 #include "muster/wire/render.h"
 #include "muster/wire/rule.h"
+#include "peer_attributions.h"
 
 static void write_stamp(struct buf *out, const char *opening, struct stamp stamp)
 {
@@ -63,6 +64,7 @@ void peer_record_write(struct buf *out, const struct replica *replica)
     }
     if (record->registration.instance != NULL)
         write_registration(out, &record->registration, replica->ages);
+    peer_attributions_write(out, record->attributions);
     if (record->key->kind == RECORD_RULE) {
         buf_add_text(out, ",\"rule\":");
         wire_write_rule(out, replica->record.ruling.rule);
@@ -157,5 +159,7 @@ enum err peer_record_read(const json_t *object, struct replica *replica, struct 
         rc = wire_read_ruling(json_object_get(object, "rule"), &replica->record, why);
     else if (replica->record.key->kind == RECORD_RULE)
         record_from_parts(&replica->record, NULL);
+    if (rc == ERR_OK && replica->record.key->kind == RECORD_INSTANCE)
+        replica->record.attributions = peer_attributions_read(object);
     return rc == ERR_OK ? rc : err_set(why, rc, "record %.100s/%.100s: %s", app, id, why->text);
 }

@@ -45,11 +45,11 @@ json_t *wire_rule_to_json(const struct rule *rule)
             set_member(&match, field_names[i], json_string(fields->match[i]));
     if (fields->match_metadata.count > 0)
         set_member(&match, "metadata", pairs_to_json(fields->match_metadata));
-    return json_pack("{so ss? so ss? so ss? ss?}", "match", match, "status",
+    return json_pack("{so ss? so ss? so ss? ss? ss?}", "match", match, "status",
                      fields->drains ? status_name(STATUS_OUT_OF_SERVICE) : NULL, "metadata",
                      pairs_to_json(fields->metadata), "reason", or_null(fields->reason), "until",
                      fields->until != 0 ? json_integer(fields->until) : json_null(), "user", or_null(fields->user),
-                     "address", or_null(fields->address));
+                     "address", or_null(fields->address), "node", or_null(fields->node));
 }
 
 void wire_write_rule(struct buf *out, const struct rule *rule)
@@ -196,7 +196,9 @@ static enum err read_fields(struct draft *draft, const json_t *object)
 
 static enum err read_rule(const json_t *object, const struct rule_fields *given, struct rule **rule, struct errmsg *why)
 {
-    struct draft draft = {.fields = {.name = given->name, .user = given->user, .address = given->address}, .why = why};
+    struct draft draft = {
+        .fields = {.name = given->name, .user = given->user, .address = given->address, .node = given->node},
+        .why = why};
     enum err rc = read_fields(&draft, object);
     if (rc == ERR_OK && (*rule = rule_new(&draft.fields)) == NULL)
         rc = err_nomem(why);
@@ -206,9 +208,9 @@ static enum err read_rule(const json_t *object, const struct rule_fields *given,
 
 static bool is_known(const char *member)
 {
-    /* The last five come with a rule that was listed, and is now sent back. */
-    static const char *const known[] = {"match", "status", "metadata", "reason", "until",
-                                        "name",  "user",   "address",  "since",  "matched"};
+    /* The last six come with a rule that was listed, and is now sent back. */
+    static const char *const known[] = {"match", "status",  "metadata", "reason", "until",  "name",
+                                        "user",  "address", "node",     "since",  "matched"};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strcmp(member, known[i]) == 0)
             return true;
@@ -236,6 +238,8 @@ enum err wire_read_ruling(const json_t *object, struct record *parts, struct err
         rc = read_text(object, "user", AUTHOR_MAX, &given.user, why);
     if (rc == ERR_OK)
         rc = read_text(object, "address", AUTHOR_MAX, &given.address, why);
+    if (rc == ERR_OK)
+        rc = read_text(object, "node", AUTHOR_MAX, &given.node, why);
     if (rc == ERR_OK)
         rc = read_text(object, "reason", RULE_REASON_MAX, &given.reason, why);
     if (rc == ERR_OK && !key_is_group(parts->key))

@@ -92,8 +92,9 @@ def test_peers_and_groups_are_named_as_the_source(lab):
     as_java = {"x-netflix-discovery-replication": "true"}
     first.request("POST", "/eureka/apps/ORDERS", {"instance": instance("ORDERS", "theirs")}, as_java).expect(204)
     first.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
-    assert [(e["id"], e["origin"], e["cause"], e["status"]) for e in events(first)[:2]] == [
+    assert [(e["id"], e["origin"], e["cause"], e["status"]) for e in events(first)[:3]] == [
         ("own", "sweep", "group", "OUT_OF_SERVICE"),
+        (None, "client", "rule-set", None),
         ("theirs", "eureka-peer", "registration", "UP"),
     ]
 

@@ -42,6 +42,23 @@ def test_the_multiplier_gives_javas_doubled_lease(lab):
     assert time.monotonic() - started >= 6
 
 
+def test_the_multiplier_reloads_for_leases_that_are_running(lab):
+    node = lab.node(files={"application.yml": "muster.lease.multiplier: 100\n"})
+    register_many(node.client, 1, lease=3)
+
+    def durations():
+        return [each["lease"]["durationMs"] for each in node.client.get_json("/muster/v1/instances")["instances"]]
+
+    assert durations() == [300_000]
+    node.write("application.yml", "muster.lease.multiplier: 50\n")
+    node.reload()
+    eventually(lambda: durations() == [150_000])
+    node.write("application.yml", "muster.lease.multiplier: 1\n")
+    node.reload()
+    eventually(lambda: durations() == [])
+    assert "only at a restart" not in node.log()
+
+
 def test_an_instance_that_comes_back_after_eviction_is_still_drained(client):
     (orders,) = register_many(client, 1, lease=3)
     client.set_override(orders, "OUT_OF_SERVICE").expect(200)

@@ -68,6 +68,9 @@ def test_a_change_has_fields_that_users_text_cannot_forge(lab):
         "origin": "client",
         "address": "127.0.0.1",
         "user": "deploy",
+        "author": "deploy",
+        "authorAddress": "127.0.0.1",
+        "node": node.client.get_json("/muster/v1/cluster")["node"]["name"],
     }
     assert "s3cret" not in node.log()
 

@@ -1,5 +1,6 @@
 /* change.h: one item of the registry's change log. A plain value that holds references. */
 #pragma once
+#include "muster/registry/attribution.h"
 #include "muster/registry/rule.h"
 #include "muster/registry/served.h"
 
@@ -32,11 +33,20 @@ enum change_cause {
 };
 #define CHANGE_CAUSES (CAUSE_RULE_EXPIRY + 1)
 
-/* Who asked for a change. Texts are empty when unknown, and cut to fit. */
+enum change_cause cause_of_request(enum request_kind kind);
+
+/* Who sent a change to this node. Texts are empty when unknown, and cut to fit. */
 struct author {
     enum origin origin;
     char address[46];
     char user[46];
+};
+
+/* The requests behind a change, wherever they were made. A copy from a peer can bring several. */
+struct authorship {
+    struct stamp stamp; /* of the request or rule that `cause` names; it does not exist if there is none */
+    struct attributions *attributions; /* the instance's, after the change; may be NULL */
+    unsigned news;                     /* a bit for each of their items that this node had not heard of */
 };
 
 struct change {
@@ -45,9 +55,13 @@ struct change {
     enum change_type type;
     enum change_cause cause;
     struct author author;
+    struct authorship authorship;
     struct key *key;
     struct rule *rule;    /* that has changed, or that the instance has followed; else NULL */
     struct served served; /* after the change; as last listed if it left; no instance for CHANGE_UNLISTED */
 };
+
+/* Who asked for it, borrowing from the change. False, leaving `attribution` alone, if nobody is known to have. */
+bool change_attribution(const struct change *change, struct attribution *attribution);
 
 void change_release(struct change *change);

@@ -41,6 +41,8 @@ struct ruling {
     struct rule *rule; /* NULL exactly when the part does not exist; an ended one keeps its match and effect */
 };
 
+struct attributions; /* attribution.h */
+
 struct record {
     struct key *key; /* its kind says which of the two this is */
     union {
@@ -51,6 +53,7 @@ struct record {
         };
         struct ruling ruling;
     };
+    struct attributions *attributions; /* of an instance; may be NULL. record_merge leaves them alone */
 };
 
 /* A record's lease and idle time, as they are copied. They are ages, not times, so a copy never looks newer. */

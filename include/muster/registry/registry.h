@@ -19,8 +19,9 @@ struct guard_options {
 };
 
 struct registry_options {
-    uint64_t node_id; /* not 0 */
-    double lease_multiplier;
+    uint64_t node_id;                /* not 0 */
+    const char *node_name;           /* for people; borrowed, and may be NULL */
+    _Atomic double lease_multiplier; /* see registry_set_lease_multiplier */
     mono_ms retention;
     mono_ms sweep_interval;
     struct guard_options guard;
@@ -46,6 +47,8 @@ struct write {
     bool
         from_first_protocol; /* a merge from a Muster peer that knows no rules, and so may pass on a Java peer's echo */
     uint64_t sequence;       /* out: the head of the change log after this write */
+    const char *reason;      /* why the author asks, or NULL */
+    const struct attributions *offered; /* for registry_merge to set */
 };
 
 /* Reads `instance`, `status`, `override` and `dirty` of `given`. ERR_FULL and ERR_NOMEM fill in `why`. */
@@ -112,6 +115,9 @@ enum err registry_last_change(struct registry *registry, const char *app, const 
 enum err registry_get(struct registry *registry, const char *app, const char *id, struct moment now,
                       struct served *served, struct lease *lease);
 
+/* A reference of the caller's own; may be NULL. */
+struct attributions *registry_attributions(struct registry *registry, const struct key *key);
+
 /* The lease as it stood at the time of a change that is not CHANGE_UNLISTED. Takes no lock. */
 struct lease registry_past_lease(const struct registry *registry, const struct change *change);
 
@@ -152,14 +158,28 @@ void registry_evict(struct registry *registry, mono_ms ended_by, struct moment n
 /* Both in turn, for a registry that has no peers to ask first. */
 void registry_sweep(struct registry *registry, struct moment now);
 
+/* Applies to the leases that are running, too. It walks the whole registry, so it is not for an event loop. */
+void registry_set_lease_multiplier(struct registry *registry, double multiplier, struct moment now);
+
 /* Ends the present hold, if any. The guard can hold again once the late leases have gone or renewed. */
 void registry_release_guard(struct registry *registry);
+
+/* Two processes that use one id. */
+struct id_conflict {
+    struct instance *one;
+    struct instance *other; /* NULL if only its heartbeats are seen */
+};
+
+/* Gives each once, for the log. Past 16 that have not been taken, more are only counted. */
+bool registry_take_conflict(struct registry *registry, struct id_conflict *conflict);
+void id_conflict_release(struct id_conflict *conflict);
 
 struct registry_stats {
     size_t listed, records, bytes;
     size_t refused;               /* instances that peers or the disk have, and that the limits keep out */
     uint64_t renewals, evictions; /* renewals: by this node's own clients */
-    struct guard_state guard;     /* as of the last sweep */
+    uint64_t id_conflicts;
+    struct guard_state guard; /* as of the last sweep */
 };
 
 struct registry_stats registry_stats(struct registry *registry);

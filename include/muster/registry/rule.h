@@ -27,7 +27,7 @@ struct rule_fields {
     struct pairs metadata; /* laid over the instance's own */
     wall_ms until;         /* 0: until it is removed */
 
-    const char *user, *address, *reason; /* of whoever set or removed it; NULL when unknown */
+    const char *user, *address, *node, *reason; /* of whoever set or removed it; NULL when unknown */
 };
 
 struct rule {
@@ -40,7 +40,7 @@ struct rule {
 /* Copies `fields` and all that they point to. NULL means out of memory, here and below. */
 struct rule *rule_new(const struct rule_fields *fields);
 
-/* The rule that drains a group. Of `author` it takes the user, address and reason. */
+/* The rule that drains a group. Of `author` it takes the user, address, node and reason. */
 struct rule *rule_new_group(const char *group, const struct rule_fields *author);
 
 struct rule *rule_ref(struct rule *rule); /* accepts NULL */

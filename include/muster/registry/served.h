@@ -20,6 +20,7 @@ struct served {
     wall_ms renewed_at;    /* lastRenewalTimestamp */
     wall_ms evicted_at;    /* evictionTimestamp; 0 while listed */
     wall_ms up_since;      /* serviceUpTimestamp; 0 if never UP */
+    wall_ms status_since;  /* no part of Eureka's payloads */
     wall_ms updated_at;    /* lastUpdatedTimestamp */
 };
 

@@ -56,7 +56,7 @@ struct history *history_new(struct registry *registry, size_t capacity);
 void history_free(struct history *history); /* accepts NULL */
 
 /* Adds an event that is no change to the registry. Its number is ignored. */
-void history_add(struct history *history, const struct history_event *event);
+void history_record(struct history *history, const struct history_event *event);
 
 /* A text that is NULL, or a time that is 0, matches any. */
 struct history_query {

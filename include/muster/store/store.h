@@ -46,7 +46,7 @@ bool store_gave_first_copy(const struct store *store);
 /* Call it once, just before the node serves listings: with a copy from a peer, or without. */
 void store_notice_opening(struct store *store, bool copied);
 
-/* Call it after history_add, so that the event is saved at once. Does not wait. Accepts NULL. */
+/* Call it after history_record, so that the event is saved at once. Does not wait. Accepts NULL. */
 void store_notice_event(struct store *store);
 
 /* Whether a write should wait until it is settled. Takes no lock; false for NULL. */

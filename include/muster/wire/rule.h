@@ -7,7 +7,8 @@
 #include "muster/registry/record.h"
 
 /* Reads what an operator has sent, and refuses a member that it does not know, since a misspelt condition would match
- * too much. Takes the name, user and address from `given`. ERR_INVALID or ERR_NOMEM; after ERR_OK, release `*rule`. */
+ * too much. Takes the name, user, address and node from `given`. ERR_INVALID or ERR_NOMEM; after ERR_OK, release
+ * `*rule`. */
 enum err wire_read_rule(const json_t *object, const struct rule_fields *given, struct rule **rule, struct errmsg *why);
 
 /* All but the name. NULL means out of memory. */
