@@ -319,6 +319,22 @@ static void add_logins(struct exposition *out, struct http_server *server)
     http_server_visit_logins(server, add_last_use, out);
 }
 
+static void add_dns(struct exposition *out, struct dns_stats stats)
+{
+    static const char *const transports[DNS_TRANSPORTS] = {"udp", "tcp"};
+    static const char *const results[DNS_RESULTS] = {"noerror", "formerr", "servfail", "nxdomain",
+                                                     "notimp",  "refused", "badvers",  "ignored"};
+    exposition_open(out, "muster_dns_queries_total", "DNS queries, by the reply's code.");
+    for (size_t i = 0; i < DNS_TRANSPORTS; i++)
+        for (size_t result = 0; result < DNS_RESULTS; result++)
+            exposition_add(out, LABELS("transport", transports[i], "result", results[result]),
+                           (double)stats.queries[i][result]);
+    exposition_open(out, "muster_dns_truncated_total", "DNS replies that could not hold all their answers.");
+    for (size_t i = 0; i < DNS_TRANSPORTS; i++)
+        exposition_add(out, LABELS("transport", transports[i]), (double)stats.truncated[i]);
+    exposition_single(out, "muster_dns_connections", "Open DNS connections.", (double)stats.connections);
+}
+
 static void reply_metrics(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
@@ -334,6 +350,7 @@ static void reply_metrics(struct http_request *request, void *ctx)
     add_store(&out, store_status(options->store));
     add_callers(&out, callers_stats(options->callers));
     add_consumers(&out, options);
+    add_dns(&out, dns_server_stats(options->dns));
     add_peers(&out, options->cluster);
     add_tasks(&out, options->supervisor);
     add_fetches(&out, *options->server);

@@ -6,12 +6,6 @@
 
 #include "muster/base/text.h"
 
-/* A proxy that dials 0.0.0.0 or :: reaches its own host. */
-static bool is_unspecified(const struct in6_addr *address)
-{
-    return IN6_IS_ADDR_UNSPECIFIED(address) || (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr32[3] == INADDR_ANY);
-}
-
 static uint16_t usable_port(struct port port)
 {
     return port.enabled && port.number > 0 && port.number <= UINT16_MAX ? (uint16_t)port.number : 0;
@@ -33,7 +27,7 @@ struct endpoint endpoint_of(const struct served *served)
                                 .weight = weight_of(instance),
                                 .zone = instance_zone(instance)};
     endpoint.has_address = address_parse(instance->fields.text[INSTANCE_IP_ADDRESS], &endpoint.address) &&
-                           !is_unspecified(&endpoint.address);
+                           !address_is_unspecified(&endpoint.address);
     return endpoint;
 }
 

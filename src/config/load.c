@@ -22,6 +22,7 @@ static void run_steps(struct config_load *load)
         access_derive(load);
         peers_derive(load);
         listeners_derive(load);
+        dns_server_derive(load);
         health_derive(load);
     }
     verdicts_give(load);

@@ -20,6 +20,9 @@ void peers_derive(struct config_load *load);
 /* Derives the addresses to listen on, and the actuator's port and paths. */
 void listeners_derive(struct config_load *load);
 
+/* Derives the DNS server's address, domain and networks. */
+void dns_server_derive(struct config_load *load);
+
 /* Derives the health checks. They need networks, so that no address is called that the operator has not named. */
 void health_derive(struct config_load *load);
 

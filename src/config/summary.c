@@ -83,9 +83,14 @@ static void peers_print(struct summary *summary)
     }
 }
 
-static const char *listener_text(struct arena *arena, bool tls, const char *address, int64_t port)
+static const char *web_protocol(bool tls)
 {
-    return arena_printf(arena, "%s on %s, %s", tls ? "HTTPS" : "HTTP", address != NULL ? address : "every interface",
+    return tls ? "HTTPS" : "HTTP";
+}
+
+static const char *listener_text(struct arena *arena, const char *protocol, const char *address, int64_t port)
+{
+    return arena_printf(arena, "%s on %s, %s", protocol, address != NULL ? address : "every interface",
                         port == 0 ? "a free port" : arena_printf(arena, "port %d", (int)port));
 }
 
@@ -94,12 +99,18 @@ static void ports_print(struct summary *summary)
     const struct settings *settings = summary->settings;
     const struct actuator_settings *actuator = &settings->actuator;
     summary->heading = "Ports:";
-    line_print(summary, "%s: clients call %s/eureka/",
-               listener_text(summary->arena, settings->serves_tls, settings->listen_address, settings->port),
-               settings->context_path);
+    line_print(
+        summary, "%s: clients call %s/eureka/",
+        listener_text(summary->arena, web_protocol(settings->serves_tls), settings->listen_address, settings->port),
+        settings->context_path);
     if (actuator->apart)
         line_print(summary, "%s: the actuator",
-                   listener_text(summary->arena, actuator->serves_tls, actuator->address, settings->management_port));
+                   listener_text(summary->arena, web_protocol(actuator->serves_tls), actuator->address,
+                                 settings->management_port));
+    if (settings->serve_dns_port != 0)
+        line_print(summary, "%s: APP.service.%s, with no login, for %s",
+                   listener_text(summary->arena, "DNS", settings->serve_dns.address, settings->serve_dns_port),
+                   settings->serve_dns.domain, list_join(summary->arena, settings->serve_dns_networks));
 
     summary->heading = "Probes:";
     const char *health = arena_printf(summary->arena, "%s%s", actuator->path, actuator->health);

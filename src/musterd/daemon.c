@@ -98,6 +98,8 @@ static enum err open_node(struct daemon *daemon, struct errmsg *why)
                     .interval = settings->registry_fetch_interval,
                     .cache_allowance = settings->callers_cache_allowance,
                     .max_callers = (size_t)settings->limit_callers,
+                    .dns = settings->serve_dns_port != 0,
+                    .dns_ttl = settings->serve_dns_ttl,
                     .cookies = settings->callers_cookies},
         .prober = live_prober_driver(daemon->prober),
         .render_event = api_render_event,
@@ -223,6 +225,7 @@ static void stop_writers(struct daemon *daemon)
 void daemon_stop(struct daemon *daemon)
 {
     stop_writers(daemon);
+    dns_server_free(daemon->serving.dns);
     if (!node_stop(&daemon->node)) {
         log_error("stopping without the state directory, whose disk does not answer; the last changes may be unsaved");
         log_flush();

@@ -58,6 +58,7 @@ static struct api *make_api(struct serving *serving)
         .hold = settings->callers_hold,
         .supervisor = serving->supervisor,
         .server = &serving->server,
+        .dns = serving->dns,
         .committed = &node->committed,
         .store = node->store,
         .history = node->history,
@@ -132,15 +133,41 @@ static void announce(const struct serving *serving, const struct http_options *o
                  "set spring.security.user.name and .password");
 }
 
+static enum err open_dns(struct serving *serving, struct errmsg *why)
+{
+    const struct settings *settings = serving->settings;
+    const struct dns_settings *dns = &settings->serve_dns;
+    struct dns_server_options options = {
+        .replies = serving->node->replies,
+        .callers = serving->node->callers,
+        .cluster = serving->node->cluster,
+        .budget = serving->node->budget,
+        .address = dns->address,
+        .port = (uint16_t)settings->serve_dns_port,
+        .domain = dns->domain,
+        .ttl_s = (uint32_t)(settings->serve_dns_ttl / SECONDS(1)),
+        .networks = dns->networks,
+        .network_count = settings->serve_dns_networks.count,
+    };
+    enum err rc = dns_server_start(&options, &serving->dns, why);
+    if (rc == ERR_OK)
+        log_info("answering DNS for %s on %s, port %u", dns->domain,
+                 dns->address != NULL ? dns->address : "every interface", options.port);
+    return rc;
+}
+
 enum err serving_open(struct serving *serving, struct errmsg *why)
 {
+    enum err rc = serving->settings->serve_dns_port != 0 ? open_dns(serving, why) : ERR_OK;
+    if (rc != ERR_OK)
+        return rc;
     serving->dashboard = dashboard_new(&(struct dashboard_options){.path = serving->settings->dashboard_path});
     if (serving->dashboard == NULL || (serving->api = make_api(serving)) == NULL || serving->info.failed)
         return err_nomem(why);
     serving->has_users = serving->settings->user_count > 0;
     serving->self->port = (int32_t)serving->settings->port;
     struct security security;
-    enum err rc = security_load(&security, serving->settings, serving->trust, why);
+    rc = security_load(&security, serving->settings, serving->trust, why);
     if (rc == ERR_OK && serving->self->key != NULL && serving->settings->port != 0)
         rc = self_renew(serving->self, NULL, why);
     if (rc == ERR_OK) {

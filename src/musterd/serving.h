@@ -18,6 +18,7 @@ struct serving {
     struct longpolls envoy;
     struct api *api;
     struct http_server *server; /* the owner drains and frees it */
+    struct dns_server *dns;     /* or NULL; the owner frees it, after `server` */
     struct buf info;            /* the pairs of info.* */
     bool has_users;
 };

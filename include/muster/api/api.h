@@ -6,6 +6,7 @@
 #include "muster/checks/checks.h"
 #include "muster/cluster/cluster.h"
 #include "muster/consul/consul.h"
+#include "muster/dns/server.h"
 #include "muster/envoy/envoy.h"
 #include "muster/feed/feed.h"
 #include "muster/http/server.h"
@@ -51,6 +52,7 @@ struct api_options {
     struct longpolls *envoy;
     struct supervisor *supervisor;
     struct http_server *const *server; /* set by the time that a handler runs */
+    const struct dns_server *dns;      /* NULL if it is off */
     struct watermark *committed;       /* the sequence that the store has reached */
     struct store *store;               /* NULL without a state directory */
     struct history *history;

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
+#include "muster/base/address.h"
 #include "muster/base/clock.h"
 
 #define SETTINGS_MAX_REGIONS 32
@@ -69,6 +70,13 @@ struct actuator_settings {
     const char *health, *info, *prometheus; /* below `path` */
 };
 
+/* Set only if muster.dns.port is. */
+struct dns_settings {
+    const char *address;            /* NULL is every interface */
+    const char *domain;             /* in lower case, with no dot at either end */
+    const struct network *networks; /* one for each of `serve_dns_networks` */
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order of the rows */
 struct settings {
 #define SECTION(title)
@@ -85,6 +93,7 @@ struct settings {
     bool serves_tls;            /* server.ssl is enabled and names a certificate or a key store */
     const char *listen_address; /* NULL is every interface */
     struct actuator_settings actuator;
+    struct dns_settings serve_dns;
     bool names_only_itself; /* the one service URL has this node's host and port, as a lone Java server's has */
     struct sockaddr_storage dns_server_address; /* AF_UNSPEC if dns_server is not set */
 

@@ -40,12 +40,22 @@ def backend(lab: Lab, **metadata: str) -> Instance:
 
 
 class Gateway(Process):
-    """A proxy that sends requests for shop.test to ORDERS."""
+    """A proxy that sends requests for shop.test to ORDERS, by the manual's `file` with these ports and replacements."""
 
-    def __init__(self, lab: Lab, node: Node, name: str, command: Sequence[str | Path]) -> None:
-        super().__init__(lab.subdirectory(name), command)
+    def __init__(
+        self,
+        lab: Lab,
+        file: str,
+        command: Sequence[str | Path],
+        ports: dict[int, int],
+        edits: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        super().__init__(lab.subdirectory(Path(file).stem), command)
         self.client = Client(lab.port())
-        self.write(f"{name}.yaml", manual_file(f"{name}.yaml", {8761: node.port, 8000: self.client.port}))
+        text = manual_file(file, {**ports, 8000: self.client.port})
+        for old, new in edits:
+            text = text.replace(old, new)
+        self.write(file, text)
         lab.adopt(self).launch()
         lab.callback(self.client.close)
 
@@ -62,7 +72,7 @@ class Gateway(Process):
 
 
 def traefik(lab: Lab, node: Node) -> Gateway:
-    return Gateway(lab, node, "traefik", [conda_program("traefik"), "--configFile=traefik.yaml"])
+    return Gateway(lab, "traefik.yaml", [conda_program("traefik"), "--configFile=traefik.yaml"], {8761: node.port})
 
 
 def envoy_program() -> Path:
@@ -77,7 +87,7 @@ def envoy_program() -> Path:
 
 def envoy(lab: Lab, node: Node) -> Gateway:
     options = ["--disable-hot-restart", "--concurrency", "1", "--log-level", "warn", "--config-path", "envoy.yaml"]
-    return Gateway(lab, node, "envoy", [envoy_program(), *options])
+    return Gateway(lab, "envoy.yaml", [envoy_program(), *options], {8761: node.port})
 
 
 def check_gateway(gateway: Gateway, node: Node, first: Instance, second: Instance) -> None:
