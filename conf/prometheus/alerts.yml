@@ -93,3 +93,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} keeps refusing logins as {{ or $labels.user "an unknown user" }}'
+
+      # Every node counts the same instances. A deploy's short failures end before the alert fires.
+      - alert: MusterChecksFailing
+        expr: max without (instance, state) (muster_check_instances{state="failing"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} instances renew their leases but fail their health checks"
+
+      - alert: MusterChecksDoubted
+        expr: max without (instance, state) (muster_check_instances{state="doubted"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} failing instances are still served, as none of their application passes"

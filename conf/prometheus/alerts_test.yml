@@ -162,3 +162,24 @@ tests:
           - exp_labels: {instance: b, severity: warning}
             exp_annotations: {summary: b keeps refusing logins as an unknown user}
       - {alertname: MusterLoginsFailing, eval_time: 9m}
+
+  - name: lasting failures of checks alert once for the cluster, and a short one does not
+    interval: 30s
+    input_series:
+      - {series: 'muster_check_instances{job="muster",instance="a",state="failing"}', values: 2x12 0x3 1x3 0x10}
+      - {series: 'muster_check_instances{job="muster",instance="b",state="failing"}', values: 2x12 0x18}
+      - {series: 'muster_check_instances{job="muster",instance="a",state="doubted"}', values: 0x20 3x10}
+      - {series: 'muster_check_instances{job="muster",instance="a",state="passing"}', values: 9x30}
+    alert_rule_test:
+      - alertname: MusterChecksFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: muster, severity: warning}
+            exp_annotations: {summary: 2 instances renew their leases but fail their health checks}
+      - {alertname: MusterChecksFailing, eval_time: 10m}
+      - {alertname: MusterChecksDoubted, eval_time: 10m}
+      - alertname: MusterChecksDoubted
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: muster, severity: critical}
+            exp_annotations: {summary: "3 failing instances are still served, as none of their application passes"}

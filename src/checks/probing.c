@@ -30,9 +30,12 @@ static mono_ms slot_from(const struct target *target, mono_ms time)
 void probing_start(struct checks *checks, struct target *target, bool confirming)
 {
     struct probing *probing = &target->probing;
-    if (!probing->active) {
+    bool interval_was_cut = probing->slot > checks->now.mono + 2 * target->check->interval;
+    if (!probing->active || interval_was_cut) {
         probing->active = true;
-        schedule(checks, target, probing->slot = slot_from(target, checks->now.mono));
+        probing->slot = slot_from(target, checks->now.mono);
+        if (probing->ticket == 0)
+            schedule(checks, target, probing->slot);
     }
     if (confirming && !probing->concluded && !probing->confirming) {
         probing->confirming = true;

@@ -30,6 +30,7 @@ enum err exchange_send(struct job *job)
     struct peer *peer = job->peer;
     const struct peer_exchange *exchange = &peer->cluster->exchange;
     struct call call = {.method = "POST", .path = exchange->path, .max_reply = MAX_REPLY};
+    job->reconnect = peer->exchange_node == peer->cluster->options.node_id; /* through a balancer */
     exchange->write(exchange->ctx, peer->exchange_node, &call.body);
     enum err rc = job_call(job, &call);
     if (rc == ERR_OK) {

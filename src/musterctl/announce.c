@@ -29,7 +29,7 @@
 /* ---- The instance, from the options ---- */
 
 struct service_names {
-    struct buf host, ip, id, home;
+    struct buf host, ip, id, home, health;
 };
 
 static bool is_address(const char *text)
@@ -75,6 +75,26 @@ static void replace(struct buf *text, const char *by)
     buf_add_text(text, by);
 }
 
+/* Others must be able to call it, so it has the service's own host if it named this machine, and never a login. */
+static void choose_health_url(struct service_names *names, const char *url)
+{
+    char *shown = transport_shown_url(url);
+    struct buf host = {0};
+    transport_add_host(&host, url);
+    if (shown == NULL)
+        names->health.failed = true;
+    else if (text_starts_with(buf_text(&host), "127.") || strcasecmp(buf_text(&host), "localhost") == 0 ||
+             strcmp(buf_text(&host), "[::1]") == 0) {
+        buf_clear(&host);
+        buf_add_host(&host, buf_text(&names->host));
+        transport_add_url_with_host(&names->health, shown, buf_text(&host));
+    } else
+        buf_add_text(&names->health, shown);
+    names->health.failed |= host.failed;
+    buf_free(&host);
+    free(shown);
+}
+
 static void choose_names(struct service_names *names, const struct invocation *call)
 {
     const char *host = call->text[OPTION_HOST], *ip = call->text[OPTION_IP];
@@ -87,6 +107,8 @@ static void choose_names(struct service_names *names, const struct invocation *c
     buf_add_text(&names->home, call->text[OPTION_SECURE] != NULL ? "https://" : "http://");
     buf_add_host(&names->home, buf_text(&names->host));
     buf_printf(&names->home, ":%d/", port);
+    if (call->text[OPTION_HEALTH] != NULL)
+        choose_health_url(names, call->text[OPTION_HEALTH]);
 }
 
 static struct instance_fields describe(const struct invocation *call, const struct service_names *names)
@@ -98,6 +120,9 @@ static struct instance_fields describe(const struct invocation *call, const stru
         .text[INSTANCE_HOST_NAME] = names->host.data,
         .text[INSTANCE_IP_ADDRESS] = names->ip.data,
         .text[INSTANCE_HOME_PAGE_URL] = names->home.data,
+        .text[INSTANCE_HEALTH_CHECK_URL] = names->health.data,
+        .text[INSTANCE_SECURE_HEALTH_CHECK_URL] =
+            ctl_url_is_secure(buf_text(&names->health)) ? names->health.data : NULL,
         .text[INSTANCE_VIP] = call->text[OPTION_APP],
         .text[INSTANCE_SECURE_VIP] = call->text[OPTION_APP],
         .port = {port, !secure},
@@ -112,7 +137,7 @@ static struct instance_fields describe(const struct invocation *call, const stru
 static enum err pack(const struct invocation *call, const struct service_names *names, struct instance **instance,
                      struct errmsg *why)
 {
-    if (names->host.failed || names->ip.failed || names->id.failed || names->home.failed)
+    if (names->host.failed || names->ip.failed || names->id.failed || names->home.failed || names->health.failed)
         return err_nomem(why);
     if (names->id.len > WIRE_NAME_MAX || strlen(call->text[OPTION_APP]) > WIRE_NAME_MAX)
         return err_set(why, ERR_INVALID, "--app or the id is longer than the limit of %d bytes", WIRE_NAME_MAX);
@@ -138,6 +163,7 @@ static enum err make_instance(const struct invocation *call, struct instance **i
     buf_free(&names.ip);
     buf_free(&names.id);
     buf_free(&names.home);
+    buf_free(&names.health);
     return rc;
 }
 

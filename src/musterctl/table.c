@@ -102,9 +102,11 @@ void ctl_table_add(struct ctl_table *table, const json_t *row)
 static const char *colour_of_state(const char *state)
 {
     static const char *const colours[][2] = {
-        {"UP", GREEN},    {"up", GREEN},        {"registered", GREEN},      {"DOWN", RED},         {"down", RED},
-        {"evicted", RED}, {"STARTING", YELLOW}, {"OUT_OF_SERVICE", YELLOW}, {"cancelled", YELLOW}, {"UNKNOWN", YELLOW},
-        {"ready", GREEN}, {"starting", YELLOW}, {"unreachable", RED},       {"failing", RED},      {"holding", YELLOW}};
+        {"UP", GREEN},         {"up", GREEN},       {"registered", GREEN}, {"DOWN", RED},
+        {"down", RED},         {"evicted", RED},    {"STARTING", YELLOW},  {"OUT_OF_SERVICE", YELLOW},
+        {"cancelled", YELLOW}, {"UNKNOWN", YELLOW}, {"ready", GREEN},      {"starting", YELLOW},
+        {"unreachable", RED},  {"failing", RED},    {"holding", YELLOW},   {"passing", GREEN},
+        {"doubted", YELLOW}};
     for (size_t i = 0; i < COUNT_OF(colours); i++)
         if (strcmp(state, colours[i][0]) == 0)
             return colours[i][1];

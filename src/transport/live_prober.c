@@ -31,6 +31,8 @@ struct connection {
     uint32_t watched;        /* the events that epoll has for it */
     struct command *command; /* the probe under way; NULL while the connection is kept */
     struct heap_node deadline;
+    enum probe_scheme scheme;
+    uint16_t port;
     unsigned tries;
     bool reused;
     UT_hash_handle hh;
@@ -148,8 +150,11 @@ static void start(struct live_prober *prober, struct connection *connection, str
         return;
     }
     /* An open connection proves nothing by itself, so a TCP probe makes a new one. */
-    if (connection->command != NULL || probe->endpoint.scheme == PROBE_TCP)
+    if (connection->command != NULL || probe->endpoint.scheme == PROBE_TCP ||
+        probe->endpoint.scheme != connection->scheme || probe->endpoint.port != connection->port)
         disconnect(connection);
+    connection->scheme = probe->endpoint.scheme;
+    connection->port = probe->endpoint.port;
     set_command(prober, connection, command);
     heap_add(&prober->deadlines, &connection->deadline, clock_now().mono + probe->timeout, 0);
     connection->tries = 1;

@@ -1,5 +1,6 @@
 #include "clients.h"
 
+#include "health.h"
 #include "muster/base/text.h"
 #include "reader.h"
 #include "request.h"
@@ -78,6 +79,7 @@ static void start(struct client *client)
         client->dirty -= MINUTES(120);
     }
     client->running = true;
+    health_note_process(client->number, true);
     move(client);
     report(client, STATUS_STARTING);
     if (one_in(2))
@@ -90,6 +92,7 @@ static void die(struct client *client)
 {
     trace("instance %d ends", client->number);
     client->running = false;
+    health_note_process(client->number, false);
     event_cancel(&client->beat);
 }
 

@@ -56,8 +56,8 @@ static void add_registration(const struct server *server, const struct request *
     served_release(&after);
 }
 
-void history_add(const struct server *server, const struct request *request, enum err rc, const struct served *before,
-                 const struct served *given)
+void history_add_answer(const struct server *server, const struct request *request, enum err rc,
+                        const struct served *before, const struct served *given)
 {
     enum verb verb = request->verb;
     if (verb == VERB_REGISTER)

@@ -34,8 +34,8 @@ extern struct history histories[MAX_SUBJECTS];
 void history_begin(void);
 
 /* `before` is what the Muster node listed, and `given` the document of a registration. */
-void history_add(const struct server *server, const struct request *request, enum err rc, const struct served *before,
-                 const struct served *given);
+void history_add_answer(const struct server *server, const struct request *request, enum err rc,
+                        const struct served *before, const struct served *given);
 void history_add_java_renewal(const struct server *server, int number);
 
 /* A node has accepted such a stamp. It may win over any write by a node that has not yet seen it. */

@@ -6,6 +6,7 @@
 
 #include "clients.h"
 #include "disk.h"
+#include "health.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
 #include "nemesis.h"
@@ -29,6 +30,7 @@ static bool run_seed(uint64_t seed)
     world_begin(seed);
     oracle_begin();
     nemesis_begin();
+    health_begin();
     EACH_SERVER(server)
         server_start(server);
     clients_begin();
@@ -36,6 +38,8 @@ static bool run_seed(uint64_t seed)
     world_run();
     if (!world.failed)
         clients_check_end();
+    if (!world.failed)
+        health_check_end();
     EACH_SERVER(server)
         server_kill(server, true);
     pollers_end();
@@ -48,10 +52,10 @@ static void print_totals(int64_t seeds, int failures)
     printf("%" PRId64 " seeds, %d failed: %" PRIu64 " simulated seconds, %" PRIu64 " faults (%" PRIu64
            " crashes), %" PRIu64 " writes, %" PRIu64 " calls between nodes, %" PRIu64
            " tasks lost to full queues, %" PRIu64 " evictions, %" PRIu64 " deltas, %" PRIu64 " idle rounds, %" PRIu64
-           " own deltas, %" PRIu64 " drains found safe from the callers alone\n",
+           " own deltas, %" PRIu64 " drains found safe from the callers alone, %" PRIu64 " verdicts\n",
            seeds, failures, totals.seconds, totals.faults, totals.crashes, totals.writes, totals.calls,
-           totals.overflows, totals.evictions, totals.deltas, totals.idle_rounds, totals.own_deltas,
-           totals.safe_drains);
+           totals.overflows, totals.evictions, totals.deltas, totals.idle_rounds, totals.own_deltas, totals.safe_drains,
+           totals.verdicts);
     if (failures > 0 && !tracing)
         puts("To see what happened in one: make simulate-trace FROM=seed");
 }

@@ -279,10 +279,19 @@ void oracle_check_round(const struct server *server, size_t bytes)
 
 /* ---- All nodes, once the storm is over ---- */
 
+/* Verdicts take their own time, and health.c judges them. */
+static struct served without_verdict(struct served served)
+{
+    if (served.reason == STATUS_BY_CHECK)
+        served.status = STATUS_UP;
+    return served;
+}
+
 static void compare_listings(const struct server *server, const struct server *other, int number)
 {
     struct lease lease;
-    struct served own = served_at(server, number, &lease), theirs = served_at(other, number, NULL);
+    struct served own = without_verdict(served_at(server, number, &lease)),
+                  theirs = without_verdict(served_at(other, number, NULL));
     /* Each node ends a lease by its own sweep, guard and restart. */
     bool may_be_gone = own.instance == NULL || lease.restored || lease.age > lease.duration - AGE_ERROR;
     if (!served_alike(&own, &theirs) && own.instance != NULL && (theirs.instance != NULL || !may_be_gone))

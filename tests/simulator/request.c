@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "health.h"
 #include "history.h"
 #include "java.h"
 #include "muster/registry/rules.h"
@@ -31,6 +32,7 @@ static struct instance *make_document(int number, int64_t serial)
                  [INSTANCE_HOST_NAME] = "host",
                  [INSTANCE_IP_ADDRESS] = "192.0.2.1",
                  [INSTANCE_ASG_NAME] = number % 3 == 1 ? GROUP_NAME : NULL},
+        .port = {FIRST_SERVICE_PORT + number, number < MAX_SUBJECTS},
         .renewal_interval_s = number >= MAX_SUBJECTS ? 1000 : (int32_t)(world.plan.renewal_interval / 1000),
         .duration_s = lease_duration_s(number),
         .metadata = {&(struct pair){"serial", text}, 1},
@@ -71,7 +73,7 @@ static enum err serve_at_muster(struct server *server, const struct request *req
     if (request->verb != VERB_RENEW)
         server_commit(server);
     if (request->number < MAX_SUBJECTS && rc != ERR_FULL) {
-        history_add(server, request, rc, &before, given);
+        history_add_answer(server, request, rc, &before, given);
         oracle_check_answer(server, request, rc, &before);
     }
     served_release(&before);

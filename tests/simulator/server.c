@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "disk.h"
+#include "health.h"
 #include "java.h"
 #include "muster/base/text.h"
 #include "oracle.h"
@@ -21,6 +22,7 @@ static struct moment read_clock(struct clock *clock)
 static enum err observe(void *server, const struct change *change)
 {
     oracle_observe(server, change);
+    health_observe(server, change);
     return ERR_OK;
 }
 
@@ -126,6 +128,7 @@ static struct node_options options_for(struct server *server, uint64_t id)
                     .cache_allowance = CACHE_ALLOWANCE,
                     .max_callers = one_in(10) ? 2 : 100,
                     .cookies = true},
+        .prober = health_prober(server),
         .history_size = 16,
         .reply_memory = 1 << 30,
         .has_peers = true,
@@ -166,6 +169,7 @@ static void start_muster(struct server *server)
     follower_start(&server->observer, server->node.registry);
     oracle_note_start(server);
     must(node_start(&server->node, NULL) == ERR_OK);
+    health_start_node(server);
     server_list_peers(server);
 }
 
@@ -222,6 +226,10 @@ void server_answer(struct server *server, struct call *call)
     call->status = 404;
     if (pollers_answer_peer(server, call))
         return;
+    if (strcmp(call->path, PEER_PATH_FINDINGS) == 0) {
+        must(checks_answer_peer(server->node.checks, request.body, request.len, &call->reply, &why) == ERR_OK);
+        call->status = 200;
+    }
     for (size_t i = 0; i < COUNT_OF(routes); i++) {
         if (!text_starts_with(call->path, routes[i].path))
             continue;

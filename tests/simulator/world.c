@@ -61,6 +61,10 @@ static void make_plan(struct plan *plan)
     plan->renewal_interval = SECONDS(5);
     if (!java)
         choose_setup(plan);
+    /* A full node would own instances that it does not list. */
+    plan->checks = plan->limit == 0 && one_in(4);
+    if (plan->checks)
+        plan->subjects = (int)pick(4, MAX_SUBJECTS);
     plan->guard = one_in(4);
     /* Renewals that a full queue has dropped can be asked for only by a node that names the sender. */
     plan->tiny_queues = one_in(6) && plan->topology == TOPOLOGY_MESH;

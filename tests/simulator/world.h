@@ -38,7 +38,7 @@ struct plan {
     int servers, musters; /* the server after the Muster nodes, if any, is a Java one */
     enum topology topology;
     int subjects, ballast;
-    bool guard, tiny_queues;
+    bool guard, tiny_queues, checks;
     int limit; /* of instances on the last node, which is full until `room`; or 0 */
     mono_ms renewal_interval;
     int lease_multiplier;
@@ -99,7 +99,7 @@ struct world {
 /* Over all seeds, to show that the runs did something. */
 struct totals {
     uint64_t seconds, writes, calls, faults, crashes, overflows, evictions, idle_rounds, deltas, own_deltas,
-        safe_drains;
+        safe_drains, verdicts;
 };
 
 extern struct world world;
