@@ -2,9 +2,12 @@
 #include "muster/registry/replica.h"
 #include "support/desk.h"
 
+#include "muster/base/text.h"
+
 #define INSTANCE(id, zone)                                                                                             \
     "{\"instanceId\":\"" id "\",\"app\":\"ORDERS\",\"hostName\":\"h\",\"ipAddr\":\"192.0.2.1\",\"vipAddress\":\"v\","  \
-    "\"dataCenterInfo\":{\"name\":\"MyOwn\"},\"metadata\":{\"zone\":\"" zone "\"},\"lastDirtyTimestamp\":\"7\"}"
+    "\"dataCenterInfo\":{\"name\":\"MyOwn\"},\"metadata\":{\"tags\":\"a,b\",\"zone\":\"" zone                          \
+    "\"},\"lastDirtyTimestamp\":\"7\"}"
 
 static const struct desk_request listing = {.method = "GET", .target = "/eureka/apps"};
 
@@ -66,7 +69,8 @@ static void check_every_failure(struct desk_request request, unsigned status)
 {
     struct outcome before = attempt(listing, 0), whole = attempt(request, 0);
     assert_int_equal(whole.reply.status, status);
-    assert_int_equal(same(&before.picture, &whole.picture), strcmp(request.method, "GET") == 0);
+    bool reads = strcmp(request.method, "GET") == 0 || text_starts_with(request.target, ENVOY_PREFIX);
+    assert_int_equal(same(&before.picture, &whole.picture), reads);
     unsigned failing = 0;
     for (bool struck = true; struck;) {
         struct outcome tried = attempt(request, ++failing);
@@ -109,6 +113,16 @@ TEST(a_listing_is_whole_or_refused)
     }
 }
 
+TEST(a_reply_to_consul_or_envoy_is_whole_or_refused)
+{
+    static const char *const targets[] = {"/v1/catalog/services", "/v1/catalog/nodes",
+                                          "/v1/health/service/orders?tag=b"};
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        check_every_failure((struct desk_request){.method = "GET", .target = targets[i]}, 200);
+    check_post("/v3/discovery:clusters", "{}", 200);
+    check_post("/v3/discovery:endpoints", "{\"node\":{\"id\":\"e\"},\"resource_names\":[\"orders\"]}", 200);
+}
+
 TEST(an_item_of_a_batch_is_taken_whole_or_asked_for_again)
 {
     check_post("/eureka/peerreplication/muster/changes",
@@ -132,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_registration_is_taken_whole_or_not_at_all),
         cmocka_unit_test(a_listing_is_whole_or_refused),
+        cmocka_unit_test(a_reply_to_consul_or_envoy_is_whole_or_refused),
         cmocka_unit_test(an_item_of_a_batch_is_taken_whole_or_asked_for_again),
         cmocka_unit_test(an_edit_is_taken_whole_or_not_at_all),
     };

@@ -12,6 +12,8 @@
 #define SWEEP_INTERVAL SECONDS(30)
 
 static struct api_options parts;
+static struct consul consul;
+static struct longpolls envoy;
 static struct api *api;
 static struct moment now;
 static struct desk_request present;
@@ -44,6 +46,11 @@ static struct moment read_clock(struct clock *clock)
     return now;
 }
 
+static void never_run(void *ctx, mono_ms when)
+{
+    (void)ctx, (void)when;
+}
+
 static struct registry *make_registry(void)
 {
     return registry_new(&(struct registry_options){
@@ -65,12 +72,16 @@ struct registry *desk_open(void)
     static struct watermark committed = {.lock = PTHREAD_MUTEX_INITIALIZER};
     log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
     now = (struct moment){.mono = MINUTES(60), .wall = 1700000000000};
-    parts = (struct api_options){.registry = make_registry(),
-                                 .committed = &committed,
-                                 .regions_fetched = &regions_fetched,
-                                 .node_id = NODE_ID,
-                                 .paths = {.context = "", .actuator = "/actuator", .dashboard = "", .probes = true},
-                                 .max_registration = 1 << 20};
+    parts = (struct api_options){
+        .registry = make_registry(),
+        .committed = &committed,
+        .regions_fetched = &regions_fetched,
+        .node_id = NODE_ID,
+        .paths =
+            {.context = "", .actuator = "/actuator", .dashboard = "", .probes = true, .consul = true, .envoy = true},
+        .consul = &consul,
+        .envoy = &envoy,
+        .max_registration = 1 << 20};
     parts.catalog = catalog_new(&(struct catalog_options){.registry = parts.registry});
     parts.view = view_new(&(struct view_options){.catalog = parts.catalog, .seed = 1});
     parts.cluster = cluster_new(&(struct cluster_options){.registry = parts.registry,
@@ -81,6 +92,11 @@ struct registry *desk_open(void)
     parts.callers = callers_new(&(struct callers_options){parts.registry, parts.cluster, &clock, NODE_ID, .seed = 1,
                                                           .interval = SECONDS(30), .max_callers = 8, .cookies = true});
     parts.feed = feed_new(&(struct feed_options){parts.registry, .render = api_render_event});
+    parts.checks = checks_new(
+        &(struct checks_options){parts.registry, parts.cluster, &clock, .node_id = NODE_ID, .run_at = never_run});
+    parts.replies = replies_new(&(struct replies_options){parts.catalog, parts.feed, .clock = &clock});
+    envoy = (struct longpolls){.replies = parts.replies, .feed = parts.feed, .callers = parts.callers};
+    consul = (struct consul){envoy, "desk:8761", now.wall};
     api = api_new(&parts);
     require(api != NULL && cluster_set_peers(parts.cluster, NULL, 0, NULL) == ERR_OK);
     cluster_check_wait(parts.cluster);
@@ -91,9 +107,11 @@ struct registry *desk_open(void)
 void desk_close(void)
 {
     api_free(api);
+    replies_free(parts.replies);
     feed_free(parts.feed);
     callers_free(parts.callers);
     cluster_free(parts.cluster);
+    checks_free(parts.checks);
     view_free(parts.view);
     catalog_free(parts.catalog);
     registry_free(parts.registry);
@@ -117,7 +135,8 @@ void desk_wait(mono_ms time)
 
 static bool is_served(const struct http_table *table, const struct http_route *route)
 {
-    return strcmp(table->mounts[route->mount].prefix, "/eureka") == 0 ||
+    const char *prefix = table->mounts[route->mount].prefix;
+    return strcmp(prefix, "/eureka") == 0 || strcmp(prefix, CONSUL_PREFIX) == 0 || strcmp(prefix, ENVOY_PREFIX) == 0 ||
            text_starts_with(route->pattern, "instances") || strcmp(route->pattern, "apps") == 0;
 }
 
@@ -134,9 +153,13 @@ static bool admit(struct http_request *request, const struct http_table *table)
 static void run_steps(struct http_request *request, void *ctx)
 {
     request_defer(request, NULL, request->match.route->handler);
-    while (request->next == NEXT_DEFER) {
+    while (request->next == NEXT_DEFER || request->next == NEXT_PARK) {
+        bool parked = request->next == NEXT_PARK;
         request->next = NEXT_NOTHING;
-        request->step(request, ctx);
+        if (parked)
+            request->continuation(request, HTTP_WAKE_STOPPING, ctx);
+        else
+            request->step(request, ctx);
     }
     require(request->next == NEXT_REPLY);
 }
@@ -155,7 +178,7 @@ static struct desk_reply take_reply(const struct reply *reply)
 
 struct desk_reply desk_ask_failing(struct desk_request asked, unsigned failing, bool *struck)
 {
-    static struct http_server server;
+    static struct http_server server = {.limits.watchers = 1};
     const struct http_table *table = desk_table();
     struct listener listener = {.table = table};
     struct connection connection = {.server = &server, .listener = &listener, .request.connection = &connection};
