@@ -299,6 +299,7 @@ enum err ctl_callers(struct ctl *ctl, struct errmsg *why)
                                             {"EVERY", "intervalMs", .write = ctl_cell_duration},
                                             {"LAST_FETCH", "lastFetch", .write = ctl_cell_event_time},
                                             {"BEHIND", "behind", .write = ctl_cell_text},
+                                            {"PROTOCOL", "protocol", .write = ctl_cell_text},
                                             {0}};
     struct printed_list list = {"callers", "no such caller has fetched the registry lately", .table.columns = columns,
                                 .unreachable = json_array()};

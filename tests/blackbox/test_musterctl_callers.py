@@ -48,6 +48,7 @@ def test_callers_lists_those_of_every_node(lab):
 
     assert shown() == {("shop", "-"), ("mail", "billing+mail")}
     assert shown("orders") == {("shop", "-")}
+    assert {row["PROTOCOL"] for row in rows(ctl("callers"))} == {"eureka"}
 
 
 def test_until_safe_outlasts_the_cache_of_a_caller(lab):
