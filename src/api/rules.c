@@ -123,6 +123,7 @@ static void list_rules(struct http_request *request, void *ctx)
 {
     const struct api_options *options = &((const struct api *)ctx)->options;
     struct rule_list list = {0};
+    api_apply_rules(ctx); /* so that what is listed is served, which musterctl relies on */
     registry_visit_rules(options->registry, note_rule, &list);
     sort_rules(&list.named);
     sort_rules(&list.groups);

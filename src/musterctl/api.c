@@ -98,3 +98,28 @@ enum err ctl_read_pages(struct servers *servers, struct request *request, struct
     json_decref(page);
     return rc;
 }
+
+struct request ctl_rule_request(const char *name, const json_t *rule)
+{
+    struct request request = {.method = "PUT", .routes = ROUTES_MUSTER};
+    ctl_request_path(&request, "rules/", name);
+    if (rule != NULL)
+        ctl_add_json(&request.call.body, rule);
+    request.call.body.failed |= rule == NULL;
+    return request;
+}
+
+json_t *ctl_rules_of(struct server *server)
+{
+    struct request request = ctl_api_request("rules");
+    struct errmsg ignored;
+    json_t *reply = NULL;
+    bool failing = server->failing;
+    if (ctl_server_ask(server, &request, &ignored) == ERR_OK)
+        ctl_parse_reply(server, &request, "rules", &reply, &ignored);
+    server->failing = failing;
+    json_t *rules = json_incref(json_object_get(reply, "rules"));
+    json_decref(reply);
+    ctl_request_free(&request);
+    return rules;
+}

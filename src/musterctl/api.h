@@ -31,6 +31,11 @@ struct pages {
 /* Follows `next`, on the node that gave the first page. */
 enum err ctl_read_pages(struct servers *servers, struct request *request, struct pages *pages, struct errmsg *why);
 
+/* The PUT that sets a rule. `rule` is NULL if memory ran out. */
+struct request ctl_rule_request(const char *name, const json_t *rule);
+/* The list of rules in force, for the caller to release; NULL if the server does not give it. */
+json_t *ctl_rules_of(struct server *server);
+
 /* A member that is a string; else "". */
 const char *ctl_text_of(const json_t *object, const char *name);
 /* A member that is an integer; else 0. */

@@ -78,6 +78,15 @@ static bool is_alias(const struct checked_servers *servers, const struct checked
     return false;
 }
 
+json_t *ctl_checked_urls(const struct checked_servers *servers, enum server_state state)
+{
+    json_t *urls = json_array();
+    for (size_t i = 0; i < servers->count; i++)
+        if (servers->items[i].state == state)
+            json_array_append_new(urls, json_string(servers->items[i].server.url));
+    return urls;
+}
+
 size_t ctl_checked_count(const struct checked_servers *servers, enum server_state state)
 {
     size_t count = 0;

@@ -1,6 +1,8 @@
 /* checked.h: the servers on which a change is checked: the one that took it, the others of --server, and the first
  * one's peers. Start from {0}. For the main thread only. */
 #pragma once
+#include <jansson.h>
+
 #include "client.h"
 #include "muster/registry/served.h"
 #include "muster/wire/peer_message.h"
@@ -30,6 +32,8 @@ void ctl_checked_close(struct checked_servers *servers);
 
 /* A node that goes by several URLs counts once. */
 size_t ctl_checked_count(const struct checked_servers *servers, enum server_state state);
+
+json_t *ctl_checked_urls(const struct checked_servers *servers, enum server_state state);
 
 /* What the server tells clients of an instance; `served->instance` is NULL if it lists none. The caller releases it. */
 enum err ctl_fetch_served(struct checked_server *checked, const struct key *key, struct served *served,

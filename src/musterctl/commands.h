@@ -22,7 +22,9 @@ command_fn ctl_status;                                                          
 command_fn ctl_watch;                                                                         /* watch.c */
 command_fn ctl_wait;                                                                          /* wait.c */
 command_fn ctl_drain, ctl_restore, ctl_remove, ctl_set_metadata;                              /* drain.c */
-command_fn ctl_export, ctl_import;                                                            /* transfer.c */
+command_fn ctl_rule_set, ctl_rule_list, ctl_rule_remove;                                      /* rule.c */
+command_fn ctl_export;                                                                        /* export.c */
+command_fn ctl_import;                                                                        /* import.c */
 command_fn ctl_logins;                                                                        /* logins.c */
 command_fn ctl_announce;                                                                      /* announce.c */
 command_fn ctl_compare;                                                                       /* compare.c */

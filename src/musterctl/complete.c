@@ -70,23 +70,41 @@ static void offer_item(void *ctx, const json_t *item)
     offer(completion, ctl_text_of(item, completion->member), NULL);
 }
 
-/* Asks the registry that the line names, with its login. A failure offers nothing. */
+/* The registry that the line names, with its login. Follow with close_registry, whatever the result. */
+static bool open_registry(struct ctl *ctl)
+{
+    struct errmsg ignored;
+    return ctl->call->command != NULL && ctl_login_open(&ctl->login, ctl->call, &ignored) == ERR_OK &&
+           ctl_servers_open(&ctl->servers, ctl->call->text[OPTION_SERVER], "", &ctl->login, &ignored) == ERR_OK;
+}
+
+static void close_registry(struct ctl *ctl)
+{
+    ctl_servers_close(&ctl->servers);
+    ctl_login_close(&ctl->login);
+}
+
+/* A failure offers nothing. */
 static void offer_listed(struct completion *completion, const char *list, const char *member, const char *app)
 {
-    struct ctl *ctl = &completion->ctl;
     struct pages pages = {.member = list, .limit = CANDIDATES_MAX, .visit = offer_item, .ctx = completion};
     struct errmsg ignored;
-    if (ctl->call->command == NULL)
-        return;
     completion->member = member;
     struct request request = ctl_api_request(list);
     ctl_request_query(&request, "app", app);
-    if (ctl_login_open(&ctl->login, ctl->call, &ignored) == ERR_OK &&
-        ctl_servers_open(&ctl->servers, ctl->call->text[OPTION_SERVER], "", &ctl->login, &ignored) == ERR_OK)
-        ctl_read_pages(&ctl->servers, &request, &pages, &ignored);
-    ctl_servers_close(&ctl->servers);
-    ctl_login_close(&ctl->login);
+    if (open_registry(&completion->ctl))
+        ctl_read_pages(&completion->ctl.servers, &request, &pages, &ignored);
+    close_registry(&completion->ctl);
     ctl_request_free(&request);
+}
+
+static void offer_rules(struct completion *completion)
+{
+    json_t *rules = open_registry(&completion->ctl) ? ctl_rules_of(ctl_current(&completion->ctl.servers)) : NULL;
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        offer(completion, ctl_text_of(json_array_get(rules, i), "name"), NULL);
+    json_decref(rules);
+    close_registry(&completion->ctl);
 }
 
 /* `placeholder` is as --help shows it. One in lower case stands for itself. */
@@ -99,6 +117,8 @@ static void offer_values(struct completion *completion, const char *placeholder)
     else if (strcmp(placeholder, "ID") == 0)
         offer_listed(completion, "instances", "id",
                      call->text[OPTION_APP] != NULL ? call->text[OPTION_APP] : call->operands[0]);
+    else if (strcmp(placeholder, "RULE") == 0)
+        offer_rules(completion);
     else if (strcmp(placeholder, "STATUS") == 0)
         for (enum status status = 0; status < STATUS_COUNT; status++)
             offer(completion, status_name(status), NULL);

@@ -99,22 +99,14 @@ static enum err confirm(struct confirmation *confirmation, struct errmsg *why)
     }
 }
 
-static json_t *urls_in(const struct checked_servers *servers, enum server_state state)
-{
-    json_t *urls = json_array();
-    for (size_t i = 0; i < servers->count; i++)
-        if (servers->items[i].state == state)
-            json_array_append_new(urls, json_string(servers->items[i].server.url));
-    return urls;
-}
-
 static enum err print_json(const struct confirmation *confirmation, bool safe, struct errmsg *why)
 {
     const struct checked_servers *servers = &confirmation->servers;
     const struct key *key = confirmation->key;
     return ctl_print_json(json_pack("{ss ss ss? so so so*}", "app", key->app, "id", key->id, "status",
-                                    confirmation->status, "confirmed", urls_in(servers, SERVER_SERVES), "unreachable",
-                                    urls_in(servers, SERVER_UNREACHABLE), "safe", safe ? json_true() : NULL),
+                                    confirmation->status, "confirmed", ctl_checked_urls(servers, SERVER_SERVES),
+                                    "unreachable", ctl_checked_urls(servers, SERVER_UNREACHABLE), "safe",
+                                    safe ? json_true() : NULL),
                           why);
 }
 
@@ -224,9 +216,9 @@ enum err ctl_restore(struct ctl *ctl, struct errmsg *why)
         "Restored",
         is_restored,
         .undone = "the instance has changed again; `musterctl history` tells how",
-        .still_out =
-            "the instance is still OUT_OF_SERVICE: that is on record as its own report, or its group is disabled. "
-            "After `musterctl remove`, a running instance registers again with the status that it really has"};
+        .still_out = "the instance is still OUT_OF_SERVICE: that is on record as its own report, or a rule or its "
+                     "group drains it. "
+                     "After `musterctl remove`, a running instance registers again with the status that it really has"};
     return run_operation(ctl, &restore, why);
 }
 

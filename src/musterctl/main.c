@@ -59,6 +59,25 @@ static const struct command commands[] = {
     {"metadata", "APP ID K=V...", 3, SIZE_MAX, ctl_set_metadata, "change an instance's metadata",
      "Other keys stay. The change lasts until the instance registers again.\n" CONFIRMED,
      "metadata orders orders-1 weight=5 owner=shop", .options = WITH(TIMEOUT), .takes_pairs = true},
+    {"rule set", "NAME", 1, 1, ctl_rule_set, "drain all that match, or set their metadata",
+     "The rule holds for instances that register later too, until `rule remove`. All\n"
+     "conditions must hold. It replaces any rule of that name.\n" CONFIRMED "\n\n"
+     "With --until-safe it returns only when every caller has had the change, and its\n"
+     "cache has run out. --timeout then defaults to 3m.",
+     "rule set zone-a --zone a --drain --for 2h --until-safe\n"
+     "rule set canary --app orders --metadata version=2.4.1 --set weight=1",
+     WITH(APP) | WITH(HOST) | WITH(IP) | WITH(ID) | WITH(ZONE) | WITH(METADATA) | WITH(DRAIN) | WITH(SET) |
+         WITH(REASON) | WITH(FOR) | WITH(DRY_RUN) | WITH(FORCE) | WITH(UNTIL_SAFE) | WITH(TIMEOUT),
+     .option_help = {[OPTION_APP] = "only this application",
+                     [OPTION_HOST] = "only on this host",
+                     [OPTION_IP] = "only at this address",
+                     [OPTION_ID] = "only with this id",
+                     [OPTION_UNTIL_SAFE] = "wait until every caller has had the change"}},
+    {"rule list", "", 0, 0, ctl_rule_list, "list the rules in force",
+     "A disabled auto-scaling group is the rule asg:NAME.", .examples = "rule list"},
+    {"rule remove", "RULE", 1, 1, ctl_rule_remove, "end a rule", CONFIRMED, "rule remove zone-a",
+     WITH(REASON) | WITH(UNTIL_SAFE) | WITH(TIMEOUT),
+     .option_help = {[OPTION_UNTIL_SAFE] = "wait until every caller has had the change"}},
     {"guard", "[release]", 0, 1, ctl_guard, "show the eviction guard, or end its hold",
      "The guard stops eviction while many leases are late at once. Release it when\n"
      "those instances are really gone. Each node has its own.",
@@ -87,10 +106,13 @@ static const struct command commands[] = {
      "times, and exits 0 if they agree. A Java server's listing may be 30 s old.",
      "compare http://old:8761/eureka/ http://new:8761/eureka/\ncompare http://old:8761 http://new:8761 --retry-for 45s",
      .options = WITH(RETRY_FOR), .takes_urls = true},
-    {"export", "", 0, 0, ctl_export, "print the registry as Eureka's JSON listing", "The server may be a Java server.",
-     .examples = "export > registry.json"},
+    {"export", "", 0, 0, ctl_export, "print the registry as Eureka's JSON listing",
+     "The server may be a Java server. A listing shows what rules and groups do, but\n"
+     "does not keep them. --full does, with what each instance itself has said.",
+     "export > registry.json\nexport --full > backup.json", .options = WITH(FULL)},
     {"import", "FILE", 1, 1, ctl_import, "register every instance of an export",
-     "Keeps overrides. A FILE of - is standard input. Exits 1 if any is skipped.\n"
+     "Keeps overrides, and the rules of `export --full`. A FILE of - is standard\n"
+     "input. Exits 1 if an instance, override or rule could not be kept.\n"
      "An imported instance stays for one lease, unless its client renews it.",
      "import registry.json\n-s http://old:8761 export | musterctl -s http://new:8761 import -", .takes_file = true},
     {0},

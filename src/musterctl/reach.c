@@ -1,6 +1,7 @@
 #include "reach.h"
 
 #include "api.h"
+#include "muster/registry/rule.h"
 
 #define REACH_POLL SECONDS(1) /* how often the progress line is drawn */
 #define REACH_RETRY_PAUSE 250
@@ -31,7 +32,7 @@ static enum err check_not_up(const struct checked_server *checked, const json_t 
 }
 
 /* A 404 means that the node has no such route, unless it has the one for callers. */
-static enum err explain_not_found(struct checked_server *checked, struct errmsg *why)
+static enum err explain_not_found(struct checked_server *checked, const struct key *key, struct errmsg *why)
 {
     struct request request = ctl_api_request("callers?limit=1");
     enum err rc = ctl_server_ask(&checked->server, &request, why);
@@ -40,16 +41,19 @@ static enum err explain_not_found(struct checked_server *checked, struct errmsg 
     if (rc != ERR_OK && !checked->knows_no_callers)
         return rc;
     return err_set(why, ERR_IO, "%s %s", checked->server.url,
-                   rc == ERR_OK ? "does not know the instance" : KNOWS_NO_CALLERS);
+                   rc != ERR_OK               ? KNOWS_NO_CALLERS
+                   : key->kind == RECORD_RULE ? "does not know the rule"
+                                              : "does not know the instance");
 }
 
 static enum err fetch_reach(struct safety *safety, mono_ms wait, struct errmsg *why)
 {
     const struct key *key = safety->key;
     struct checked_server *checked = &safety->servers->items[safety->current];
-    struct request request = ctl_api_request("instances/");
-    ctl_request_path(&request, "", key->app);
-    ctl_request_path(&request, "/", key->id);
+    struct request request = ctl_api_request(key->kind == RECORD_RULE ? "rules" : "instances/");
+    if (key->kind == RECORD_INSTANCE)
+        ctl_request_path(&request, "", key->app);
+    ctl_request_path(&request, key_is_group(key) ? "/" RULE_GROUP_PREFIX : "/", key->id);
     ctl_request_path(&request, "/reach", NULL);
     ctl_request_number(&request, "wait", wait);
     request.call.read_timeout = wait + safety->read_timeout;
@@ -61,7 +65,7 @@ static enum err fetch_reach(struct safety *safety, mono_ms wait, struct errmsg *
         rc = check_not_up(checked, reach, why);
     }
     ctl_request_free(&request);
-    return request.call.status == 404 ? explain_not_found(checked, why) : rc;
+    return request.call.status == 404 ? explain_not_found(checked, key, why) : rc;
 }
 
 static bool is_safe(const json_t *reach)

@@ -1,4 +1,4 @@
-/* reach.h: the wait of `drain --until-safe`, until no caller can still pick a drained instance. For the main thread
+/* reach.h: the wait of --until-safe, until every caller has had the change to an instance or rule. For the main thread
  * only. */
 #pragma once
 #include "checked.h"

@@ -30,6 +30,82 @@ def test_a_copy_agrees_with_its_source_and_keeps_overrides(lab):
     assert ctl("compare", source.service_url, copy.service_url) == "The registries agree on 2 instances.\n"
 
 
+def steered_node(lab):
+    """With a member of a disabled group, a drained zone, a canary and an override."""
+    node = lab.node()
+    documents = [
+        instance("ORDERS", "member", asgName="blue"),
+        instance("ORDERS", "zoned", metadata={"zone": "a"}),
+        instance("ORDERS", "canary", metadata={"weight": "9"}),
+        instance("BILLING", "drained"),
+    ]
+    for document in documents:
+        node.client.register(document).expect(204)
+    node.client.set_override(documents[-1], "OUT_OF_SERVICE").expect(200)
+    node.client.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
+    ctl = Musterctl(lab, node)
+    ctl("rule", "set", "zone-a", "--zone", "a", "--drain", "--reason", "power work", "--for", "1h")
+    ctl("rule", "set", "earlier", "--id", "canary", "--set", "weight=2")
+    ctl("rule", "set", "canary", "--id", "canary", "--set", "weight=1")
+    return node
+
+
+def states(node):
+    instances = node.client.get_json("/muster/v1/instances")["instances"]
+    members = "status", "reportedStatus", "override", "metadata", "ownMetadata"
+    return {each["id"]: {name: each.get(name) for name in members} for each in instances}
+
+
+def test_a_full_export_keeps_rules_groups_and_what_instances_said(lab):
+    source, copy = steered_node(lab), lab.node()
+    exported = Musterctl(lab, source)("export", "--full")
+    assert Musterctl(lab, copy).json("import", "-", input=exported) == {"imported": 4, "skipped": 0, "rules": 4}
+    assert states(copy) == states(source)
+    assert [states(copy)[each]["reportedStatus"] for each in ("member", "zoned", "drained")] == ["UP"] * 3
+    kept, original = (
+        [rule | {"since": 0, "node": ""} for rule in Musterctl(lab, n).json("rule", "list")["rules"]]
+        for n in (copy, source)
+    )
+    assert kept == original
+
+
+def test_a_plain_export_names_what_it_cannot_keep(lab):
+    source, copy = steered_node(lab), lab.node()
+    exported = Musterctl(lab, source).run("export")
+    assert json.loads(exported.stdout) == source.client.get_json("/eureka/apps")
+    assert "does not keep the rules canary, earlier, zone-a, asg:blue" in exported.stderr
+
+    before = states(source)
+    Musterctl(lab, source)("import", "-", input=exported.stdout)
+    assert states(source) == before
+
+    notes = Musterctl(lab, copy).run("import", "-", input=exported.stdout).stderr
+    assert "the group 'blue' is not kept" in notes
+    assert "'zoned' of 'ORDERS' is OUT_OF_SERVICE" in notes
+    member = states(copy)["member"]
+    assert (member["status"], member["reportedStatus"]) == ("OUT_OF_SERVICE", "UP")
+
+
+def test_import_brings_back_a_drain_or_fails(lab):
+    node = lab.node("--muster.users.app.role=write", "--muster.users.app.password=p", login=("admin", "q"))
+    admin, app = (
+        Musterctl(lab, f"http://127.0.0.1:{node.port}", env={"MUSTER_USER": user, "MUSTER_PASSWORD": password})
+        for user, password in [("admin", "q"), ("app", "p")]
+    )
+    orders = instance("ORDERS", "orders-1")
+    node.client.register(orders).expect(204)
+    admin("drain", "orders", "orders-1")
+    admin("rule", "set", "zone-a", "--zone", "a", "--drain")
+    exported = admin("export", "--full")
+    admin("restore", "orders", "orders-1")
+
+    notes = app.run("import", "-", input=exported, status=1).stderr
+    assert "could not keep the rule 'zone-a'" in notes
+    assert "could not keep the override of 'orders-1'" in notes
+    admin("import", "-", input=exported)
+    assert node.client.status_of(orders) == "OUT_OF_SERVICE"
+
+
 def test_compare_names_each_field_that_differs(lab):
     first, second = lab.node(), lab.node()
     for document in [instance("A", "same"), instance("B", "left"), instance("C", "both", metadata={"v": "1", "e": ""})]:
