@@ -10,6 +10,7 @@ import consumers
 import delays
 import deploys
 import growth
+import name_servers
 import reads
 import writes
 from harness import ROOT, Lab
@@ -30,6 +31,8 @@ SCENARIOS = {
         callers.deltas,
         deploys.deploys,
         deploys.live_callers,
+        name_servers.dns,
+        name_servers.haproxy_drain,
         consumers.consul,
         consumers.gateways,
         consumers.heartbeats_with_consumers,
