@@ -3,7 +3,7 @@
 #pragma once
 #include "output.h"
 
-#define TABLE_MAX_COLUMNS 10
+#define TABLE_MAX_COLUMNS 12
 
 /* `value` is neither absent nor null. A cell that stays empty shows as "-". */
 typedef void cell_fn(struct buf *out, const json_t *value);
