@@ -40,7 +40,7 @@ struct replies {
 
 static void drop(struct replies *replies, struct kept_reply *kept)
 {
-    assert(replies->by_id != NULL);
+    assert(replies->by_id != NULL && (kept != replies->by_use || kept->next != NULL || kept->prev == kept));
     HASH_DEL(replies->by_id, kept);
     DL_DELETE(replies->by_use, kept);
     budget_release(replies->options.budget, sizeof *kept + OVERHEAD);
