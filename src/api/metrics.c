@@ -67,6 +67,8 @@ static void add_registry(struct exposition *out, struct registry_stats stats)
                       "Instances that peers or the disk have, and the limits keep out.", (double)stats.refused);
     exposition_single(out, "muster_renewals_total", "Heartbeats from this node's own clients.", (double)stats.renewals);
     exposition_single(out, "muster_evictions_total", "Instances whose lease ended.", (double)stats.evictions);
+    exposition_single(out, "muster_id_conflicts_total", "Times that two processes were found to use one id.",
+                      (double)stats.id_conflicts);
     exposition_single(out, "muster_leases", "Leases that the guard judges.", (double)stats.guard.leases);
     exposition_single(out, "muster_leases_late", "Leases that have missed a heartbeat.", (double)stats.guard.late);
     exposition_single(out, "muster_guard_holding", "1 while the guard stops eviction.", stats.guard.holding);

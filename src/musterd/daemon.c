@@ -112,6 +112,7 @@ static enum err open_node(struct daemon *daemon, struct errmsg *why)
         .move_timer = move_timer,
         .ctx = daemon,
     };
+    options.registry.node_name = daemon->self.name;
     return node_open(&daemon->node, &options, why);
 }
 

@@ -1,6 +1,10 @@
 /* Keeps an entry's attributions up with its changes. */
 #include "table.h"
 
+/* All attributions together get this share of `max_bytes`, besides it, so that no drain is refused for its reason. */
+#define ROOM_SHARE 4
+#define LEAST_ROOM ((size_t)1 << 20)
+
 static bool is_request(enum change_cause cause, enum request_kind *kind)
 {
     for (*kind = 0; *kind < REQUEST_RULE; ++*kind)
@@ -65,12 +69,14 @@ static void find_setter(struct attributing *work)
     const struct ruling *ruling = work->followed;
     if (reason == STATUS_BY_RULE || reason == STATUS_BY_GROUP)
         ruling = ruling_that_drains(work->registry, work->record->registration.instance, reason);
-    if (ruling != NULL) {
-        const struct rule_fields *rule = &ruling->rule->fields;
-        attribution_add(&work->list, &(struct attribution){ruling->stamp, REQUEST_RULE, work->decision.status,
-                                                           rule->user, rule->address, rule->node, rule->reason});
-    }
-    work->list.setter = ruling != NULL ? ruling->stamp : work->stamp;
+    work->list.setter = work->stamp;
+    if (ruling == NULL)
+        return;
+    /* A node can give a rule and an instance the same stamp, so the rule's is altered. */
+    work->list.setter = (struct stamp){ruling->stamp.time, ~ruling->stamp.node};
+    const struct rule_fields *rule = &ruling->rule->fields;
+    attribution_add(&work->list, &(struct attribution){work->list.setter, REQUEST_RULE, work->decision.status,
+                                                       rule->user, rule->address, rule->node, rule->reason});
 }
 
 /* From the stamp where there is one, so that all nodes show the same. */
@@ -107,13 +113,29 @@ static void note_status(struct attributing *work, wall_ms now)
         list->setter = work->record->override.stamp;
 }
 
-static unsigned find_news(const struct attribution_list *list, const struct attribution_list *known)
+/* One that no longer mattered here may have been told and dropped, and has come back as a peer's setter. */
+static unsigned find_news(const struct attributing *work, const struct attribution_list *known)
 {
     unsigned news = 0;
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i].kind != REQUEST_RULE && attribution_find(known, list->items[i].stamp) == NULL)
+    for (size_t i = 0; i < work->list.count; i++) {
+        const struct attribution *item = &work->list.items[i];
+        if (attribution_find(known, item->stamp) == NULL && attribution_matters(item, known, work->record))
             news |= 1U << i;
+    }
     return news;
+}
+
+/* Without room, the entry keeps only the time of its status. */
+static void keep(struct registry *registry, struct entry *entry, struct attributions *packed,
+                 const struct attribution_list *list)
+{
+    registry->attribution_bytes -= attributions_len(entry->record.attributions);
+    attributions_unref(entry->record.attributions);
+    bool fits = registry->attribution_bytes + packed->len <= MAX(registry->options.max_bytes / ROOM_SHARE, LEAST_ROOM);
+    entry->record.attributions =
+        fits ? attributions_ref(packed)
+             : attributions_pack(&(struct attribution_list){.status = list->status, .since = list->since});
+    registry->attribution_bytes += attributions_len(entry->record.attributions);
 }
 
 struct authorship entry_attribute(struct registry *registry, struct entry *entry, const struct transition *transition,
@@ -145,9 +167,8 @@ struct authorship entry_attribute(struct registry *registry, struct entry *entry
     struct attributions *packed = attributions_pack(&work.list);
     if (packed == NULL)
         return (struct authorship){.stamp = work.stamp};
-    struct authorship authorship = {work.stamp, attributions_ref(packed), find_news(&work.list, &known)};
-    attributions_unref(entry->record.attributions);
-    entry->record.attributions = packed;
+    struct authorship authorship = {work.stamp, packed, find_news(&work, &known)};
+    keep(registry, entry, packed, &work.list);
     return authorship;
 }
 

@@ -26,25 +26,33 @@ void attribution_add(struct attribution_list *list, const struct attribution *it
     list->items[at] = *item;
 }
 
-static bool is_in_use(struct stamp stamp, const struct attribution_list *list, const struct record *record)
+static bool is_shown(struct stamp stamp, const struct record *record)
 {
-    const struct stamp used[] = {list->setter, record->cancellation.stamp, record->registration.stamp,
-                                 record->registration.edit, record->override.stamp};
-    for (size_t i = 0; i < COUNT_OF(used); i++)
-        if (stamp_compare(used[i], stamp) == 0)
+    const struct stamp shown[] = {record->cancellation.stamp, record->registration.stamp, record->registration.edit,
+                                  record->override.stamp};
+    for (size_t i = 0; i < COUNT_OF(shown); i++)
+        if (stamp_compare(shown[i], stamp) == 0)
             return true;
     return false;
 }
 
-/* The latest stay, so one that was dropped does not come back from a peer and get told twice. */
+bool attribution_matters(const struct attribution *item, const struct attribution_list *list,
+                         const struct record *record)
+{
+    bool registers = item->kind == REQUEST_REGISTRATION;
+    size_t later = 0;
+    for (const struct attribution *other = list->items; other < list->items + list->count; other++)
+        later += other->kind != REQUEST_RULE && (other->kind == REQUEST_REGISTRATION) == registers &&
+                 stamp_compare(other->stamp, item->stamp) > 0;
+    return item->kind != REQUEST_RULE &&
+           (later < (registers ? 1 : ATTRIBUTIONS_RECENT) || is_shown(item->stamp, record));
+}
+
 void attribution_trim(struct attribution_list *list, const struct record *record)
 {
-    size_t registrations = 0, others = 0;
     for (size_t i = list->count; i-- > 0;) {
         struct attribution *item = &list->items[i];
-        bool recent = item->kind == REQUEST_REGISTRATION ? registrations++ == 0
-                                                         : item->kind != REQUEST_RULE && others++ < ATTRIBUTIONS_RECENT;
-        if (!recent && !is_in_use(item->stamp, list, record))
+        if (!attribution_matters(item, list, record) && stamp_compare(item->stamp, list->setter) != 0)
             memmove(item, item + 1, (--list->count - i) * sizeof *item);
     }
 }

@@ -184,6 +184,7 @@ void table_drop(struct registry *registry, struct entry *entry)
     if (entry->slot < bucket->first_free)
         bucket->first_free = entry->slot;
     HASH_DELETE(hh, table->entries, entry);
+    registry->attribution_bytes -= attributions_len(entry->record.attributions);
     record_release(&entry->record);
     free(entry);
 }

@@ -114,6 +114,7 @@ struct registry {
     struct rules rules;
     struct digests digests;
     struct tally listed, unlisted;
+    size_t attribution_bytes;
     struct change *log; /* a ring, indexed by sequence */
     _Atomic uint64_t head;
     uint64_t forgotten; /* the sequence just before the oldest change in the log */

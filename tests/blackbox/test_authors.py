@@ -1,5 +1,6 @@
 """Every node names who asked for a change, from where, at which node and why, however it learnt of it."""
 
+import json
 import time
 from urllib.parse import urlencode
 
@@ -227,3 +228,25 @@ def test_a_release_of_the_guard_is_in_the_history_of_each_node_that_it_reached(l
     assert story(first) == [("release", None, "ann", "here"), ("release", None, "bob", REASON)]
     assert story(second) == story(first)[1:]
     assert [(event["type"], event["node"]) for event in events(second)] == [("guard", name_of(first))]
+
+
+@pytest.mark.parametrize(
+    ("attributions", "author"),
+    [
+        (None, None),
+        ("junk", None),
+        ({"requests": [[1], ["x"] * 8, 7], "since": -1, "setter": 9}, None),
+        ({"requests": [["STAMP", "00000000000000aa", "teleport", "UP", "ann", "", "", ""]]}, None),
+        ({"requests": [["STAMP", "00000000000000aa", "registration", "UP", "a" * 999, "", "", "", "more"]]}, "a" * 79),
+    ],
+    ids=["earlier-release", "junk", "bad-items", "later-release", "long"],
+)
+def test_a_peers_record_counts_whatever_it_says_of_authors(node, attributions, author):
+    orders, stamp = instance(lastDirtyTimestamp="1"), int(time.time() * 1000) - 5000
+    registration = {"stamp": [stamp, "00000000000000aa"], "age": 0, "instance": orders}
+    record = {"app": "ORDERS", "id": orders["instanceId"], "idle": 0, "registration": registration}
+    message = {"protocol": 1, "records": [record | ({"attributions": attributions} if attributions else {})]}
+    body = json.dumps(message).replace('"STAMP"', str(stamp))
+    node.client.request("POST", "/eureka/peerreplication/muster/changes", body).expect(200)
+    assert status(node, orders)[:2] == ("UP", stamp)
+    assert story(node) == [("registration", "UP", author, None)]

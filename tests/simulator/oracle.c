@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "authors.h"
 #include "history.h"
 #include "nemesis.h"
 #include "reader.h"
@@ -222,6 +223,7 @@ void oracle_observe(const struct server *server, const struct change *change)
     if (change->author.origin == ORIGIN_JAVA_PEER || change->author.origin == ORIGIN_DISK)
         seen.restored_at = world.now;
     totals.evictions += change->type == CHANGE_EVICTED;
+    authors_observe(server, change);
     int number = instance_number(change->key);
     if (number >= 0 && number < MAX_SUBJECTS)
         check_change(server, number, change);
@@ -334,6 +336,7 @@ void oracle_begin(void)
 {
     memset(&seen, 0, sizeof seen);
     history_begin();
+    authors_begin();
     seen.comparison.run = compare;
     event_schedule(&seen.comparison, world.plan.repaired);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "authors.h"
 #include "health.h"
 #include "history.h"
 #include "java.h"
@@ -46,7 +47,7 @@ static enum err ask_muster(struct server *server, const struct request *request,
 {
     struct registry *registry = server->node.registry;
     const char *app = instance_key(request->number)->app, *id = instance_key(request->number)->id;
-    struct write write = {.now = server_now(server), .author.origin = ORIGIN_CLIENT};
+    struct write write = authors_write(server);
     struct pairs note = {&(struct pair){"note", status_name(request->status)}, 1};
     switch (request->verb) {
     case VERB_REGISTER:

@@ -50,7 +50,11 @@ const struct attribution *attribution_find(const struct attribution_list *list, 
 /* Does nothing if the list has that stamp, or is full. */
 void attribution_add(struct attribution_list *list, const struct attribution *item);
 
-/* Leaves at most ATTRIBUTIONS_MAX items. */
+/* Whether the record shows the request, or it would be among the latest in `list`. */
+bool attribution_matters(const struct attribution *item, const struct attribution_list *list,
+                         const struct record *record);
+
+/* Leaves those that matter, and the setter. */
 void attribution_trim(struct attribution_list *list, const struct record *record);
 
 /* A list in one allocation. Immutable; threads share it by counting references. */
@@ -71,6 +75,11 @@ enum err attributions_load(const char *bytes, size_t len, struct attributions **
 
 /* Since when the instance has had `status`; 0 if `packed` does not say. */
 wall_ms attributions_since(const struct attributions *packed, enum status status);
+
+static inline size_t attributions_len(const struct attributions *packed)
+{
+    return packed != NULL ? packed->len : 0;
+}
 
 struct attributions *attributions_ref(struct attributions *packed); /* accepts NULL */
 void attributions_unref(struct attributions *packed);               /* accepts NULL */
