@@ -260,6 +260,26 @@ def test_haproxy_routes_follows_a_drain_and_rides_out_a_restart(lab):
 
 
 @pytest.mark.external
+def test_haproxy_has_let_go_once_a_drain_a_rule_or_a_cancel_is_safe(lab):
+    node, port = dns_node(
+        lab, "--eureka.client.registry-fetch-interval-seconds=1", "--muster.callers.cache-allowance=1s"
+    )
+    drained, ruled, cancelled, kept = registered(node, backend(lab), backend(lab, zone="a"), backend(lab), backend(lab))
+    gateway, musterctl = haproxy(lab, port), Musterctl(lab, node)
+    gateway.wait_reaching_only(drained, ruled, cancelled, kept)
+    musterctl("drain", "orders", drained["instanceId"], "--until-safe")
+    assert gateway.reaches_only(ruled, cancelled, kept)
+
+    node.client.cancel(cancelled).expect(200)
+    rule = {"match": {"zone": "a"}, "status": "OUT_OF_SERVICE"}
+    node.client.request("PUT", "/muster/v1/rules/a", rule).expect(200)
+    for path in ("rules/a", f"instances/ORDERS/{cancelled['instanceId']}"):
+        reach = node.client.get_json(f"/muster/v1/{path}/reach?wait=20s")
+        assert (reach["safe"], "DNS is on" in reach["reason"]) == (True, True)
+    assert gateway.reaches_only(kept)
+
+
+@pytest.mark.external
 def test_haproxy_follows_weights_over_tcp_while_another_node_is_not_ready(lab):
     starting, starting_port = dns_node(lab, peers=[vacant_url(lab)], start=False)
     starting.start(ready=False)
