@@ -161,6 +161,16 @@ static void begin_reach(struct http_request *request, struct api *api, const cha
         http_reply_out_of_memory(request);
 }
 
+static void show_instance_called_reach(struct http_request *request, void *ctx)
+{
+    struct instance_path path;
+    if (!instance_path_open(&path, request, ctx))
+        return;
+    instance_path_absorb(&path, ctx, "/reach");
+    api_reply_instance(request, ctx, path.app, path.id);
+    instance_path_close(&path);
+}
+
 void api_reach(struct http_request *request, void *ctx)
 {
     struct api *api = ctx;
@@ -168,7 +178,7 @@ void api_reach(struct http_request *request, void *ctx)
     if (!api_require_ready(request, api) || !instance_path_open(&path, request, api))
         return;
     if (instance_path_absorb(&path, api, "/reach"))
-        api_reply_instance(request, api, path.app, path.id);
+        http_defer(request, HTTP_POOL_READ, show_instance_called_reach);
     else
         begin_reach(request, api, path.app, path.id);
     instance_path_close(&path);

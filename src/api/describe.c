@@ -161,6 +161,10 @@ void api_render_event(struct buf *out, const struct change *change, struct lease
     add_number(out, "time", change->time);
     add_text(out, "app", change->key->app);
     add_text(out, "id", change->key->id);
+    struct attribution request = {0};
+    change_attribution(change, &request);
+    add_text(out, "cause", history_cause_name(change->cause));
+    add_optional(out, "reason", request.reason);
     add_name(out, "instance");
     describe_instance(out, &change->served, lease);
     buf_add_char(out, '}');

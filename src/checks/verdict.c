@@ -102,12 +102,19 @@ static bool should_hold(const struct target *target)
     return target->failing && (target->held ? target->application->healthy : target->application->untroubled) > 0;
 }
 
+static const char *why_lifted(const struct target *target)
+{
+    if (target->failing)
+        return "no instance of its application passes, so the check is doubted";
+    return target->owner == 0 ? "no node checks it any more" : "it no longer fails";
+}
+
 static void serve(struct checks *checks, struct target *target)
 {
     const struct key *key = target->instance->key;
     bool hold = should_hold(target);
     enum check_state state = hold ? CHECK_FAILING : target->failing ? CHECK_DOUBTED : CHECK_PASSING;
-    char cause[CHECK_ERROR_SIZE] = "its health check passes";
+    char cause[CHECK_ERROR_SIZE] = "";
     if (target->failing)
         result_describe(count_votes(checks, target, 0).failure, cause, sizeof cause);
     if (state == CHECK_DOUBTED && target->state != CHECK_DOUBTED && target->would_be_up)
@@ -117,7 +124,9 @@ static void serve(struct checks *checks, struct target *target)
     set_state(checks, target, target->owner != 0 ? state : target->covered ? CHECK_SKIPPED : CHECK_NONE);
     if (hold == target->held)
         return;
-    struct write write = {.now = checks->now, .author.origin = ORIGIN_SWEEP};
+    struct write write = {.now = checks->now, .author.origin = ORIGIN_SWEEP, .reason = cause};
+    if (!hold)
+        write.reason = why_lifted(target);
     target->held = hold;
     registry_set_verdict(checks->options.registry, key, target->registration, hold, &write);
 }

@@ -174,6 +174,8 @@ static void commit(struct registry *registry, struct entry *entry, const struct 
     }
     change.rule = rule_ref(occasion->rule);
     change.authorship = authorship;
+    if (cause == CAUSE_CHECK && write->reason != NULL)
+        change.finding = blob_new(write->reason, strlen(write->reason) + 1);
     change_log_append(registry, change);
     if (type != CHANGE_UNLISTED) {
         entry->changed_at = write->now.mono;

@@ -20,6 +20,10 @@ static const char *or_empty(const char *text)
 bool change_attribution(const struct change *change, struct attribution *attribution)
 {
     struct stamp stamp = change->authorship.stamp;
+    if (change->finding != NULL) {
+        *attribution = (struct attribution){.user = "", .address = "", .node = "", .reason = change->finding->data};
+        return true;
+    }
     if (!stamp_exists(stamp))
         return false;
     if (change->rule != NULL) {
@@ -48,6 +52,8 @@ void change_release(struct change *change)
     served_release(&change->served);
     key_unref(change->key);
     rule_unref(change->rule);
+    blob_unref(change->finding);
+    change->finding = NULL;
     change->key = NULL;
     change->rule = NULL;
 }
@@ -58,6 +64,8 @@ static struct change change_copy(const struct change *change)
     key_ref(copy.key);
     attributions_ref(copy.authorship.attributions);
     rule_ref(copy.rule);
+    if (copy.finding != NULL)
+        blob_ref(copy.finding);
     copy.served = served_copy(&change->served);
     return copy;
 }

@@ -1,5 +1,6 @@
 /* change.h: one item of the registry's change log. A plain value that holds references. */
 #pragma once
+#include "muster/base/blob.h"
 #include "muster/registry/attribution.h"
 #include "muster/registry/rule.h"
 #include "muster/registry/served.h"
@@ -58,10 +59,12 @@ struct change {
     struct authorship authorship;
     struct key *key;
     struct rule *rule;    /* that has changed, or that the instance has followed; else NULL */
+    struct blob *finding; /* a string: what the health check found, for CAUSE_CHECK; else NULL */
     struct served served; /* after the change; as last listed if it left; no instance for CHANGE_UNLISTED */
 };
 
-/* Who asked for it, borrowing from the change. False, leaving `attribution` alone, if nobody is known to have. */
+/* Who asked for it and why, borrowing from the change; a verdict has only the why. False, leaving `attribution` alone,
+ * if nobody is known to have. */
 bool change_attribution(const struct change *change, struct attribution *attribution);
 
 void change_release(struct change *change);
