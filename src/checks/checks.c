@@ -115,6 +115,10 @@ void checks_run(struct checks *checks)
         follow_plans(checks);
     if (checks->active)
         follower_catch_up(&checks->follower); /* without memory, it goes on at the next run */
+    if (checks->now.mono - checks->rechecked_at >= CHECKS_EXCHANGE_INTERVAL) {
+        checks->rechecked_at = checks->now.mono;
+        verdicts_recheck(checks);
+    }
     verdicts_review(checks);
     if (!checks->active)
         targets_clear(checks);

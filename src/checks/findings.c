@@ -16,6 +16,7 @@ static const struct {
 } outcomes[PROBE_OUTCOMES] = {
     [PROBE_CONNECTED] = {"connected", "it takes connections"},
     [PROBE_ANSWERED] = {"answered", "it answers"},
+    [PROBE_ACTUATOR_DOWN] = {"actuator-down", "it answers 503"},
     [PROBE_REFUSED] = {"refused", "it refuses connections"},
     [PROBE_UNREACHABLE] = {"unreachable", "its address cannot be reached"},
     [PROBE_TIMED_OUT] = {"timed-out", "it does not answer in time"},
@@ -80,6 +81,13 @@ static bool are_equal(const struct finding *a, const struct finding *b)
 const struct finding *findings_get(const struct findings *findings, uint64_t id)
 {
     return find_in(&findings->buckets[id % FINDING_BUCKETS], id);
+}
+
+void findings_visit(const struct findings *findings, void (*visit)(void *ctx, const struct finding *finding), void *ctx)
+{
+    for (const struct bucket_of_findings *each = findings->buckets; each < findings->buckets + FINDING_BUCKETS; each++)
+        for (size_t i = 0; i < each->count; i++)
+            visit(ctx, &each->items[i]);
 }
 
 static struct finding *add_to(struct bucket_of_findings *bucket)

@@ -34,6 +34,9 @@ void result_describe(struct probe_result result, char *out, size_t size);
 
 const struct finding *findings_get(const struct findings *findings, uint64_t id); /* or NULL */
 
+void findings_visit(const struct findings *findings, void (*visit)(void *ctx, const struct finding *finding),
+                    void *ctx);
+
 /* Sets the finding for `id`, or with NULL removes it. One that finds no room is left out. */
 void findings_put(struct findings *findings, uint64_t id, const struct finding *finding);
 

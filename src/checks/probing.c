@@ -98,8 +98,9 @@ static bool count_failure(const struct check *check, struct probing *probing, st
 {
     probing->passes = 0;
     probing->failures = MIN(probing->failures + 1, check->failures);
+    /* A service that is both sick and slow must not swing between DOWN and UNKNOWN. */
     if (is_failing(probing))
-        return true;
+        return !may_be_echo(probing->conclusion) || result.outcome == PROBE_REFUSED;
     if (probing->failures < check->failures && result.outcome != PROBE_REFUSED)
         return false;
     probing->flaps = now < probing->flaps_until ? MIN(probing->flaps + 1, MAX_FLAPS) : 0;
@@ -127,6 +128,8 @@ static void conclude(struct checks *checks, struct target *target, struct probe_
     struct probing *probing = &target->probing, before = *probing;
     bool passes = result_passes(result);
     ++*(passes ? &checks->stats.passed : &checks->stats.failed);
+    if (may_be_echo(result) && checks->now.mono < target->echo_until && !target->failing && !is_failing(probing))
+        return;
     if (passes ? count_pass(target->check, probing, checks->now.mono)
                : count_failure(target->check, probing, result, checks->now.mono)) {
         probing->concluded = true;

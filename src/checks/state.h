@@ -56,8 +56,10 @@ struct target {
     bool one_checker;          /* no other node may */
 
     struct probing probing;
-    bool failing; /* the verdict */
-    bool held;    /* and the registry serves it */
+    bool failing;      /* the verdict */
+    enum verdict held; /* what the registry has been told */
+    mono_ms held_since;
+    mono_ms echo_until; /* it may have fetched a listing that shows it as DOWN or OUT_OF_SERVICE */
     bool healthy, untroubled;
     enum check_state state;
     wall_ms since;
@@ -89,10 +91,18 @@ struct checks {
     json_int_t serial;
     mono_ms listening_since; /* when this node had both a plan and its first copy; MONO_NEVER once peers have had time
                                 to speak */
-    mono_ms ran_at, run_due, exchanged_at;
+    mono_ms ran_at, run_due, exchanged_at, rechecked_at;
     uint64_t exchanged_version;
     struct checks_stats stats;
 };
+
+/* A Spring service's health includes its own status in the registry, as it last fetched that. So a verdict or a drain
+ * makes it answer 503, which would keep it DOWN for good. Two things end that circle: such an echo starts no verdict,
+ * and a verdict that may rest on one is served as UNKNOWN after a while, which Spring's health ignores. */
+static inline bool may_be_echo(struct probe_result result)
+{
+    return result.outcome == PROBE_ACTUATOR_DOWN;
+}
 
 /* ---- checks.c ---- */
 
@@ -126,7 +136,8 @@ mono_ms probes_next_due(const struct checks *checks);
 
 /* ---- verdict.c ---- */
 
-void verdicts_review(struct checks *checks); /* of the stale targets */
+void verdicts_review(struct checks *checks);  /* of the stale targets */
+void verdicts_recheck(struct checks *checks); /* marks those stale that time alone may change */
 void verdict_withdraw(struct checks *checks, struct target *target);
 
 /* ---- exchange.c ---- */

@@ -4,6 +4,7 @@
 #include <endian.h>
 #include <gnutls/crypto.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Findings name an instance by this alone. Clients choose their keys, so it is a hash for which none can be forged. */
 uint64_t target_id(const struct key *key)
@@ -121,11 +122,20 @@ static void remove_target(struct checks *checks, struct target *target)
     free(target);
 }
 
+/* A quarter more allows for a slow fetch. */
+static mono_ms echo_end(const struct checks *checks, const struct target *before, const struct served *served)
+{
+    if (served->status == STATUS_DOWN || served->status == STATUS_OUT_OF_SERVICE)
+        return MONO_NEVER;
+    return before != NULL ? MIN(before->echo_until, checks->now.mono + checks->options.fetch_interval * 5 / 4) : 0;
+}
+
 /* A new registration starts with no past, so that a restarted service is not held down. */
 static enum err update_target(struct checks *checks, const struct served *served)
 {
     uint64_t id = target_id(served->instance->key);
     struct target *target = target_find(checks, id);
+    mono_ms echo_until = echo_end(checks, target, served);
     if (target != NULL && target->registration != served->registration) {
         remove_target(checks, target);
         target = NULL;
@@ -138,8 +148,11 @@ static enum err update_target(struct checks *checks, const struct served *served
     target->reported = served->reported;
     target->would_be_up = served->status == STATUS_UP || served->reason == STATUS_BY_CHECK;
     target->seen = true;
-    if (served->reason == STATUS_BY_CHECK || served->reason == STATUS_BY_REPORT)
-        target->held = served->reason == STATUS_BY_CHECK;
+    target->echo_until = echo_until;
+    if (served->reason == STATUS_BY_REPORT)
+        target->held = VERDICT_NONE;
+    else if (served->reason == STATUS_BY_CHECK)
+        target->held = served->status == STATUS_DOWN ? VERDICT_DOWN : VERDICT_UNKNOWN;
     assign(checks, target);
     return ERR_OK;
 }

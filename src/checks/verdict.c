@@ -8,6 +8,7 @@
 /* The findings on one registration. */
 struct votes {
     unsigned failing, passing;
+    bool echoes;                       /* a failure may be an echo */
     struct probe_result failure, pass; /* the owner's, if it has one */
 };
 
@@ -19,6 +20,7 @@ static struct votes count_votes(const struct checks *checks, const struct target
         if (finding == NULL || finding->registration != target->registration)
             continue;
         bool passes = result_passes(finding->result);
+        votes.echoes |= may_be_echo(finding->result);
         if (++*(passes ? &votes.passing : &votes.failing) == 1 || checks->members[i]->node == target->owner)
             *(passes ? &votes.pass : &votes.failure) = finding->result;
     }
@@ -99,11 +101,23 @@ static void set_state(struct checks *checks, struct target *target, enum check_s
  * does not take them out one by one first. */
 static bool should_hold(const struct target *target)
 {
-    return target->failing && (target->held ? target->application->healthy : target->application->untroubled) > 0;
+    return target->failing &&
+           (target->held != VERDICT_NONE ? target->application->healthy : target->application->untroubled) > 0;
 }
 
-static const char *why_lifted(const struct target *target)
+static enum verdict verdict_on(const struct checks *checks, const struct target *target, const struct votes *votes)
 {
+    if (!should_hold(target))
+        return VERDICT_NONE;
+    bool long_held =
+        target->held != VERDICT_NONE && checks->now.mono - target->held_since >= checks->options.fetch_interval;
+    return long_held && votes->echoes ? VERDICT_UNKNOWN : VERDICT_DOWN;
+}
+
+static const char *why_not_down(const struct target *target, enum verdict verdict)
+{
+    if (verdict == VERDICT_UNKNOWN)
+        return "it still answers 503, perhaps only because it sees itself as DOWN";
     if (target->failing)
         return "no instance of its application passes, so the check is doubted";
     return target->owner == 0 ? "no node checks it any more" : "it no longer fails";
@@ -112,23 +126,39 @@ static const char *why_lifted(const struct target *target)
 static void serve(struct checks *checks, struct target *target)
 {
     const struct key *key = target->instance->key;
-    bool hold = should_hold(target);
-    enum check_state state = hold ? CHECK_FAILING : target->failing ? CHECK_DOUBTED : CHECK_PASSING;
-    char cause[CHECK_ERROR_SIZE] = "";
-    if (target->failing)
-        result_describe(count_votes(checks, target, 0).failure, cause, sizeof cause);
+    struct votes votes = count_votes(checks, target, 0);
+    enum verdict verdict = verdict_on(checks, target, &votes);
+    enum check_state state = verdict != VERDICT_NONE ? CHECK_FAILING : target->failing ? CHECK_DOUBTED : CHECK_PASSING;
+    char failure[CHECK_ERROR_SIZE];
+    result_describe(votes.failure, failure, sizeof failure);
     if (state == CHECK_DOUBTED && target->state != CHECK_DOUBTED && target->would_be_up)
         log_limited(&checks->events, LOG_LEVEL_WARN,
                     "%.1024s/%.1024s fails its health check (%s), but stays UP, as no instance of it passes", key->app,
-                    key->id, cause);
+                    key->id, failure);
     set_state(checks, target, target->owner != 0 ? state : target->covered ? CHECK_SKIPPED : CHECK_NONE);
-    if (hold == target->held)
+    if (verdict == target->held)
         return;
-    struct write write = {.now = checks->now, .author.origin = ORIGIN_SWEEP, .reason = cause};
-    if (!hold)
-        write.reason = why_lifted(target);
-    target->held = hold;
-    registry_set_verdict(checks->options.registry, key, target->registration, hold, &write);
+    if (target->held == VERDICT_NONE)
+        target->held_since = checks->now.mono;
+    target->held = verdict;
+    struct write write = {.now = checks->now,
+                          .author.origin = ORIGIN_SWEEP,
+                          .reason = verdict == VERDICT_DOWN ? failure : why_not_down(target, verdict)};
+    registry_set_verdict(checks->options.registry, key, target->registration, verdict, &write);
+}
+
+static void mark_if_echo(void *checks, const struct finding *finding)
+{
+    struct target *target = may_be_echo(finding->result) ? target_find(checks, finding->id) : NULL;
+    if (target != NULL && target->held == VERDICT_DOWN)
+        target_mark_stale(checks, target);
+}
+
+/* Whether a verdict has been held for long shows with time, and not by any change. */
+void verdicts_recheck(struct checks *checks)
+{
+    for (size_t i = 0; i < checks->member_count; i++)
+        findings_visit(&checks->members[i]->findings, mark_if_echo, checks);
 }
 
 /* All are judged before any is served, so that findings that come together cannot empty an application in turn. */

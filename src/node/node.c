@@ -82,6 +82,7 @@ static bool open_checks(struct node *node)
                                                        .prober = options->prober,
                                                        .node_id = options->id,
                                                        .has_peers = options->has_peers,
+                                                       .fetch_interval = options->callers.interval,
                                                        .limits = options->cluster.limits,
                                                        .run_at = run_checks_at,
                                                        .ctx = node});

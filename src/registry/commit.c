@@ -37,9 +37,10 @@ static bool differ(struct stamp a, struct stamp b)
 
 static void set_effect(struct entry *entry, struct effect effect)
 {
-    entry->context = (struct status_context){.group_disabled = effect.group_disabled,
-                                             .drained = effect.drained,
-                                             .check_failing = entry->failing == registration_of(entry)};
+    entry->context = (struct status_context){
+        .group_disabled = effect.group_disabled,
+        .drained = effect.drained,
+        .verdict = entry->failing == registration_of(entry) ? entry->context.verdict : VERDICT_NONE};
     if (effect.overlaid != NULL)
         instance_ref(effect.overlaid);
     instance_unref(entry->overlaid);
@@ -199,16 +200,16 @@ void entry_follow(struct registry *registry, struct entry *entry, struct effect 
     commit(registry, entry, &entry->record, true, &(struct occasion){cause, rule, effect}, write);
 }
 
-enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration, bool failing,
-                              struct write *write)
+enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration,
+                              enum verdict verdict, struct write *write)
 {
     uint64_t began = table_begin_write(registry);
     struct entry *entry = table_find(registry, key->app, key->id);
     bool found = entry != NULL && entry->listed && registration_of(entry) == registration;
     if (found) {
         enum status before = entry_served(entry).status;
-        entry->failing = failing ? registration : 0;
-        entry->context.check_failing = failing;
+        entry->failing = registration;
+        entry->context.verdict = verdict;
         struct effect effect = {entry->context.group_disabled, entry->context.drained, entry->overlaid};
         if (entry_served(entry).status != before)
             entry_follow(registry, entry, effect, CAUSE_CHECK, NULL, write);

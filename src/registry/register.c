@@ -98,8 +98,8 @@ static int64_t dirty_of(const struct served *given, const struct record *held, w
 /* A Java server that has copied our listing takes a verdict for the instance's report, and may send it back. */
 static bool echoes_verdict(const struct entry *entry, const struct served *given, const struct write *write)
 {
-    return write->author.origin == ORIGIN_JAVA_PEER && entry->context.check_failing && given->status == STATUS_DOWN &&
-           given->dirty == entry->record.registration.dirty;
+    return write->author.origin == ORIGIN_JAVA_PEER && entry->context.verdict != VERDICT_NONE &&
+           given->status == STATUS_DOWN && given->dirty == entry->record.registration.dirty;
 }
 
 static enum err register_entry(struct registry *registry, struct entry *entry, const struct served *given,

@@ -51,8 +51,9 @@ struct status_decision status_decide(const struct record *record, struct status_
         return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_RULE};
     if (context.group_disabled && reported == STATUS_UP)
         return (struct status_decision){STATUS_OUT_OF_SERVICE, STATUS_BY_GROUP};
-    if (context.check_failing && reported == STATUS_UP)
-        return (struct status_decision){STATUS_DOWN, STATUS_BY_CHECK};
+    if (context.verdict != VERDICT_NONE && reported == STATUS_UP)
+        return (struct status_decision){context.verdict == VERDICT_DOWN ? STATUS_DOWN : STATUS_UNKNOWN,
+                                        STATUS_BY_CHECK};
     return (struct status_decision){reported, STATUS_BY_REPORT};
 }
 

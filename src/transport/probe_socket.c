@@ -103,6 +103,8 @@ static enum socket_state read_status(struct probe_socket *socket, struct probe_r
     if (fnmatch("HTTP/1.[01] [1-9][0-9][0-9]", socket->line, 0) != 0)
         return fail(result, PROBE_NOT_HTTP);
     *result = (struct probe_result){PROBE_ANSWERED, (uint16_t)strtol(socket->line + strlen("HTTP/1.1"), NULL, 10)};
+    if (result->status == 503 && strcasestr(bytes, "\nContent-Type: application/vnd.spring-boot.actuator") != NULL)
+        result->outcome = PROBE_ACTUATOR_DOWN;
     socket->phase = SOCKET_IDLE;
     bool closing = socket->line[strlen("HTTP/1.")] == '0' || strcasestr(bytes, "\nConnection: close") != NULL;
     return closing ? SOCKET_SPENT : SOCKET_REUSABLE;

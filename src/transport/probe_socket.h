@@ -1,5 +1,5 @@
 /* probe_socket.h: a probe's connection, as steps that never block. One thread uses it.
- * Of a reply it reads the status line, and throws the rest away. So it needs no HTTP parser, and holds no reply. */
+ * Of a reply it reads the status line, looks for two headers, and throws the rest away. So it holds no reply. */
 #pragma once
 #include <gnutls/gnutls.h>
 

@@ -4,6 +4,7 @@
 
 #include "history.h"
 #include "nemesis.h"
+#include "pollers.h"
 #include "reader.h"
 
 #define INTERVAL SECONDS(1)
@@ -16,6 +17,7 @@ enum condition { WELL, SICK, FROZEN, DEAD };
 static struct service {
     enum condition condition;
     int turns;
+    bool echoes; /* it has fetched a listing in which it is DOWN or OUT_OF_SERVICE, and answers as Spring then does */
     mono_ms unwell_at; /* when it last was */
     struct {
         uint64_t id, node; /* of the connection that a node has to it, and that node's run; or 0 */
@@ -24,7 +26,7 @@ static struct service {
 } services[MAX_SUBJECTS];
 
 static struct prober probers[MAX_SERVERS];
-static struct event next_turn;
+static struct event next_turn, next_fetch;
 static mono_ms changed_at; /* a listing on any node, other than by a verdict */
 
 /* Its probes time out during that time. */
@@ -36,6 +38,11 @@ static struct {
 static bool is_blind(const struct server *server)
 {
     return server == blind.server && world.now >= blind.since && world.now < blind.until;
+}
+
+static bool is_spring(const struct service *service)
+{
+    return (service - services) % 3 == 0;
 }
 
 /* ---- Probes ---- */
@@ -79,6 +86,9 @@ static bool start_probe(struct prober *prober, const struct probe *probe)
     struct service *service = &services[probe->endpoint.port - FIRST_SERVICE_PORT];
     struct notice notice = {.node = server->node.options.id, .id = probe->id, .ticket = probe->ticket};
     notice.result = results[is_blind(server) ? FROZEN : service->condition];
+    if (is_spring(service) && notice.result.outcome == PROBE_ANSWERED &&
+        (service->echoes || service->condition == SICK))
+        notice.result = (struct probe_result){PROBE_ACTUATOR_DOWN, 503};
     service->from[server->index].id = notice.result.outcome == PROBE_ANSWERED ? probe->id : 0;
     service->from[server->index].node = notice.node;
     service->from[server->index].probed_at = world.now;
@@ -144,6 +154,24 @@ static void turn(struct event *event)
         set_condition(number, services[number].condition != WELL ? WELL : one_in(2) ? SICK : FROZEN);
 }
 
+/* An echo from a node that others have not heard from looks like a sickness to them. */
+static void fetch(struct event *event)
+{
+    event_schedule(event, world.now + POLL_INTERVAL);
+    for (struct service *service = services; service < services + world.plan.subjects; service++) {
+        const struct server *server = &world.servers[pick(0, world.plan.musters - 1)];
+        if (!is_spring(service) || !server->running)
+            continue;
+        struct served served = served_at(server, (int)(service - services), NULL);
+        bool echoed = service->echoes;
+        service->echoes =
+            served.instance != NULL && (served.status == STATUS_DOWN || served.status == STATUS_OUT_OF_SERVICE);
+        if (echoed || service->echoes)
+            service->unwell_at = world.now + POLL_INTERVAL;
+        served_release(&served);
+    }
+}
+
 void health_begin(void)
 {
     memset(services, 0, sizeof services);
@@ -152,6 +180,8 @@ void health_begin(void)
         return;
     next_turn = (struct event){.run = turn};
     event_schedule(&next_turn, STORM_START);
+    next_fetch = (struct event){.run = fetch};
+    event_schedule(&next_fetch, POLL_INTERVAL);
     if (one_in(2)) {
         blind.server = &world.servers[pick(0, world.plan.musters - 1)];
         blind.since = pick(0, world.plan.heal);

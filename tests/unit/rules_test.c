@@ -103,7 +103,7 @@ TEST(an_override_comes_before_a_rule_and_a_rule_before_a_verdict)
     struct key *key = key_new(SITE_APP, "a");
     site_register(&site, "a", 1, STATUS_UP);
     uint32_t registration = site_served(&site, "a").registration;
-    assert_int_equal(registry_set_verdict(site.registry, key, registration, true, site_write(&site)), ERR_OK);
+    assert_int_equal(registry_set_verdict(site.registry, key, registration, VERDICT_DOWN, site_write(&site)), ERR_OK);
     set(&site, drain("all"));
     assert_int_equal(site_served(&site, "a").reason, STATUS_BY_RULE);
     site_override(&site, "a", STATUS_UP);

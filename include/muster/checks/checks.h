@@ -20,6 +20,7 @@ struct checks_options {
     struct prober *prober; /* its listener is checks_take_result and checks_notice_close */
     uint64_t node_id;
     bool has_peers;
+    mono_ms fetch_interval; /* at which services fetch the registry */
     struct wire_limits limits;
     /* Asks for checks_run at that time, in place of any time asked for before. It may be called on an event loop. */
     void (*run_at)(void *ctx, mono_ms when);

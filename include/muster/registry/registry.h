@@ -84,8 +84,8 @@ enum err registry_edit_metadata(struct registry *registry, const char *app, cons
 
 /* Sets or lifts the verdict that this registration fails its health check; it ends with the registration. The verdict
  * is no part of the record, so peers and the disk never get it. ERR_NOT_FOUND unless that registration is listed. */
-enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration, bool failing,
-                              struct write *write);
+enum err registry_set_verdict(struct registry *registry, const struct key *key, uint32_t registration,
+                              enum verdict verdict, struct write *write);
 
 /* ---- Reads ---- */
 

@@ -1,6 +1,7 @@
 /* status.h: the five statuses of an instance, and the one function that decides which of them is served. No state. */
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 
 /* In alphabetical order, which is the order of Eureka's registry hash. As an override, UNKNOWN means "none". */
 enum status { STATUS_DOWN, STATUS_OUT_OF_SERVICE, STATUS_STARTING, STATUS_UNKNOWN, STATUS_UP };
@@ -17,11 +18,14 @@ enum status_reason { STATUS_BY_REPORT, STATUS_BY_OVERRIDE, STATUS_BY_GROUP, STAT
 /* As the API's `statusRule` spells it. */
 const char *status_reason_name(enum status_reason reason);
 
+/* What a health check makes of an instance that would be UP. Callers use it in neither case. */
+enum verdict { VERDICT_NONE, VERDICT_DOWN, VERDICT_UNKNOWN };
+
 /* What bears on an instance's status from outside its own record. All zero is nothing. */
 struct status_context {
     bool group_disabled;
-    bool drained; /* by any other rule */
-    bool check_failing;
+    bool drained;    /* by any other rule */
+    uint8_t verdict; /* an enum verdict */
 };
 
 struct status_decision {

@@ -26,6 +26,7 @@ struct probe {
 enum probe_outcome {
     PROBE_CONNECTED, /* all that PROBE_TCP asks */
     PROBE_ANSWERED,
+    PROBE_ACTUATOR_DOWN, /* 503 from Spring Boot's actuator */
     PROBE_REFUSED,
     PROBE_UNREACHABLE,
     PROBE_TIMED_OUT,

@@ -9,8 +9,7 @@ const ACTIONS = {
     drain: {
         label: 'Drain',
         question: 'Drain this instance?',
-        effect:
-            'It is listed as out of service until it is restored, so clients stop calling it once they have ' +
+        effect: 'It is listed as out of service until it is restored, so clients stop calling it once they have ' +
             'fetched that and their own caches have run out: up to 65 s for Spring. The process keeps running.',
         done: 'Drained',
         method: 'PUT',

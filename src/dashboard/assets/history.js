@@ -35,7 +35,7 @@ function happening({type, cause, status}) {
         'edit': 'Edited',
         'group': `Group switched, now ${state}`,
         'rule': `Followed a rule, now ${state}`,
-        'check': status === 'DOWN' ? 'Failed its health check' : `No longer held down by its check, now ${state}`,
+        'check': status === 'UP' ? 'No longer held down by its check' : `Fails its health check, now ${state}`,
     };
     return {text: type === 'registered' ? `Registered as ${state}` : updates[cause] || `Reported ${state}`, tone};
 }
