@@ -54,6 +54,7 @@ def test_an_instance_is_listed_and_shown_with_all_its_fields(client):
         "port": 8080,
         "securePort": None,
         "status": "UP",
+        "statusSince": shown["registered"],
         "reportedStatus": "UP",
         "override": None,
         "zone": "a",
@@ -62,11 +63,14 @@ def test_an_instance_is_listed_and_shown_with_all_its_fields(client):
     }
     for name in ("registered", "lastHeartbeat"):
         assert before - 1 <= shown.pop(name) <= time.time() * 1000
+    name = fetch(client, "cluster")["node"]["name"]
     assert shown == listed | {
         "links": {"home": None, "status": None, "health": "http://h.test/up", "secureHealth": None},
         "vip": "orders",
         "secureVip": "orders",
         "statusRule": "reported",
+        "check": None,
+        "statusBy": {"author": None, "authorAddress": "127.0.0.1", "node": name, "reason": None, "rule": False},
     }
 
 

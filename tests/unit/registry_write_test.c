@@ -245,8 +245,12 @@ TEST(a_registration_without_memory_leaves_no_trace)
         allocation_fail_at(++nth);
         enum err rc = registry_register(site.registry, &given, site_write(&site), NULL);
         failed = allocation_failed();
-        assert_int_equal(rc, failed ? ERR_NOMEM : ERR_OK);
-        assert_shows(&site, "a", failed ? "unknown" : "UP");
+        /* If only its author found no memory, it is listed without one. */
+        struct attributions *attributions = registry_attributions(site.registry, given.instance->key);
+        assert_int_equal(attributions == NULL, failed);
+        attributions_unref(attributions);
+        assert_true(rc == ERR_OK || (failed && rc == ERR_NOMEM));
+        assert_shows(&site, "a", rc == ERR_OK ? "UP" : "unknown");
         site_close(&site);
     }
     assert_true(nth > 1);

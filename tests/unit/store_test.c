@@ -152,7 +152,8 @@ static void on_settled(void *site, uint64_t sequence)
 static void start(struct site *site)
 {
     site->settled = 0;
-    site->registry = registry_new(&(struct registry_options){1, 1, RETENTION, MINUTES(1), .max_instances = 10000,
+    site->registry = registry_new(&(struct registry_options){1, .lease_multiplier = 1, .retention = RETENTION,
+                                                             .sweep_interval = MINUTES(1), .max_instances = 10000,
                                                              .max_bytes = 1 << 30, .log_capacity = site->log_capacity});
     site->history = history_new(site->registry, site->history_size);
     struct store_options options = {.directory = site->directory,
@@ -349,7 +350,7 @@ static void long_names_shorten_the_history(void **state)
     for (size_t i = 0; i < 2000; i++)
         add_instance(site, "short");
     struct history_item *found[2];
-    require(history_search(site->history, (struct history_query){"APP", "rare", UINT64_MAX}, found, 2) == 1);
+    require(history_search(site->history, (struct history_query){"APP", "rare", .before = UINT64_MAX}, found, 2) == 1);
     assert_int_equal(history_item_event(found[0]).number, span.end);
     history_items_release(found, 1);
     stop(site);
