@@ -33,3 +33,5 @@ command_fn ctl_compare;                                                         
  * present. The caller releases `*reply`. If the node does not know the cursor, `*reply` is NULL and the cursor becomes
  * "". */
 enum err ctl_poll_changes(struct ctl *ctl, char *cursor, mono_ms wait, json_t **reply, struct errmsg *why);
+
+enum err ctl_print_rules(const json_t *rules, struct errmsg *why); /* as `rule list` does */

@@ -10,12 +10,12 @@
 #include "output.h"
 
 #define PATIENCE SECONDS(1)
-#define CANDIDATES_MAX 10000
+#define IDS_MAX "1000"
+#define APPS_MAX "10000"
 
 struct completion {
     struct ctl ctl;
     const char *lead, *partial; /* the word under the cursor: "--status=" or "", and the rest */
-    const char *member;         /* which one of a listed item to offer */
     bool wants_file;
 };
 
@@ -64,47 +64,31 @@ static void offer_options(const struct completion *completion)
     }
 }
 
-static void offer_item(void *ctx, const json_t *item)
+/* Asks the registry that the line names, with its login, for one page. A failure offers nothing. */
+static void offer_listed(struct completion *completion, const char *list, const char *member, const char *limit,
+                         const char *app)
 {
-    const struct completion *completion = ctx;
-    offer(completion, ctl_text_of(item, completion->member), NULL);
-}
-
-/* The registry that the line names, with its login. Follow with close_registry, whatever the result. */
-static bool open_registry(struct ctl *ctl)
-{
+    struct ctl *ctl = &completion->ctl;
+    if (ctl->call->command == NULL)
+        return;
+    struct request request = ctl_api_request(list);
     struct errmsg ignored;
-    return ctl->call->command != NULL && ctl_login_open(&ctl->login, ctl->call, &ignored) == ERR_OK &&
-           ctl_servers_open(&ctl->servers, ctl->call->text[OPTION_SERVER], "", &ctl->login, &ignored) == ERR_OK;
-}
-
-static void close_registry(struct ctl *ctl)
-{
+    json_t *reply = NULL;
+    ctl_request_query(&request, "app", app);
+    ctl_request_query(&request, "limit", limit);
+    if (strcmp(list, "instances") == 0)
+        ctl_request_query(&request, "q", completion->partial);
+    if (ctl_login_open(&ctl->login, ctl->call, &ignored) == ERR_OK &&
+        ctl_servers_open(&ctl->servers, ctl->call->text[OPTION_SERVER], "", &ctl->login, &ignored) == ERR_OK &&
+        ctl_ask(&ctl->servers, &request, &ignored) == ERR_OK)
+        ctl_parse_reply(ctl_current(&ctl->servers), &request, list, &reply, &ignored);
+    const json_t *items = json_object_get(reply, list);
+    for (size_t i = 0; i < json_array_size(items); i++)
+        offer(completion, ctl_text_of(json_array_get(items, i), member), NULL);
+    json_decref(reply);
     ctl_servers_close(&ctl->servers);
     ctl_login_close(&ctl->login);
-}
-
-/* A failure offers nothing. */
-static void offer_listed(struct completion *completion, const char *list, const char *member, const char *app)
-{
-    struct pages pages = {.member = list, .limit = CANDIDATES_MAX, .visit = offer_item, .ctx = completion};
-    struct errmsg ignored;
-    completion->member = member;
-    struct request request = ctl_api_request(list);
-    ctl_request_query(&request, "app", app);
-    if (open_registry(&completion->ctl))
-        ctl_read_pages(&completion->ctl.servers, &request, &pages, &ignored);
-    close_registry(&completion->ctl);
     ctl_request_free(&request);
-}
-
-static void offer_rules(struct completion *completion)
-{
-    json_t *rules = open_registry(&completion->ctl) ? ctl_rules_of(ctl_current(&completion->ctl.servers)) : NULL;
-    for (size_t i = 0; i < json_array_size(rules); i++)
-        offer(completion, ctl_text_of(json_array_get(rules, i), "name"), NULL);
-    json_decref(rules);
-    close_registry(&completion->ctl);
 }
 
 /* `placeholder` is as --help shows it. One in lower case stands for itself. */
@@ -113,12 +97,12 @@ static void offer_values(struct completion *completion, const char *placeholder)
     const struct invocation *call = completion->ctl.call;
     completion->wants_file = strcmp(placeholder, "FILE") == 0;
     if (strcmp(placeholder, "APP") == 0)
-        offer_listed(completion, "apps", "name", NULL);
+        offer_listed(completion, "apps", "name", APPS_MAX, NULL);
     else if (strcmp(placeholder, "ID") == 0)
-        offer_listed(completion, "instances", "id",
+        offer_listed(completion, "instances", "id", IDS_MAX,
                      call->text[OPTION_APP] != NULL ? call->text[OPTION_APP] : call->operands[0]);
     else if (strcmp(placeholder, "RULE") == 0)
-        offer_rules(completion);
+        offer_listed(completion, "rules", "name", NULL, NULL);
     else if (strcmp(placeholder, "STATUS") == 0)
         for (enum status status = 0; status < STATUS_COUNT; status++)
             offer(completion, status_name(status), NULL);

@@ -62,7 +62,7 @@ static enum err print_table(const struct column *columns, const json_t *rows, si
     return rc;
 }
 
-enum err ctl_rule_list(struct ctl *ctl, struct errmsg *why)
+enum err ctl_print_rules(const json_t *rules, struct errmsg *why)
 {
     static const struct column columns[] = {{"NAME", "name", .write = ctl_cell_text},
                                             {"MATCH", "match", .write = cell_match},
@@ -73,6 +73,11 @@ enum err ctl_rule_list(struct ctl *ctl, struct errmsg *why)
                                             {"UNTIL", "until", .write = ctl_cell_event_time},
                                             {"REASON", "reason", .write = ctl_cell_text},
                                             {0}};
+    return print_table(columns, rules, SIZE_MAX, why);
+}
+
+enum err ctl_rule_list(struct ctl *ctl, struct errmsg *why)
+{
     json_t *reply;
     enum err rc = ctl_get(&ctl->servers, "rules", "rules", &reply, why);
     if (rc != ERR_OK)
@@ -83,7 +88,7 @@ enum err ctl_rule_list(struct ctl *ctl, struct errmsg *why)
         return ctl_print_json(reply, why);
     if (json_array_size(rules) == 0)
         ctl_note("there are no rules");
-    rc = print_table(columns, rules, SIZE_MAX, why);
+    rc = ctl_print_rules(rules, why);
     json_decref(reply);
     return rc;
 }

@@ -13,7 +13,7 @@
 /* The lists are as --json prints them. */
 struct overview {
     struct checked_servers servers;
-    json_t *nodes, *problems;
+    json_t *nodes, *rules, *problems;
     bool counted;
     int64_t apps, instances, up;
     bool failed; /* memory ran out, so a problem may be missing */
@@ -152,17 +152,22 @@ static void judge_node(struct overview *overview, const json_t *node)
         judge_link(overview, url, json_array_get(peers, i));
 }
 
-/* ---- What is registered, as the first Muster node that is ready has it ---- */
+/* ---- What is registered, as one node has it ---- */
 
+/* The first that is ready. One of an earlier release, which has no name, knows no rules or checks, and comes last. */
 static struct server *find_ready_node(struct overview *overview)
 {
+    struct server *found = NULL;
     for (size_t i = 0; i < overview->servers.count; i++) {
         struct server *server = &overview->servers.items[i].server;
         const json_t *node = ctl_find(overview->nodes, "url", server->url);
-        if (has_text(node, "kind", "muster") && json_is_true(json_object_get(node, "ready")))
+        if (!has_text(node, "kind", "muster") || !json_is_true(json_object_get(node, "ready")))
+            continue;
+        if (!has_text(node, "name", ""))
             return server;
+        found = found != NULL ? found : server;
     }
-    return NULL;
+    return found;
 }
 
 static void add_application(void *ctx, const json_t *app)
@@ -175,6 +180,13 @@ static void add_application(void *ctx, const json_t *app)
     if (up == 0)
         add_problem(overview, "nothing-up", ctl_text_of(app, "name"), "%s has nothing UP, of %" PRId64 " instance%s",
                     ctl_text_of(app, "name"), instances, ctl_plural((size_t)instances));
+}
+
+static void add_check(void *ctx, const json_t *check)
+{
+    add_problem(ctx, "check", ctl_text_of(check, "app"), "%.100s of %.100s fails its health check%s: %s",
+                ctl_text_of(check, "id"), ctl_text_of(check, "app"),
+                has_text(check, "state", "doubted") ? ", but is kept UP" : "", ctl_text_of(check, "error"));
 }
 
 /* A node of an earlier release lacks some of the lists, which is no problem. */
@@ -190,12 +202,41 @@ static bool read_list(struct overview *overview, struct server *server, const ch
     return rc == ERR_OK;
 }
 
+static void read_rules(struct overview *overview, struct server *server)
+{
+    struct request request = ctl_api_request("rules");
+    struct errmsg why;
+    json_t *reply = NULL;
+    enum err rc = ctl_server_ask(server, &request, &why);
+    if (rc == ERR_OK)
+        rc = ctl_parse_reply(server, &request, "rules", &reply, &why);
+    if (rc != ERR_OK && request.call.status != 404)
+        add_problem(overview, "node", server->url, "%s", why.text);
+    overview->rules = json_incref(json_object_get(reply, "rules"));
+    /* Every kind of server follows a group. */
+    bool has_rule = false;
+    for (size_t i = 0; i < json_array_size(overview->rules); i++)
+        has_rule |=
+            !json_is_string(json_object_get(json_object_get(json_array_get(overview->rules, i), "match"), "group"));
+    const json_t *others = json_object_get(reply, "notFollowing");
+    for (size_t i = 0; has_rule && i < json_array_size(others); i++) {
+        const char *url = ctl_text_of(json_array_get(others, i), "url");
+        add_problem(overview, "rules", url, "%s does not follow the rules: it is a Java server, or needs an upgrade",
+                    url);
+    }
+    json_decref(reply);
+    ctl_request_free(&request);
+}
+
 static void read_registry(struct overview *overview)
 {
     struct server *server = find_ready_node(overview);
     if (server == NULL)
         return;
     overview->counted = read_list(overview, server, "apps", (struct pages){"apps", .visit = add_application});
+    read_list(overview, server, "checks?state=failing", (struct pages){"checks", .visit = add_check});
+    read_list(overview, server, "checks?state=doubted", (struct pages){"checks", .visit = add_check});
+    read_rules(overview, server);
 }
 
 /* ---- Printing ---- */
@@ -266,6 +307,10 @@ static enum err print_overview(const struct overview *overview, struct errmsg *w
 {
     enum err rc = print_nodes(overview->nodes, why);
     ctl_say("%s", "");
+    if (rc == ERR_OK && json_array_size(overview->rules) > 0) {
+        rc = ctl_print_rules(overview->rules, why);
+        ctl_say("%s", "");
+    }
     if (overview->counted)
         ctl_say("%" PRId64 " application%s, with %" PRId64 " of %" PRId64 " instance%s UP.", overview->apps,
                 ctl_plural((size_t)overview->apps), overview->up, overview->instances,
@@ -279,7 +324,8 @@ static json_t *describe_overview(const struct overview *overview)
     json_t *registry = overview->counted ? json_pack("{sI sI sI}", "apps", (json_int_t)overview->apps, "instances",
                                                      (json_int_t)overview->instances, "up", (json_int_t)overview->up)
                                          : json_null();
-    return json_pack("{sO so sO}", "nodes", overview->nodes, "registry", registry, "problems", overview->problems);
+    return json_pack("{sO so sO? sO}", "nodes", overview->nodes, "registry", registry, "rules", overview->rules,
+                     "problems", overview->problems);
 }
 
 static enum err survey_and_print(struct ctl *ctl, struct overview *overview, struct errmsg *why)
@@ -309,6 +355,7 @@ enum err ctl_status(struct ctl *ctl, struct errmsg *why)
         rc = err_set(why, ERR_CONFLICT, "found %zu problem%s", count, ctl_plural(count));
     ctl_checked_close(&overview.servers);
     json_decref(overview.nodes);
+    json_decref(overview.rules);
     json_decref(overview.problems);
     return rc;
 }

@@ -69,7 +69,8 @@ def test_a_time_out_names_the_callers_and_a_log_is_not_flooded(lab, node):
         Poller(node.client, f"for/{name}/").settle()
     result = Musterctl(lab, node).run(*UNTIL_SAFE, "--timeout", "2500ms", status=1)
     assert result.stdout == "Drained orders-1 of ORDERS on 1 of 1 node; it is OUT_OF_SERVICE.\n"
-    waiting, *named, verdict = result.stderr.lower().splitlines()
+    warning, waiting, *named, verdict = result.stderr.lower().splitlines()
+    assert "last up instance" in warning
     assert waiting.startswith("musterctl: waiting for 4 callers: ")
     assert sorted(named) == [f"musterctl: {name} at 127.0.0.1 may still pick it" for name in names]
     assert "not known to be safe to stop: after 2s, still waiting for 4 callers" in verdict

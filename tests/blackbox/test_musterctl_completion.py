@@ -30,6 +30,7 @@ def registry(module_lab):
     node = module_lab.node()
     for app, name in [("ORDERS", "host:orders:80"), ("ORDERS", "x $(id>ran)"), ("BILLING", "host:billing:80")]:
         node.client.register(instance(app, name, lease=600)).expect(204)
+    Musterctl(module_lab, node)("rule", "set", "canary", "--app", "orders", "--set", "weight=1")
     return node
 
 
@@ -86,6 +87,7 @@ def test_a_tab_completes_commands_options_files_and_names_from_the_registry(lab,
         f"-s '{url}' drain or\t": f"-s {url} drain ORDERS",
         f"--server={url} drain orders host:o\t": f"--server={url} drain orders host:orders:80",
         f"-s {url} wait billing --id h\t": f"-s {url} wait billing --id host:billing:80",
+        f"-s {url} rul\trem\tc\t": f"-s {url} rule remove canary",
     }.items():
         assert shell.enter(f"musterctl {keys}") == arguments.split(), shell.shown[-500:]
     assert shell.enter(f"musterctl -s {url} drain orders x\t")[-1] == "x $(id>ran)"

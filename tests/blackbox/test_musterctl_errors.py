@@ -9,6 +9,7 @@ from harness.musterctl import Musterctl, Page, vacant_url
 
 ASKING = ["apps", "instances", "show a b", "callers", "peers", "tasks", "history", "watch", "drain a b", "restore a b"]
 ASKING += ["remove a b", "metadata a b k=v", "guard", "guard release", "wait a --timeout 0", "export"]
+ASKING += ["status", "rule list", "rule set a --app a --drain", "rule remove a"]
 
 
 def kind_of(ctl, *arguments, status=1, **options):
@@ -28,7 +29,8 @@ def test_each_cause_has_its_kind(lab, node):
     ctl = Musterctl(lab, node)
     node.client.register(instance("ORDERS", "o1")).expect(204)
     assert kind_of(ctl, "show", "orders", "o2") == kind_of(ctl, "drain", "orders", "o2") == "not-found"
-    assert kind_of(ctl, "import", "absent.json") == "not-found"
+    assert kind_of(ctl, "rule", "set", "all", "--app", "orders", "--drain") == "refused"
+    assert kind_of(ctl, "import", "absent.json") == kind_of(ctl, "rule", "remove", "absent") == "not-found"
     assert kind_of(ctl, "import", ".") == kind_of(ctl, "import", "-", input="<xml/>") == "refused"
     assert kind_of(ctl, "wait", "orders", "--up", "2", "--timeout", "0") == "timed-out"
     assert kind_of(ctl, "compare", node.service_url, vacant_url(lab)) == "unreachable"

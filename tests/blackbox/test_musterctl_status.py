@@ -100,12 +100,32 @@ def test_a_failing_disk_a_holding_guard_and_a_starting_node_need_attention(lab):
     assert ctl.json("status", status=1)["registry"] is None
 
 
+def test_rules_are_shown_and_a_failing_check_needs_attention(lab):
+    check = ["apps=cache", "kind=tcp", "interval=200ms"]
+    node = lab.node(
+        "--muster.health.networks=127.0.0.1/32", *(f"--muster.health.checks.caches.{each}" for each in check)
+    )
+    ctl = Musterctl(lab, node)
+    ctl("rule", "set", "zone-a", "--zone", "a", "--drain", "--reason", "power work")
+    _, table, summary = ctl("status").split("\n\n")
+    assert [(row["NAME"], row["REASON"]) for row in rows(table)] == [("zone-a", "power work")]
+    assert "Nothing needs attention" in summary
+    assert [rule["name"] for rule in ctl.json("status")["rules"]] == ["zone-a"]
+
+    node.client.register(instance("CACHE", "c1", hostName="127.0.0.1", ipAddr="127.0.0.1", port=lab.port())).expect(204)
+    eventually(lambda: node.client.get_json("/muster/v1/checks")["checks"][0]["state"] in ("failing", "doubted"))
+    assert ("check", "CACHE") in problems(ctl)
+    assert re.search(r"- c1 of CACHE fails its health check.*: \w+", ctl("status", status=1))
+
+
 @pytest.mark.java
 def test_a_java_peer_is_shown_and_its_guard_left_alone(lab):
     node, java = lab.join(lab.node(start=False), lab.java(start=False))
     ctl = Musterctl(lab, *meshed([node]))
     eventually(lambda: lab.run("musterctl", "status", env=ctl.env).returncode == 0)
     assert ctl.json("status")["nodes"][1] == {"url": java.service_url, "kind": "eureka", "ready": True}
+    ctl("rule", "set", "canary", "--app", "orders", "--set", "weight=1")
+    assert problems(ctl) == [("rules", java.service_url)]
     assert "is a Java server" in ctl.run("guard", "release", "--all").stderr
 
 
