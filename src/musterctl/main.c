@@ -30,6 +30,8 @@ static const struct command commands[] = {
     {"show", "APP ID", 2, 2, ctl_show, "describe one instance", .examples = "show orders orders-1"},
     {"callers", "[APP]", 0, 1, ctl_callers, "list who fetches the registry, on all nodes",
      "With APP, only the callers that are sent that application.", .examples = "callers\ncallers orders"},
+    {"checks", "[APP]", 0, 1, ctl_checks, "list the instances' health checks, and why they fail",
+     .examples = "checks orders\nchecks --state failing", .options = WITH(STATE)},
     {"peers", "", 0, 0, ctl_peers, "list the node's peers, with state and lag", .examples = "peers"},
     {"tasks", "", 0, 0, ctl_tasks, "list the node's timed tasks", .examples = "tasks"},
     {"history", "[APP [ID]]", 0, 2, ctl_history, "tell who changed what, and why instances left",

@@ -29,6 +29,7 @@ const struct option_row ctl_options[OPTION_COUNT] = {
     [OPTION_IP] = {"ip", 0, TAKES_TEXT, "IP", "its address (default: --host, or this machine's)"},
     [OPTION_ID] = {"id", 0, TAKES_TEXT, "ID", "the instance's id (default: HOST:NAME:PORT)"},
     [OPTION_STATUS] = {"status", 0, TAKES_TEXT, "STATUS", STATUS_NAMES},
+    [OPTION_STATE] = {"state", 0, TAKES_TEXT, "STATE", "passing, failing, doubted or skipped"},
     [OPTION_ZONE] = {"zone", 0, TAKES_TEXT, "ZONE", "only this zone"},
     [OPTION_METADATA] = {"metadata", 0, TAKES_PAIR, "KEY=VALUE", "with this metadata; may be repeated"},
     [OPTION_SEARCH] = {"search", 0, TAKES_TEXT, "TEXT", "only with TEXT in the id, host or metadata"},

@@ -24,6 +24,7 @@ enum option_id {
     OPTION_IP,
     OPTION_ID,
     OPTION_STATUS,
+    OPTION_STATE,
     OPTION_ZONE,
     OPTION_METADATA,
     OPTION_SEARCH,

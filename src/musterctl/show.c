@@ -8,6 +8,7 @@
 #include "api.h"
 #include "muster/base/text.h"
 #include "muster/base/timestamp.h"
+#include "muster/checks/checks.h"
 #include "muster/registry/status.h"
 #include "table.h"
 
@@ -318,6 +319,35 @@ enum err ctl_callers(struct ctl *ctl, struct errmsg *why)
     return rc;
 }
 
+static bool is_check_state(const char *text)
+{
+    for (enum check_state state = 0; state < CHECK_STATES; state++)
+        if (strcasecmp(text, check_state_name(state)) == 0)
+            return true;
+    return false;
+}
+
+enum err ctl_checks(struct ctl *ctl, struct errmsg *why)
+{
+    static const struct column columns[] = {{"APP", "app", .write = ctl_cell_text},
+                                            {"ID", "id", .write = ctl_cell_text},
+                                            {"CHECK", "name", .write = ctl_cell_text, .spare = true},
+                                            {"STATE", "state", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
+                                            {"SINCE", "since", .write = ctl_cell_event_time},
+                                            {"NODE", "node", .write = ctl_cell_text, .spare = true},
+                                            {"WHY", "error", .write = ctl_cell_text},
+                                            {0}};
+    const char *state = ctl->call->text[OPTION_STATE];
+    if (state != NULL && !is_check_state(state))
+        return err_set(why, ERR_INVALID, "--state: '%.40s' is not passing, failing, doubted or skipped", state);
+    struct request request = ctl_api_request("checks");
+    ctl_request_query(&request, "app", ctl->call->operands[0]);
+    ctl_request_query(&request, "state", state);
+    struct printed_list list = {"checks", "no such instance has a check; muster.health.checks sets them",
+                                .table.columns = columns};
+    return print_paged(ctl, &request, &list, why);
+}
+
 enum err ctl_peers(struct ctl *ctl, struct errmsg *why)
 {
     static const struct column columns[] = {{"PEER", "url", .write = ctl_cell_text},
@@ -366,6 +396,14 @@ static void cell_setter(struct buf *out, const json_t *by)
     buf_printf(out, "%sat %s", out->len > 0 ? " " : "", ctl_text_of(by, "node"));
 }
 
+static void cell_check(struct buf *out, const json_t *check)
+{
+    const char *error = ctl_text_of(check, "error");
+    buf_printf(out, "%s: %s since ", ctl_text_of(check, "name"), ctl_text_of(check, "state"));
+    ctl_add_time(out, ctl_number_of(check, "since"));
+    buf_printf(out, "%s%s", *error != '\0' ? ": " : "", error);
+}
+
 static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},
                                       {"Id", "id", .write = ctl_cell_text},
                                       {"Status", "status", .write = ctl_cell_text},
@@ -373,6 +411,7 @@ static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},
                                       {"Since", "statusSince", .write = ctl_cell_time},
                                       {"Set by", "statusBy", .write = cell_setter},
                                       {"Reason", "statusBy", "reason", .write = ctl_cell_text},
+                                      {"Check", "check", .write = cell_check},
                                       {"Reported", "reportedStatus", .write = ctl_cell_text},
                                       {"Override", "override", .write = ctl_cell_text},
                                       {"Host", "host", .write = ctl_cell_text},
