@@ -84,7 +84,11 @@ static enum err take_value(struct invocation *call, enum option_id id, const cha
         return ERR_OK;
     struct flag_range range = {row->type == TAKES_DURATION, row->low, row->high};
     enum err rc = flag_read_number(text, range, &call->number[id], why);
-    return rc == ERR_INVALID ? err_set(why, rc, "--%s: '%.40s' %s", row->name, text, why->text) : rc;
+    if (rc != ERR_INVALID)
+        return rc;
+    bool bare = range.duration && text[strspn(text, "0123456789")] == '\0';
+    return err_set(why, rc, "--%s: '%.40s' %s%s", row->name, text, why->text,
+                   bare ? "; a bare number is milliseconds" : "");
 }
 
 /* The second word of the command's name, if `first` is its first; else NULL. */

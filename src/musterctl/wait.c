@@ -28,11 +28,17 @@ struct wait {
     json_t *was_up_since;     /* during a count, the same as of the last one */
     mono_ms none_since;       /* since when it has seen none UP; else MONO_NEVER */
 
+    bool app_listed, id_listed; /* in any count, whatever the metadata */
     bool names_checked;
     struct errmsg state; /* the last that was shown */
 };
 
 /* ---- Counting ---- */
+
+static bool has_wanted_id(const struct invocation *call, const json_t *instance)
+{
+    return call->text[OPTION_ID] == NULL || strcmp(ctl_text_of(instance, "id"), call->text[OPTION_ID]) == 0;
+}
 
 static bool matches(const struct invocation *call, const json_t *instance)
 {
@@ -43,7 +49,7 @@ static bool matches(const struct invocation *call, const json_t *instance)
         if (value == NULL || strcmp(value, wanted.items[i].value) != 0)
             return false;
     }
-    return call->text[OPTION_ID] == NULL || strcmp(ctl_text_of(instance, "id"), call->text[OPTION_ID]) == 0;
+    return has_wanted_id(call, instance);
 }
 
 static bool is_up(const json_t *instance)
@@ -68,6 +74,8 @@ static bool has_proven_stable(struct wait *wait, const char *id)
 static void count_instance(void *ctx, const json_t *instance)
 {
     struct wait *wait = ctx;
+    wait->app_listed = true;
+    wait->id_listed |= has_wanted_id(wait->ctl->call, instance);
     if (!matches(wait->ctl->call, instance))
         return;
     wait->tally.listed++;
@@ -149,10 +157,10 @@ static void follow_changes(struct wait *wait)
 /* ---- Names that may be misspelt ---- */
 
 /* True also if the node cannot tell. */
-static bool has_any(struct servers *servers, const char *path, const char *member, const char *app, const char *id)
+static bool is_in_history(struct servers *servers, const char *app, const char *id)
 {
-    struct request request = ctl_api_request(path);
-    struct pages pages = {.member = member, .limit = 1};
+    struct request request = ctl_api_request("history");
+    struct pages pages = {.member = "events", .limit = 1};
     struct errmsg ignored;
     request.pinned = true;
     ctl_request_query(&request, "app", app);
@@ -170,13 +178,12 @@ static void warn_of_unknown_names(struct wait *wait)
     wait->names_checked = true;
     if (wait->tally.listed > 0)
         return;
-    bool listed = has_any(servers, "instances", "instances", app, NULL);
-    if (!listed && !has_any(servers, "history", "events", app, NULL))
+    if (!wait->app_listed && !is_in_history(servers, app, NULL))
         ctl_note("warning: %s has never seen an application '%s', as far as it remembers; check the name", url, app);
-    else if (id != NULL && !has_any(servers, "history", "events", app, id))
+    else if (id != NULL && !wait->id_listed && !is_in_history(servers, app, id))
         ctl_note("warning: %s has never seen an instance '%s' of '%s', as far as it remembers; check the id", url, id,
                  app);
-    else if (listed && wait->wanted == 0 && id == NULL)
+    else if (wait->app_listed && wait->wanted == 0 && id == NULL)
         ctl_note("warning: no instance of '%s' has that metadata; check it", app);
 }
 

@@ -49,3 +49,4 @@ def test_a_bare_number_is_warned_of_and_still_means_milliseconds(lab, node):
     assert "waited 60ms" in complaint
     for time in ["60ms", "0", "PT0S"]:
         assert "milliseconds" not in ctl.refusal("wait", "orders", "--timeout", time)
+    assert "; a bare number is milliseconds" in ctl.refusal("apps", "--request-timeout", "5", status=2)

@@ -71,3 +71,11 @@ def test_a_name_that_the_node_has_never_seen_is_warned_of(lab, node):
     assert "no instance of 'orders' has that metadata" in warning("orders", "--metadata", "w=1")
     assert warning("orders") == warning("gone") == warning("gone", "--id", "g1") == ""
     assert "has never seen" in ctl.refusal("wait", "ordres", "--timeout", "0")
+
+
+def test_a_listed_instance_is_known_although_the_history_has_forgotten_it(lab):
+    node = lab.node("--muster.history.size=1")
+    for document in [instance("ORDERS", "o1"), instance("BILLING")]:
+        node.client.register(document).expect(204)
+    assert node.client.get_json("/muster/v1/history?app=orders")["events"] == []
+    assert "never" not in Musterctl(lab, node).refusal("wait", "orders", "--id=o1", "--metadata=v=2", "--timeout=0")
