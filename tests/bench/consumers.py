@@ -83,7 +83,7 @@ def gateways(rig: Rig) -> Iterator[Row]:
     node.flags += READER
     node.client = node.client.using(login=ADMIN)
     node.restart()
-    pair = backend(rig.lab), backend(rig.lab)
+    pair = [backend(rig.lab) | {"leaseInfo": document(0)["leaseInfo"]} for _ in range(2)]
     for each in pair:
         node.client.register(each).expect(204)
     for name, start in (("Traefik", traefik), ("Envoy", envoy)):
