@@ -57,6 +57,14 @@ def test_it_follows_the_health_check_without_waiting_for_a_heartbeat(lab, node):
     throughout(lambda: node.client.status_of(SEARCH) == "OUT_OF_SERVICE", 0.3)
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "user:word@localhost"])
+def test_it_registers_a_health_url_that_others_can_call(lab, node, host):
+    url = Page(lab).url + "/health?deep=1"
+    Musterctl(lab, node).spawn(*ANNOUNCE, "--host", "search.example.test", "--health", url.replace("127.0.0.1", host))
+    (document,) = node.wait_until(lambda: node.client.instances("SEARCH")).values()
+    assert document["healthCheckUrl"] == url.replace("127.0.0.1", "search.example.test")
+
+
 @pytest.mark.parametrize("nohup", [False, True])
 def test_a_closed_terminal_cancels_the_registration_unless_under_nohup(lab, node, nohup):
     usual = signal.signal(signal.SIGHUP, signal.SIG_IGN if nohup else signal.SIG_DFL)
