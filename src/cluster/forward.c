@@ -60,7 +60,9 @@ static enum err forward_change(void *ctx, const struct change *change)
     bool steered = change->cause == CAUSE_CHECK || change->cause == CAUSE_RULE || change->cause == CAUSE_GROUP;
     if (steered && (change->served.reason == STATUS_BY_REPORT || change->served.reason == STATUS_BY_OVERRIDE))
         correct_java_peers(cluster, change->key);
-    if (change->author.origin == ORIGIN_CLIENT && cluster->peer_count > 0)
+    /* The first clock to reach a rule's time ends it on all nodes. */
+    bool own = change->author.origin == ORIGIN_CLIENT || change->cause == CAUSE_RULE_EXPIRY;
+    if (own && cluster->peer_count > 0)
         enqueue_for_all(cluster, change->key, flag_for(change->cause), cluster_now(cluster).mono);
     return ERR_OK;
 }

@@ -13,6 +13,7 @@
 #include "oracle.h"
 #include "pollers.h"
 #include "server.h"
+#include "steering.h"
 
 #define MAX_FAILURES 10
 
@@ -35,6 +36,7 @@ static bool run_seed(uint64_t seed)
         server_start(server);
     clients_begin();
     pollers_begin();
+    steering_begin();
     world_run();
     if (!world.failed)
         clients_check_end();

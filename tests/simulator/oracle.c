@@ -7,6 +7,7 @@
 #include "history.h"
 #include "nemesis.h"
 #include "reader.h"
+#include "steering.h"
 
 #define AGE_ERROR 100 /* ages are dated from before a message left, so a copied lease looks a little older */
 #define IDLE_ROUND_BYTES 2048
@@ -182,6 +183,7 @@ void oracle_check_node(const struct server *server)
 {
     check_startup(server);
     check_guard(server);
+    steering_check_node(server);
     for (int number = 0; number < world.plan.subjects; number++) {
         struct lease lease;
         struct served served = served_at(server, number, &lease);
@@ -218,8 +220,10 @@ void oracle_observe(const struct server *server, const struct change *change)
     static const char *const origins[] = {"client", "peer", "Java", "disk", "sweep"};
     trace("node %d %s %s (%s)", server->index, types[change->type], change->key->id, origins[change->author.origin]);
     seen.changed_at = world.now;
-    if (change->author.origin == ORIGIN_CLIENT || change->author.origin == ORIGIN_JAVA_PEER)
+    if (change->author.origin == ORIGIN_CLIENT || change->author.origin == ORIGIN_JAVA_PEER ||
+        change->cause == CAUSE_RULE_EXPIRY)
         seen.written_at = world.now;
+    steering_observe(server, change);
     if (change->author.origin == ORIGIN_JAVA_PEER || change->author.origin == ORIGIN_DISK)
         seen.restored_at = world.now;
     totals.evictions += change->type == CHANGE_EVICTED;

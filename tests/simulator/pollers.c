@@ -7,6 +7,7 @@
 #include "muster/base/text.h"
 #include "muster/callers/survey.h"
 #include "reader.h"
+#include "steering.h"
 
 #define MAX_POLLERS 4
 #define LIVE_INTERVAL SECONDS(1)
@@ -40,6 +41,7 @@ static struct {
     struct event event;
     struct server *server;
     int number;
+    bool of_rule; /* it is about the rule that drains, and is judged by instance `number` */
     mono_ms asked_at;
     struct survey survey;
 } inquiry;
@@ -168,14 +170,32 @@ static void poll_once(struct event *event)
 
 /* ---- The operator ---- */
 
-static mono_ms changed_at(const struct server *server, int number)
+static mono_ms changed_at(const struct server *server, const char *app, const char *id)
 {
-    const struct key *key = instance_key(number);
     struct last_change change;
-    if (!server->running || registry_last_change(server->node.registry, key->app, key->id, &change) != ERR_OK)
+    if (!server->running || registry_last_change(server->node.registry, app, id, &change) != ERR_OK)
         return 0;
     served_release(&change.served);
-    return MAX(0, change.time - server->mono_offset);
+    return change.time == MONO_NEVER ? world.now : MAX(0, change.time - server->mono_offset);
+}
+
+static const char *asked_app(void)
+{
+    return inquiry.of_rule ? KEY_APP_OF_RULES : instance_key(inquiry.number)->app;
+}
+
+static const char *asked_id(void)
+{
+    return inquiry.of_rule ? DRAIN_RULE : instance_key(inquiry.number)->id;
+}
+
+static bool is_withdrawn(const struct reach *reach)
+{
+    if (!inquiry.of_rule)
+        return !reach->listed || reach->status != STATUS_UP;
+    struct served served = served_at(inquiry.server, inquiry.number, NULL);
+    served_release(&served);
+    return served.reason == STATUS_BY_RULE;
 }
 
 /* The cases that the manual says reach cannot cover. */
@@ -190,13 +210,13 @@ static bool is_excused(struct poller *poller, const struct reach *reach, mono_ms
 
 static void check_reach(const struct reach *reach)
 {
-    mono_ms since = changed_at(inquiry.server, inquiry.number), latest = since;
+    mono_ms since = changed_at(inquiry.server, asked_app(), asked_id()), latest = since;
     EACH_MUSTER(server)
-        latest = MAX(latest, changed_at(server, inquiry.number));
-    trace("node %d says that instance %d is %ssafe: %s", inquiry.server->index, inquiry.number,
+        latest = MAX(latest, changed_at(server, asked_app(), asked_id()));
+    trace("node %d says that %s/%s is %ssafe: %s", inquiry.server->index, asked_app(), asked_id(),
           reach->safe ? "" : "not ", reach->reason.text);
 
-    bool withdrawn = reach->safe && (!reach->listed || reach->status != STATUS_UP);
+    bool withdrawn = reach->safe && is_withdrawn(reach);
     totals.safe_drains += withdrawn && *reach->reason.text == '\0';
     for (struct poller *poller = pollers; poller < pollers + poller_count; poller++) {
         note_gap(poller);
@@ -217,6 +237,7 @@ static void check_reach(const struct reach *reach)
 static void pick_question(void)
 {
     inquiry.server = pick_muster();
+    inquiry.of_rule = one_in(3);
     inquiry.number = (int)pick(0, world.plan.subjects - 1);
 }
 
@@ -233,9 +254,8 @@ static bool conclude(void)
 
 static bool ask(void)
 {
-    const struct key *key = instance_key(inquiry.number);
     inquiry.asked_at = world.now;
-    return callers_ask_reach(inquiry.server->node.callers, key->app, key->id, false, &inquiry.survey) == ERR_OK;
+    return callers_ask_reach(inquiry.server->node.callers, asked_app(), asked_id(), false, &inquiry.survey) == ERR_OK;
 }
 
 static void inquire(struct event *event)
