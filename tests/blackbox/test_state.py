@@ -342,10 +342,12 @@ def test_a_file_of_each_released_format_opens(lab, kept):
     shutil.copytree(KEPT / kept, database(node).parent)
     expected = json.loads((KEPT / "instances.json").read_text())
     node.start()
-    assert without_local_times(node.client.instances()) == expected
+    listed = without_local_times(node.client.instances())
+    added = {"explained"} if kept >= "version-3" else set()
+    assert {name: listed[name] for name in listed.keys() - added} == expected
     node.client.register(instance("NEW", "new")).expect(204)
     crash_and_start(node)
-    assert without_local_times(node.client.instances()).keys() == {*expected, "new"}
+    assert without_local_times(node.client.instances()).keys() == {*expected, *added, "new"}
     assert not list(database(node).parent.glob("damaged-*"))
 
 
@@ -365,6 +367,37 @@ def test_a_disabled_group_of_each_released_format_holds_until_it_is_enabled(lab,
     node.client.request("PUT", f"/eureka/asg/{group}/status?value=ENABLED", b"").expect(200)
     crash_and_start(node)
     assert node.client.status_of(late) == "UP"
+
+
+def test_rules_and_reasons_of_format_3_are_read(lab):
+    node = lab.node(STATE, start=False)
+    shutil.copytree(KEPT / "version-3", database(node).parent)
+    node.start()
+    rules = {rule["name"]: rule for rule in node.client.get_json("/muster/v1/rules")["rules"]}
+    assert [name for name in rules if not name.startswith("asg:")] == ["kept"]
+    assert (rules["kept"]["user"], rules["kept"]["reason"]) == ("ann", "für später")
+    node.client.register(late := instance(metadata={"zone": "nowhere"})).expect(204)
+    served = node.client.lookup(late)
+    assert (served["status"], served["metadata"]["weight"]) == ("OUT_OF_SERVICE", "1")
+
+    (event,) = [each for each in node.client.get_json("/muster/v1/history")["events"] if each["reason"] == "new disk"]
+    setter = node.client.get_json("/muster/v1/instances/ORDERS/explained")["statusBy"]
+    assert (event["author"], setter["reason"]) == ("ann", "new disk")
+
+
+@pytest.mark.parametrize("kept", ["version-1", "version-2"])
+def test_an_earlier_format_is_upgraded_and_then_keeps_rules(lab, kept):
+    node = lab.node(STATE, start=False)
+    shutil.copytree(KEPT / kept, database(node).parent)
+    node.start()
+    node.client.request("PUT", "/muster/v1/rules/new", {"match": {"zone": "z"}, "metadata": {"k": "v"}}).expect(200)
+    before = node.client.get_json("/muster/v1/rules")
+    crash_and_start(node)
+    assert node.client.get_json("/muster/v1/rules") == before
+    assert len(before["rules"]) == 2
+    node.stop()
+    with closing(sqlite3.connect(database(node))) as file:
+        assert file.execute("PRAGMA user_version").fetchone() == (3,)
 
 
 def test_a_restored_node_opens_without_its_peers_only_if_it_had_opened(lab):
