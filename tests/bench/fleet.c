@@ -243,9 +243,11 @@ static void report(int64_t start)
         struct tally *tally = &tallies[kind];
         size_t count = numbers_count(&tally->latencies);
         numbers_sort(&tally->latencies);
-        printf("%s\"%s\":{\"count\":%zu,\"errors\":%zu,\"stale\":%zu,\"bytes\":%zu,\"p99_ms\":%.3f,\"last_s\":%.3f}",
+        printf("%s\"%s\":{\"count\":%zu,\"errors\":%zu,\"stale\":%zu,\"bytes\":%zu,\"p99_ms\":%.3f,"
+               "\"max_ms\":%.3f,\"last_s\":%.3f}",
                kind == 0 ? "{" : ",", kinds[kind].name, count, tally->errors, tally->stale, tally->bytes,
                count > 0 ? (double)numbers_at(&tally->latencies, count * 99 / 100) / 1000 : 0,
+               count > 0 ? (double)numbers_at(&tally->latencies, count - 1) / 1000 : 0,
                count > 0 ? (double)(tally->last_finished - start) / MICROS : 0);
     }
     puts("}");

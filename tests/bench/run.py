@@ -12,6 +12,7 @@ import deploys
 import growth
 import name_servers
 import reads
+import rules
 import writes
 from harness import ROOT, Lab
 from rig import Rig, write_records
@@ -39,6 +40,7 @@ SCENARIOS = {
         reads.outage,
         delays.replication,
         delays.watchers,
+        rules.rules,
         growth.growth,
         reads.churn,
     )
