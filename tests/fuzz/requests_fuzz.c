@@ -103,7 +103,7 @@ static void check_stored(void *ctx, const struct replica *replica)
     struct row row = row_encode(replica, desk_now().wall, &first);
     require(row_decode(&row, &loaded) == ERR_OK);
     assert_int_equal(row_encode(&loaded, row.saved_at, &second).checksum, row.checksum);
-    const struct instance *instance = replica->record.registration.instance;
+    const struct instance *instance = record_document(&replica->record);
     require(instance == NULL || instance_equal(instance, loaded.record.registration.instance));
     record_release(&loaded.record);
     buf_free(&first);
@@ -131,7 +131,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
     for (int lines = 0; rest != NULL && lines < MAX_LINES; lines++)
         play(strsep(&rest, "\n"));
     check_listings(registry);
-    for (unsigned bucket = 0; bucket < REGISTRY_BUCKETS; bucket++)
+    for (unsigned bucket = 0; bucket < REGISTRY_ALL_BUCKETS; bucket++)
         registry_visit_bucket(registry, bucket, desk_now(), check_stored, NULL);
     registry_visit(registry, desk_now(), renew_and_cancel, NULL);
     assert_int_equal(registry_stats(registry).listed, 0);

@@ -103,6 +103,12 @@ TEST(a_registration_is_taken_whole_or_not_at_all)
                204);
 }
 
+TEST(a_rule_is_set_whole_or_not_at_all)
+{
+    const char *rule = "{\"match\":{\"app\":\"orders\"},\"status\":\"OUT_OF_SERVICE\"}";
+    check_every_failure((struct desk_request){"PUT", "/muster/v1/rules/all?force=true", .body = rule}, 200);
+}
+
 TEST(a_listing_is_whole_or_refused)
 {
     static const char *const targets[] = {"/eureka/apps", "/eureka/apps/delta", "/eureka/apps/orders",
@@ -145,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_registration_is_taken_whole_or_not_at_all),
+        cmocka_unit_test(a_rule_is_set_whole_or_not_at_all),
         cmocka_unit_test(a_listing_is_whole_or_refused),
         cmocka_unit_test(a_reply_to_consul_or_envoy_is_whole_or_refused),
         cmocka_unit_test(an_item_of_a_batch_is_taken_whole_or_asked_for_again),

@@ -137,7 +137,8 @@ static bool is_served(const struct http_table *table, const struct http_route *r
 {
     const char *prefix = table->mounts[route->mount].prefix;
     return strcmp(prefix, "/eureka") == 0 || strcmp(prefix, CONSUL_PREFIX) == 0 || strcmp(prefix, ENVOY_PREFIX) == 0 ||
-           text_starts_with(route->pattern, "instances") || strcmp(route->pattern, "apps") == 0;
+           text_starts_with(route->pattern, "instances") || strcmp(route->pattern, "apps") == 0 ||
+           (text_starts_with(route->pattern, "rules") && strcmp(route->name, "reach") != 0);
 }
 
 static bool admit(struct http_request *request, const struct http_table *table)
