@@ -216,9 +216,10 @@ enum err ctl_restore(struct ctl *ctl, struct errmsg *why)
         "Restored",
         is_restored,
         .undone = "the instance has changed again; `musterctl history` tells how",
-        .still_out = "the instance is still OUT_OF_SERVICE: that is on record as its own report, or a rule or its "
-                     "group drains it. "
-                     "After `musterctl remove`, a running instance registers again with the status that it really has"};
+        .still_out =
+            "the instance is still OUT_OF_SERVICE. If a rule or its group drains it, see `musterctl rule list`. "
+            "Else that is on record as its own report: after `musterctl remove`, a running instance registers "
+            "again with the status that it really has"};
     return run_operation(ctl, &restore, why);
 }
 

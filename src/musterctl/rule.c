@@ -207,6 +207,14 @@ static json_t *describe_change(const struct rule_change *change, bool safe)
     return NULL;
 }
 
+static void print_change(const struct rule_change *change)
+{
+    size_t serving = ctl_checked_count(&change->servers, SERVER_SERVES);
+    size_t nodes = serving + ctl_checked_count(&change->servers, SERVER_UNREACHABLE);
+    ctl_say("%s the rule %s on %zu of %zu node%s.", change->outcome != NULL ? "Set" : "Removed", change->name, serving,
+            nodes, ctl_plural(nodes));
+}
+
 static enum err see_through(struct rule_change *change, struct errmsg *why)
 {
     struct ctl *ctl = change->ctl;
@@ -216,7 +224,7 @@ static enum err see_through(struct rule_change *change, struct errmsg *why)
     if (rc == ERR_OK)
         rc = confirm(change, why);
     if (rc == ERR_OK && !ctl->json)
-        ctl_say("%s the rule %s.", change->outcome != NULL ? "Set" : "Removed", change->name);
+        print_change(change);
     if (rc == ERR_OK && until_safe)
         rc = await_callers(change, why);
     if (rc != ERR_OK)

@@ -43,7 +43,7 @@ def test_a_rule_is_served_on_every_node_when_the_command_returns(lab):
     assert "a rule drains it" in ctl("show", "orders", "orders-a")
     assert lab.run("musterctl", "--complete", "rule", "remove", "z", env=ctl.env).stdout == "zone-a\n"
 
-    assert ctl("rule", "remove", "zone-a") == "Removed the rule zone-a.\n"
+    assert ctl("rule", "remove", "zone-a") == "Removed the rule zone-a on 2 of 2 nodes.\n"
     assert first.client.status_of(a) == "UP"
     assert ctl.json("rule", "remove", "zone-a", status=1)["kind"] == "not-found"
 
@@ -75,7 +75,7 @@ def test_until_safe_waits_for_a_caller_of_another_node(lab):
     assert (reach["safe"], [each["name"] for each in reach["waiting"]]) == (False, ["SHOP"])
 
     command = ctl.spawn(*ZONE_A, "--until-safe")
-    command.wait_for_log("Set the rule zone-a.")
+    command.wait_for_log("Set the rule zone-a")
     caller.poll()
     assert caller.copy["orders-a"]["status"] == OUT
     assert command.wait_for_exit() == 0
@@ -87,7 +87,7 @@ def test_until_safe_fails_if_the_rule_ends_meanwhile(lab):
     two_zones(node)
     ctl = Musterctl(lab, node)
     command = ctl.spawn(*ZONE_A, "--until-safe")
-    command.wait_for_log("Set the rule zone-a.")
+    command.wait_for_log("Set the rule zone-a")
     node.client.request("DELETE", "/muster/v1/rules/zone-a").expect(204)
     assert command.wait_for_exit() == 1
     assert "the rule has changed again" in command.log()
