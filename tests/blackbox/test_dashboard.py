@@ -169,6 +169,17 @@ def test_an_instance_is_drained_restored_and_removed(page, lab):
     expect(row(page, "Drained")).to_contain_text("by ops from 127.0.0.1")
 
 
+def test_the_history_tells_of_rules_and_the_guard_with_their_reasons(page, client):
+    rule = {"match": {"zone": "a"}, "status": "OUT_OF_SERVICE", "reason": MARKUP}
+    client.request("PUT", "/muster/v1/rules/zone-a", rule).expect(200)
+    client.request("POST", "/muster/v1/guard/release?reason=gone", b"").expect(204)
+    visit(page, client)
+    expect(card(page, "Latest changes").locator("strong")).to_have_text(["Guard released", "Rule set"])
+    visit(page, client, "history")
+    expect(row(page, "zone-a")).to_contain_text(f"from 127.0.0.1: {MARKUP}")
+    expect(row(page, "Guard released")).to_contain_text("from 127.0.0.1: gone")
+
+
 def test_an_action_that_is_refused_says_why(page, lab):
     client = lab.node("--muster.users.guest.password=pw", "--muster.users.guest.role=read", login=("ops", "pw")).client
     orders = register(client, instance())

@@ -4,7 +4,8 @@
 
 #include "muster/base/clock.h"
 
-#define TIMESTAMP_FORMS "a time such as 2026-03-02T09:30Z, an age such as 2h, or milliseconds since 1970"
+#define TIMESTAMP_FORMS                                                                                                \
+    "a time such as 2026-03-02T09:30Z, an age with its unit such as 2h, or 13 digits of Unix time in ms"
 
 /* In 1973. A smaller number but 0 is refused: it is more likely seconds, or an age that lacks its unit. */
 #define TIMESTAMP_LEAST INT64_C(100000000000)
