@@ -181,8 +181,15 @@ enum err greet(struct job *job, struct peer_header *hello)
 
     struct answer answer = {0};
     job->node = 0;
-    job->reconnect = should_reconnect(job);
+    bool suspected = job->reconnect = should_reconnect(job);
     enum err rc = job_ask(job, path, NULL, 0, &answer);
+    /* Two nodes that take turns at a round-robin balancer would each meet only the other. */
+    if (rc == ERR_OK && suspected && !job->balancer && answer.message.header.node != self) {
+        answer_close(&answer);
+        answer = (struct answer){0};
+        job->reconnect = true;
+        rc = job_ask(job, path, NULL, 0, &answer);
+    }
     *hello = answer.message.header;
     job->kind = hello->node == self ? PEER_SELF : PEER_MUSTER;
     if (answer.call.status == 404) {

@@ -21,7 +21,7 @@ TEST(every_default_is_valid_and_every_setting_is_in_the_help)
     mode_print_help(&help);
     for (const struct setting_row *row = rows; row < rows + ROW_COUNT; row++) {
         assert_contains(buf_text(&help), row->name);
-        if (row->fallback != NULL)
+        if (row->fallback != NULL && !row->is_map) /* a map has a line only for each key that is given */
             assert_prints(row->name, row->fallback);
     }
     buf_free(&help);
