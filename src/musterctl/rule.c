@@ -9,6 +9,9 @@
 #define CONFIRM_PAUSE 50
 #define INSTANCES_AFTER_SET 20
 
+/* A node answers a change once all instances follow it, and that is on its disk. */
+#define APPLY_TIME SECONDS(10)
+
 static const char *words_for_kind(const json_t *peer)
 {
     return strcmp(ctl_text_of(peer, "kind"), "eureka") == 0 ? "a Java server" : "a Muster node that needs an upgrade";
@@ -283,6 +286,7 @@ static enum err put_rule(struct ctl *ctl, json_t **outcome, struct errmsg *why)
     bool dry_run = call->text[OPTION_DRY_RUN] != NULL;
     json_t *rule = rule_of(call);
     struct request request = ctl_rule_request(call->operands[0], rule);
+    request.call.read_timeout = ctl->login.transport.read_timeout + APPLY_TIME;
     request.expected[0] = 400;
     request.expected[1] = 409;
     ctl_request_query(&request, "dry-run", dry_run ? "true" : NULL);
@@ -364,6 +368,7 @@ enum err ctl_rule_remove(struct ctl *ctl, struct errmsg *why)
     enum err rc = ctl_get(&ctl->servers, "rules", "rules", &rules, why);
     json_decref(rules);
     struct request request = {.method = "DELETE", .routes = ROUTES_MUSTER, .expected = {404}, .pinned = true};
+    request.call.read_timeout = ctl->login.transport.read_timeout + APPLY_TIME;
     ctl_request_path(&request, "rules/", change.name);
     ctl_request_query(&request, "reason", ctl->call->text[OPTION_REASON]);
     if (rc == ERR_OK && (rc = ctl_ask(&ctl->servers, &request, why)) == ERR_OK && request.call.status == 404)

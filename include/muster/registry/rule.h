@@ -37,8 +37,8 @@ struct rule {
     struct rule_fields fields;
 };
 
-/* Copies `fields` and all that they point to. NULL means out of memory, here and below. */
-struct rule *rule_new(const struct rule_fields *fields);
+/* Copies `given` and all that it points to. NULL means out of memory, here and below. */
+struct rule *rule_new(const struct rule_fields *given);
 
 /* The rule that drains a group. Of `author` it takes the user, address, node and reason. */
 struct rule *rule_new_group(const char *group, const struct rule_fields *author);
