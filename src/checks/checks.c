@@ -83,7 +83,7 @@ void checks_set_plan(struct checks *checks, struct check_plan *plan)
         checks->listening_since = checks->now.mono;
     targets_assign(checks);
     check_plan_free(old);
-    checks->plans_changed = old != NULL || plan != NULL;
+    checks->plans_changed |= old != NULL || plan != NULL;
     checks_unlock(checks);
 }
 

@@ -8,8 +8,9 @@
 #include "muster/base/text.h"
 
 /* Where clouds keep their credentials, and what is no single host. */
-static const char *const forbidden[] = {"169.254.0.0/16", "fe80::/10", "100.100.100.200", "fd00:ec2::254",
-                                        "0.0.0.0/8",      "::",        "224.0.0.0/3",     "ff00::/8"};
+static const char *const forbidden[] = {
+    "169.254.0.0/16", "fe80::/10", "100.100.100.200", "168.63.129.16", "192.0.0.192", "fd00:ec2::/64", "fd20:ce::254",
+    "0.0.0.0/8",      "::",        "224.0.0.0/3",     "ff00::/8"};
 /* The node's own ports. A wider network, such as 0.0.0.0/0, does not open them. */
 static const char *const loopback[] = {"127.0.0.0/8", "::1"};
 

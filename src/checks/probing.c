@@ -123,15 +123,25 @@ static bool count_pass(const struct check *check, struct probing *probing, mono_
     return true;
 }
 
+static bool is_answer(struct probe_result result)
+{
+    return result_passes(result) || result.outcome == PROBE_ANSWERED || result.outcome == PROBE_ACTUATOR_DOWN;
+}
+
 static void conclude(struct checks *checks, struct target *target, struct probe_result result)
 {
     struct probing *probing = &target->probing, before = *probing;
-    bool passes = result_passes(result);
-    ++*(passes ? &checks->stats.passed : &checks->stats.failed);
+    ++*(result_passes(result) ? &checks->stats.passed : &checks->stats.failed);
+    /* An extra probe only looks for a death. Servers close after an error, which must not count twice at once. */
+    if (probing->extras > 0 && is_answer(result))
+        return;
+    /* Spring registers before it opens its ports. An echo of its predecessor must not prolong the verdict from that. */
+    if (may_be_echo(result) && checks->now.mono < target->inherited_echo_until)
+        result = (struct probe_result){.outcome = PROBE_CONNECTED};
     if (may_be_echo(result) && checks->now.mono < target->echo_until && !target->failing && !is_failing(probing))
         return;
-    if (passes ? count_pass(target->check, probing, checks->now.mono)
-               : count_failure(target->check, probing, result, checks->now.mono)) {
+    if (result_passes(result) ? count_pass(target->check, probing, checks->now.mono)
+                              : count_failure(target->check, probing, result, checks->now.mono)) {
         probing->concluded = true;
         probing->conclusion = result;
     }

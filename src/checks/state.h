@@ -19,8 +19,9 @@ struct member {
 
 struct application {
     struct target *targets;
-    size_t healthy;    /* would be UP, and do not fail */
-    size_t untroubled; /* of those: nor is a lone checker about to say so */
+    size_t healthy;           /* would be UP, and do not fail */
+    size_t untroubled;        /* of those: nor is a lone checker about to say so */
+    mono_ms recovering_until; /* all had failed and one has passed again: the rest have until then to follow */
     UT_hash_handle hh;
     char name[];
 };
@@ -28,6 +29,7 @@ struct application {
 /* This node's probes of one instance. */
 struct probing {
     bool active, confirming;
+    bool taken_over; /* from another node */
     struct heap_node due;
     uint64_t ticket; /* of the probe under way, or 0 */
     mono_ms slot;    /* of the next regular probe */
@@ -54,12 +56,14 @@ struct target {
     const struct check *check; /* this node's, if it may probe the instance */
     uint64_t owner;            /* the node that probes it while all is well; 0 if none may */
     bool one_checker;          /* no other node may */
+    mono_ms recovery_time;     /* the longest that the owner takes to see it pass, once it is well */
 
     struct probing probing;
     bool failing;      /* the verdict */
     enum verdict held; /* what the registry has been told */
     mono_ms held_since;
-    mono_ms echo_until; /* it may have fetched a listing that shows it as DOWN or OUT_OF_SERVICE */
+    mono_ms echo_until;           /* it may have fetched a listing that shows it as DOWN or OUT_OF_SERVICE */
+    mono_ms inherited_echo_until; /* the same, of the registration before this one */
     bool healthy, untroubled;
     enum check_state state;
     wall_ms since;

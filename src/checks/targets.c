@@ -40,6 +40,7 @@ static uint64_t claim_of(uint64_t node, const struct target *target)
 static void assign(struct checks *checks, struct target *target)
 {
     size_t checkers = 0;
+    uint64_t self = checks->options.node_id, former_owner = target->owner;
     target->covered = false;
     target->check = NULL;
     target->owner = 0;
@@ -53,9 +54,12 @@ static void assign(struct checks *checks, struct target *target)
             continue;
         if (member == own_member(checks))
             target->check = check;
-        if (checkers++ == 0 || claim_of(member->node, target) > claim_of(target->owner, target))
+        if (checkers++ == 0 || claim_of(member->node, target) > claim_of(target->owner, target)) {
             target->owner = member->node;
+            target->recovery_time = check->passes * check->interval + check->timeout;
+        }
     }
+    target->probing.taken_over |= target->owner == self && former_owner != self && former_owner != 0;
     target->one_checker = checkers == 1;
     if (target->check == NULL)
         probing_stop(checks, target);
@@ -122,11 +126,9 @@ static void remove_target(struct checks *checks, struct target *target)
     free(target);
 }
 
-/* A quarter more allows for a slow fetch. */
-static mono_ms echo_end(const struct checks *checks, const struct target *before, const struct served *served)
+/* When an echo of what has been listed so far ends. A quarter more allows for a slow fetch. */
+static mono_ms echo_end(const struct checks *checks, const struct target *before)
 {
-    if (served->status == STATUS_DOWN || served->status == STATUS_OUT_OF_SERVICE)
-        return MONO_NEVER;
     return before != NULL ? MIN(before->echo_until, checks->now.mono + checks->options.fetch_interval * 5 / 4) : 0;
 }
 
@@ -135,12 +137,11 @@ static enum err update_target(struct checks *checks, const struct served *served
 {
     uint64_t id = target_id(served->instance->key);
     struct target *target = target_find(checks, id);
-    mono_ms echo_until = echo_end(checks, target, served);
-    if (target != NULL && target->registration != served->registration) {
+    mono_ms echo_until = echo_end(checks, target);
+    bool is_new = target == NULL || target->registration != served->registration;
+    if (is_new && target != NULL)
         remove_target(checks, target);
-        target = NULL;
-    }
-    if (target == NULL && (target = add_target(checks, served->instance->key, id)) == NULL)
+    if (is_new && (target = add_target(checks, served->instance->key, id)) == NULL)
         return ERR_NOMEM;
     instance_unref(target->instance);
     target->instance = instance_ref(served->instance);
@@ -148,7 +149,10 @@ static enum err update_target(struct checks *checks, const struct served *served
     target->reported = served->reported;
     target->would_be_up = served->status == STATUS_UP || served->reason == STATUS_BY_CHECK;
     target->seen = true;
-    target->echo_until = echo_until;
+    target->echo_until =
+        served->status == STATUS_DOWN || served->status == STATUS_OUT_OF_SERVICE ? MONO_NEVER : echo_until;
+    if (is_new)
+        target->inherited_echo_until = echo_until;
     if (served->reason == STATUS_BY_REPORT)
         target->held = VERDICT_NONE;
     else if (served->reason == STATUS_BY_CHECK)

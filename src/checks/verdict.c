@@ -75,12 +75,22 @@ static void count_in_application(struct checks *checks, struct target *target, b
         mark_failing_stale(checks, application);
 }
 
+/* A node that has just lost its peers may have lost the services too, and not know it until it has probed them. */
+static bool is_troubled(const struct target *target)
+{
+    const struct probing *probing = &target->probing;
+    return target->one_checker && (probing->failures > 0 || (probing->taken_over && !probing->concluded));
+}
+
 static void judge(struct checks *checks, struct target *target)
 {
+    bool was_failing = target->failing;
     take_part(checks, target);
     target->failing = is_failing(checks, target);
     bool healthy = target->would_be_up && !target->failing;
-    count_in_application(checks, target, healthy, healthy && !(target->one_checker && target->probing.failures > 0));
+    if (was_failing && healthy && target->application->healthy == 0)
+        target->application->recovering_until = checks->now.mono + target->recovery_time;
+    count_in_application(checks, target, healthy, healthy && !is_troubled(target));
 }
 
 /* ---- What is served ---- */
@@ -98,16 +108,19 @@ static void set_state(struct checks *checks, struct target *target, enum check_s
 }
 
 /* An application is never emptied. And a lone checker that is failing all of the rest too is probably cut off, so it
- * does not take them out one by one first. */
-static bool should_hold(const struct target *target)
+ * does not take them out one by one first. Nor does the first to recover from a shared fault get all the traffic. */
+static bool should_hold(const struct checks *checks, const struct target *target, const struct votes *votes)
 {
-    return target->failing &&
-           (target->held != VERDICT_NONE ? target->application->healthy : target->application->untroubled) > 0;
+    const struct application *application = target->application;
+    if (target->held != VERDICT_NONE)
+        return target->failing && application->healthy > 0;
+    bool may_follow = checks->now.mono < application->recovering_until && votes->failure.outcome != PROBE_REFUSED;
+    return target->failing && application->untroubled > 0 && !may_follow;
 }
 
 static enum verdict verdict_on(const struct checks *checks, const struct target *target, const struct votes *votes)
 {
-    if (!should_hold(target))
+    if (!should_hold(checks, target, votes))
         return VERDICT_NONE;
     bool long_held =
         target->held != VERDICT_NONE && checks->now.mono - target->held_since >= checks->options.fetch_interval;
@@ -147,18 +160,19 @@ static void serve(struct checks *checks, struct target *target)
     registry_set_verdict(checks->options.registry, key, target->registration, verdict, &write);
 }
 
-static void mark_if_echo(void *checks, const struct finding *finding)
+static void mark_if_timed(void *checks, const struct finding *finding)
 {
-    struct target *target = may_be_echo(finding->result) ? target_find(checks, finding->id) : NULL;
-    if (target != NULL && target->held == VERDICT_DOWN)
+    struct target *target = !result_passes(finding->result) ? target_find(checks, finding->id) : NULL;
+    if (target != NULL && ((target->held == VERDICT_DOWN && may_be_echo(finding->result)) ||
+                           (target->state == CHECK_DOUBTED && target->application->untroubled > 0)))
         target_mark_stale(checks, target);
 }
 
-/* Whether a verdict has been held for long shows with time, and not by any change. */
+/* That a verdict has been held for long, or that the time to recover is over, shows by no change. */
 void verdicts_recheck(struct checks *checks)
 {
     for (size_t i = 0; i < checks->member_count; i++)
-        findings_visit(&checks->members[i]->findings, mark_if_echo, checks);
+        findings_visit(&checks->members[i]->findings, mark_if_timed, checks);
 }
 
 /* All are judged before any is served, so that findings that come together cannot empty an application in turn. */

@@ -58,6 +58,10 @@ static struct check_settings check_gather(struct config_load *load, const struct
     const struct property *at = property_of(settings, ROW_check_apps, name);
     if (apps->list.count == 0)
         load_problem(load, at, "is empty; \"*\" checks every application");
+    for (size_t i = 0; i < apps->list.count; i++)
+        if (strpbrk(apps->list.items[i], "\"'") != NULL)
+            load_problem(load, at, "item %zu has a quotation mark, so it would match nothing; only YAML takes those",
+                         i + 1);
     if (strlen(name) > MAX_NAME)
         load_problem(load, at, "a check's name may have %d bytes", MAX_NAME);
     at = property_of(settings, ROW_check_paths, name);

@@ -10,10 +10,11 @@ import pytest
 
 from harness import eventually, throughout
 from harness.musterctl import Musterctl, rows
-from harness.patients import CHECKS, INTERVAL, Patient, answer, bystander, check_of, shown, silence
+from harness.patients import CHECKS, INTERVAL, Patient, answer, bystander, check_of, shown, silence, statuses_so_far
 
 SERVICES = "--muster.health.checks.services."
 IMPATIENT = SERVICES + "timeout=500ms"
+ACTUATOR_DOWN = answer(503, "Content-Type: application/vnd.spring-boot.actuator.v3+json\r\n")
 
 
 def pair(lab, node, **options):
@@ -274,8 +275,7 @@ def test_an_application_is_never_emptied(lab):
     second.behaviour = answer(503)
     eventually(lambda: states() == [("UP", "doubted")] * 2)
     assert "stays UP" in node.log()
-    events = node.client.get_json(f"/muster/v1/history?app=orders&id={documents[1]['instanceId']}")["events"]
-    assert "DOWN" not in [event["status"] for event in events]
+    assert "DOWN" not in statuses_so_far(node.client, documents[1])
     second.behaviour = answer(200)
     eventually(lambda: states() == [("DOWN", "failing"), ("UP", "passing")])
 
@@ -310,11 +310,10 @@ def test_a_spring_service_that_echoes_its_own_status_is_not_held_down_by_that(la
     node = lab.node(*CHECKS, "--eureka.client.registry-fetch-interval-seconds=2")
     client = node.client
     patient, document = pair(lab, node)
-    actuator_down = answer(503, "Content-Type: application/vnd.spring-boot.actuator.v3+json\r\n")
 
     client.set_override(document, "OUT_OF_SERVICE").expect(200)
     check_of(client, document)
-    patient.behaviour = actuator_down
+    patient.behaviour = ACTUATOR_DOWN
     probed(patient, 5)
     client.delete_override(document).expect(200)
     eventually(lambda: client.status_of(document) == "UNKNOWN")
@@ -332,14 +331,52 @@ def test_a_spring_service_that_echoes_its_own_status_is_not_held_down_by_that(la
     throughout(lambda: client.status_of(document) == "DOWN", 3.5)
 
 
+def test_a_restarted_spring_service_that_opens_its_port_late_is_not_held_down_by_its_echo(lab):
+    node = lab.node(*CHECKS, "--eureka.client.registry-fetch-interval-seconds=600")
+    patient, document = pair(lab, node)
+    patient.die()
+    fails_with(node, document)
+    node.client.register(document).expect(204)
+    eventually(lambda: statuses_so_far(node.client, document) == ["UP", "DOWN", "UP", "DOWN"])
+    patient.behaviour = ACTUATOR_DOWN
+    patient.start()
+    eventually(lambda: node.client.status_of(document) == "UP")
+
+
+def test_an_error_that_closes_the_connection_counts_once(lab):
+    """As Tomcat's do. The probe that follows the close comes at once, and so meets the same short fault."""
+    node = lab.node(*CHECKS)
+    patient, document = pair(lab, node)
+    probed(patient)
+    answers = itertools.chain([answer(500, "Connection: close\r\n"), answer(500)], itertools.repeat(answer(200)))
+    patient.behaviour = lambda connection: next(answers)(connection)
+    probed(patient, 5)
+    assert statuses_so_far(node.client, document) == ["UP"]
+
+
+def test_after_a_shared_fault_the_first_to_pass_does_not_take_the_rest_out(lab):
+    node = lab.node(*CHECKS, SERVICES + "timeout=3s")
+    first, second, still_sick = patients = [Patient(lab) for _ in range(3)]
+    for patient in patients:
+        patient.behaviour = answer(503)
+        patient.register(node)
+    eventually(lambda: metric(node, 'muster_check_instances{state="doubted"}') == 3)
+    before = statuses_so_far(node.client, second.instance)
+    first.behaviour = answer(200)
+    eventually(lambda: check_of(node.client, first.instance)["state"] == "passing")
+    second.behaviour = answer(200)
+    fails_with(node, still_sick.instance)
+    eventually(lambda: check_of(node.client, second.instance)["state"] == "passing")
+    assert statuses_so_far(node.client, second.instance) == before
+
+
 def test_a_flapping_service_is_held_down(lab):
     node = lab.node(*CHECKS, SERVICES + "failures=1", SERVICES + "interval=100ms")
     patient, document = pair(lab, node)
     statuses = itertools.cycle([503, 200])
     patient.behaviour = lambda connection: answer(next(statuses))(connection)
     probed(patient, 30)
-    events = node.client.get_json(f"/muster/v1/history?app=orders&id={document['instanceId']}")["events"]
-    assert [event["status"] for event in reversed(events)] == ["UP", "DOWN", "UP", "DOWN"]
+    assert statuses_so_far(node.client, document) == ["UP", "DOWN", "UP", "DOWN"]
     patient.behaviour = answer(200)
     eventually(lambda: node.client.status_of(document) == "UP")
 
@@ -387,6 +424,7 @@ def test_https_follows_its_own_trust_settings_through_reloads(lab):
     [
         (["checks.a.apps=*"], "add muster.health.networks"),
         (["checks.a.apps=*", "networks=10.0.0.0/33"], "item 1 is not a network"),
+        (['checks.a.apps="*"', "networks=10.0.0.0/8"], "has a quotation mark"),
         (["checks.a.kind=tcp", "networks=10.0.0.0/8"], "the check has no apps"),
         (["checks.a.apps=*", "checks.a.kind=tcp", "checks.a.path=/a", "networks=10.0.0.0/8"], "has no path"),
         (["checks.a.apps=*", "checks.a.path=health", "networks=10.0.0.0/8"], "must be a path"),

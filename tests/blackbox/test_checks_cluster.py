@@ -5,7 +5,7 @@ import collections
 import pytest
 
 from harness import Client, eventually, services, throughout
-from harness.patients import CHECKS, Patient, answer, bystander, check_of, shown
+from harness.patients import CHECKS, Patient, answer, bystander, check_of, shown, statuses_so_far
 
 FINDINGS = "/eureka/peerreplication/muster/findings"
 
@@ -69,6 +69,20 @@ def test_a_node_that_alone_fails_the_services_takes_nothing_out(lab):
     assert not any("health check" in node.log() for node in nodes)
     own.die()
     eventually(lambda: statuses(nodes, own.instance) == {"DOWN"})
+
+
+def test_a_node_that_loses_its_peers_as_well_as_the_services_takes_nothing_out(lab):
+    flags = ["--muster.health.checks.services." + each for each in ("path=/missing", "interval=1s")]
+    blind, peer = lab.join(lab.node(*CHECKS, *flags, start=False), lab.node(*CHECKS, start=False))
+    eventually(lambda: "muster_check_nodes 2" in blind.client.get("/metrics", None).text)
+    patients = [Patient(lab) for _ in range(20)]
+    for patient in patients:
+        patient.missing = "/missing"
+        patient.register(blind)
+    eventually(lambda: all(len(patient.requests) >= 2 for patient in patients))
+    peer.kill()
+    eventually(lambda: {check_of(blind.client, each.instance)["state"] for each in patients} == {"doubted"})
+    assert [statuses_so_far(blind.client, each.instance) for each in patients] == [["UP"]] * 20
 
 
 def test_nodes_with_other_networks_or_no_checks_serve_the_same_verdicts(lab):

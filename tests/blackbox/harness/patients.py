@@ -110,6 +110,12 @@ def shown(client: Client, document: Instance) -> dict[str, Any]:
     return client.get_json(instance_path(document).replace("/eureka/apps", "/muster/v1/instances"))
 
 
+def statuses_so_far(client: Client, document: Instance) -> list[str]:
+    """From the history, oldest first."""
+    events = client.get_json(f"/muster/v1/history?app={document['app']}&id={document['instanceId']}")["events"]
+    return [event["status"] for event in reversed(events)]
+
+
 def bystander(app: str = "ORDERS") -> Instance:
     """It is never probed, and so keeps its application from being emptied."""
     return instance(app, ipAddr="no-address")
