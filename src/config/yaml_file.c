@@ -172,6 +172,8 @@ static const char *syntax_hint(const struct yaml_reader *reader)
 {
     if (strstr(reader->parser.problem, "cannot start any token") != NULL)
         return " (indent with spaces, not tabs; drop any ``` line; quote a value that starts with @ or %)";
+    if (strstr(reader->parser.problem, "expected alphabetic or numeric") != NULL)
+        return " (quote a value that starts with * or &)";
     return strstr(buf_text(reader->text), NO_BREAK_SPACE) != NULL ? " (the file has a no-break space, U+00A0)" : "";
 }
 

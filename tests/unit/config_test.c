@@ -37,6 +37,7 @@ TEST(a_bad_file_is_refused_with_its_cause)
         {"server:\n  address:\xC2\xA0::1", "no-break space"},
         {"server:\n  address:\xC2\xA0::1\n  port: 1", "no-break space"},
         {"a: @x@", "quote a value"},
+        {"a: *", "quote a value that starts with *"},
         {"a: 1\na: 2", YML ":2: a: is given twice"},
         {"a: &a [*a]", "has no anchor"},
         {"server.port=1", "belongs in a .properties file"},
