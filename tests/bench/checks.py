@@ -19,6 +19,8 @@ INTERVAL = 5
 KILLS = 3
 #: A default caller's poll and cache, and a little more.
 CALLER_TIME = 70
+#: After an instance has been DOWN, a 503 from its actuator starts no verdict for this long.
+ECHO_TIME = 38
 FLEET = 10_000
 ROUNDS = 10
 ROUND_SECONDS = 60
@@ -34,9 +36,9 @@ def until_served(nodes: Sequence[Node], service: Orders, status: str, since: flo
     return time.monotonic() - since
 
 
-def wait_a_random_part_of_an_interval(nodes: Sequence[Node], service: Orders) -> None:
-    """After two probes, so that the connection is there."""
-    seconds = INTERVAL * random.uniform(2, 3)
+def wait_a_random_part_of_an_interval(nodes: Sequence[Node], service: Orders, after: float = 2 * INTERVAL) -> None:
+    """By default after two probes, so that the connection is there."""
+    seconds = after + INTERVAL * random.random()
     throughout(lambda: nodes[0].client.lookup(service.instance)["status"] == "UP", seconds, interval=0.1)
 
 
@@ -68,20 +70,21 @@ def dead_services(rig: Rig) -> Iterator[Row]:
     yield Row("… until a default caller stops", " s", default_stops, most=66)
 
     own = Client(victim.port)
-    faults = {
-        "Frozen": (victim.pause, victim.resume),
-        "Sick": (lambda: own.request("PUT", "/sick/true", ""), lambda: own.request("PUT", "/sick/false", "")),
-    }
-    for name, (begin, end) in faults.items():
+    sickness = lambda: own.request("PUT", "/sick/true", ""), lambda: own.request("PUT", "/sick/false", "")
+    for work, (begin, end), well_for, most in [
+        ("Sick, until every node serves DOWN", sickness, ECHO_TIME, 17),
+        ("… if it was DOWN until 10 to 15 s before", sickness, 2 * INTERVAL, None),
+        ("Frozen, until every node serves DOWN", (victim.pause, victim.resume), 2 * INTERVAL, 17),
+    ]:
         times = []
         for _ in range(2):
-            wait_a_random_part_of_an_interval(nodes, victim)
+            wait_a_random_part_of_an_interval(nodes, victim, well_for)
             began = time.monotonic()
             begin()
             times.append(until_served(nodes, victim, "DOWN", began))
             end()
             until_served(nodes, victim, "UP", began)
-        yield Row(f"{name}, until every node serves DOWN", " s", times, most=17)
+        yield Row(work, " s", times, most=most)
 
 
 def checked_fleet(rig: Rig) -> Iterator[Row]:

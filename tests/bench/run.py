@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import callers
+import checks
 import consumers
 import delays
 import deploys
@@ -32,6 +33,8 @@ SCENARIOS = {
         callers.deltas,
         deploys.deploys,
         deploys.live_callers,
+        checks.dead_services,
+        checks.checked_fleet,
         name_servers.dns,
         name_servers.haproxy_drain,
         consumers.consul,
