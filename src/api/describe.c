@@ -62,6 +62,7 @@ static void add_lease(struct buf *out, struct lease lease)
     add_number(out, "ageMs", lease.age);
     add_number(out, "durationMs", lease.duration);
     add_raw(out, "late", lease.late ? "true" : "false");
+    add_raw(out, "restored", lease.restored ? "true" : "false");
     buf_add_char(out, '}');
 }
 
@@ -77,6 +78,7 @@ static void open_instance(struct buf *out, const struct served *served, struct l
     add_port(out, "securePort", instance->fields.secure_port);
     add_text(out, "status", status_name(served->status));
     add_number(out, "statusSince", served->status_since);
+    add_text(out, "statusRule", status_reason_name(served->reason));
     add_text(out, "reportedStatus", status_name(served->reported));
     add_optional(out, "override", served->override != STATUS_UNKNOWN ? status_name(served->override) : NULL);
     add_optional(out, "zone", instance_zone(instance));
@@ -132,7 +134,8 @@ static void add_setter(struct buf *out, const struct served *served, const struc
 }
 
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
-                               const struct check_status *check, const struct attributions *attributions)
+                               const struct check_status *check, const struct attributions *attributions,
+                               const struct buf *rules)
 {
     const char *const *text = served->instance->fields.text;
     open_instance(out, served, lease);
@@ -146,12 +149,28 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
     add_optional(out, "secureVip", text[INSTANCE_SECURE_VIP]);
     add_number(out, "registered", served->registered_at);
     add_number(out, "lastHeartbeat", served->renewed_at);
-    add_text(out, "statusRule", status_reason_name(served->reason));
+    add_raw(out, "rules", "[");
+    buf_add_text(out, buf_text(rules));
+    buf_add_char(out, ']');
+    out->failed |= rules->failed;
     add_setter(out, served, attributions);
     add_raw(out, "check", check->state != CHECK_NONE ? "{" : "null");
     if (check->state != CHECK_NONE)
         add_check(out, check);
     buf_add_char(out, '}');
+}
+
+void describe_counts(struct buf *out, const struct status_counts *counts)
+{
+    size_t total = 0;
+    add_raw(out, "statuses", "{");
+    for (enum status status = 0; status < STATUS_COUNT; status++) {
+        if (counts->by_status[status] > 0)
+            add_number(out, status_name(status), (int64_t)counts->by_status[status]);
+        total += counts->by_status[status];
+    }
+    buf_add_char(out, '}');
+    add_number(out, "instances", (int64_t)total);
 }
 
 void api_render_event(struct buf *out, const struct change *change, struct lease lease)

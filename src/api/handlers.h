@@ -51,14 +51,15 @@ http_handler api_cluster, api_tasks;                                       /* no
 http_handler api_release_guard, api_peer_release_guard;                    /* guard.c */
 http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
 http_handler api_list_checks;                                              /* lists.c */
+http_handler api_counts;                                                   /* counts.c */
 http_handler api_list_rules, api_set_rule, api_remove_rule;                /* rules.c */
 http_handler api_consul, api_envoy;                                        /* consumers.c */
 http_handler api_watch;                                                    /* watch.c */
 http_handler api_activity;                                                 /* activity.c */
 http_handler api_metrics;                                                  /* metrics.c */
 http_handler api_openapi;                                                  /* openapi.c */
-http_handler api_history;                                                  /* history.c */
-http_handler api_logins, api_peer_logins;                                  /* logins.c */
+http_handler api_history, api_departures;                                  /* history.c */
+http_handler api_logins, api_peer_logins, api_whoami;                      /* logins.c */
 http_handler api_health, api_liveness, api_readiness;                      /* actuator.c */
 http_handler api_info, api_actuator_index;                                 /* actuator.c */
 http_handler api_dashboard, api_recent_events;                             /* api.c */

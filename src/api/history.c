@@ -1,4 +1,4 @@
-/* Who changed what, newest first, a page at a time. */
+/* Who changed what, newest first, a page at a time; and what has left and not come back. */
 #include "muster/store/history.h"
 
 #include <inttypes.h>
@@ -6,6 +6,7 @@
 
 #include "handlers.h"
 #include "query.h"
+#include "search.h"
 
 #define EVENTS_LIMIT 100
 #define EVENTS_MAX_LIMIT 1000
@@ -31,18 +32,47 @@ static json_t *describe(const struct history_item *item)
     return object;
 }
 
-/* One event more than the page takes shows whether another page follows. */
-static json_t *find_page(struct history *history, struct history_query query, size_t limit)
+#define BATCH 256
+
+/* Visits the events that both `query` and `search` find, newest first, until the visitor returns false. */
+typedef bool item_fn(void *ctx, const struct history_item *item);
+
+static void visit_events(struct history *history, struct history_query query, struct search *search, item_fn *visit,
+                         void *ctx)
 {
-    struct history_item *items[EVENTS_MAX_LIMIT + 1];
-    size_t count = history_search(history, query, items, limit + 1);
-    json_t *list = json_array();
-    for (size_t i = 0; i < count && i < limit; i++)
-        json_list_add(&list, describe(items[i]));
-    json_t *next = count > limit ? json_sprintf("%" PRIu64, history_item_event(items[limit - 1]).number) : json_null();
-    history_items_release(items, count);
-    return json_pack("{so so}", "events", list, "next", next);
+    struct history_item *items[BATCH];
+    for (bool more = true; more;) {
+        size_t count = history_search(history, query, items, BATCH);
+        for (size_t i = 0; i < count && more; i++) {
+            struct history_event event = history_item_event(items[i]);
+            query.before = event.number;
+            more = !search_finds_event(search, &event) || visit(ctx, items[i]);
+        }
+        history_items_release(items, count);
+        more &= count == BATCH;
+    }
 }
+
+struct event_page {
+    json_t *events;
+    size_t room;
+    uint64_t last;
+    bool more; /* an event was turned away */
+};
+
+static bool add_event(void *ctx, const struct history_item *item)
+{
+    struct event_page *page = ctx;
+    page->more = page->room == 0;
+    if (page->more)
+        return false;
+    page->room--;
+    page->last = history_item_event(item).number;
+    json_list_add(&page->events, describe(item));
+    return true;
+}
+
+/* ---- GET history ---- */
 
 /* False means that the request has been answered with 400. */
 static bool read_after(struct http_request *request, uint64_t *before)
@@ -64,22 +94,113 @@ static void list_events(struct http_request *request, void *ctx)
                                   .host = query_text(request, "host"),
                                   .address = query_text(request, "address"),
                                   .user = query_text(request, "user")};
-    size_t limit = EVENTS_LIMIT;
-    char *app;
-    if (!query_limit(request, EVENTS_MAX_LIMIT, &limit) || !read_after(request, &query.before) ||
-        !query_time(request, "since", &query.since) || !query_time(request, "until", &query.until) ||
-        !query_upper(request, "app", &app))
-        return;
-    query.app = app;
-    json_reply(request, 200, find_page(api->options.history, query, limit));
+    struct event_page page = {.room = EVENTS_LIMIT};
+    struct search search = {0};
+    char *app = NULL;
+    if (query_limit(request, EVENTS_MAX_LIMIT, &page.room) && read_after(request, &query.before) &&
+        query_time(request, "since", &query.since) && query_time(request, "until", &query.until) &&
+        query_upper(request, "app", &app) && search_open(&search, request)) {
+        query.app = app;
+        page.events = json_array();
+        visit_events(api->options.history, query, &search, add_event, &page);
+        if (search.failed)
+            json_list_add(&page.events, NULL);
+        json_t *next = page.more ? json_sprintf("%" PRIu64, page.last) : json_null();
+        json_reply(request, 200, json_pack("{so so}", "events", page.events, "next", next));
+    }
+    search_free(&search);
     free(app);
 }
 
 void api_history(struct http_request *request, void *ctx)
 {
-    static const char *const known[] = {"app",   "id",    "host",  "address", "user",
+    static const char *const known[] = {"app",   "id",    "host",  "address", "user", "q",
                                         "since", "until", "limit", "after",   NULL};
     (void)ctx;
     if (query_check(request, known))
         http_defer(request, HTTP_POOL_READ, list_events);
+}
+
+/* ---- GET departures ---- */
+
+struct departures {
+    const struct api_options *node;
+    bool of_apps;
+    json_t *seen; /* applications; or for instances, an object of ids for each */
+    struct event_page page;
+    bool failed;
+};
+
+/* Whether `name` was not in the set before. */
+static bool is_first(struct departures *departures, json_t *set, const char *name)
+{
+    if (json_object_get(set, name) != NULL)
+        return false;
+    departures->failed |= json_object_set_new(set, name, json_object()) != 0;
+    return true;
+}
+
+static bool app_is_news(struct departures *departures, const char *app)
+{
+    struct snapshot snapshot = {0};
+    if (!is_first(departures, departures->seen, app))
+        return false;
+    departures->failed |= catalog_snapshot(departures->node->catalog, app, clock_now(), &snapshot) != ERR_OK;
+    bool gone = snapshot.chunk_count == 0;
+    snapshot_release(&snapshot);
+    return gone;
+}
+
+static bool instance_is_news(struct departures *departures, const char *app, const char *id)
+{
+    struct served served;
+    if (registry_get(departures->node->registry, app, id, clock_now(), &served, NULL) == ERR_OK) {
+        served_release(&served);
+        return false;
+    }
+    is_first(departures, departures->seen, app);
+    return is_first(departures, json_object_get(departures->seen, app), id);
+}
+
+static bool add_departure(void *ctx, const struct history_item *item)
+{
+    struct departures *departures = ctx;
+    struct history_event event = history_item_event(item);
+    const char *type = event.text[HISTORY_TYPE], *app = event.text[HISTORY_APP];
+    if (strcmp(type, history_type_name(CHANGE_CANCELLED)) != 0 && strcmp(type, history_type_name(CHANGE_EVICTED)) != 0)
+        return true;
+    bool news =
+        departures->of_apps ? app_is_news(departures, app) : instance_is_news(departures, app, event.text[HISTORY_ID]);
+    return !news || add_event(&departures->page, item);
+}
+
+static void list_departures(struct http_request *request, void *ctx)
+{
+    const struct api *api = ctx;
+    struct history_query query = {.before = INT64_MAX};
+    struct departures departures = {&api->options, .page.room = EVENTS_LIMIT};
+    struct event_page *page = &departures.page;
+    struct search search = {0};
+    char *app = NULL;
+    if (query_limit(request, EVENTS_MAX_LIMIT, &page->room) && query_flag(request, "whole-apps", &departures.of_apps) &&
+        query_time(request, "since", &query.since) && query_upper(request, "app", &app) &&
+        search_open(&search, request)) {
+        query.app = app;
+        page->events = json_array();
+        departures.seen = json_object();
+        visit_events(api->options.history, query, &search, add_departure, &departures);
+        if (search.failed || departures.failed)
+            json_list_add(&page->events, NULL);
+        json_reply(request, 200, json_pack("{so sb}", "events", page->events, "more", page->more));
+    }
+    json_decref(departures.seen);
+    search_free(&search);
+    free(app);
+}
+
+void api_departures(struct http_request *request, void *ctx)
+{
+    static const char *const known[] = {"app", "q", "since", "whole-apps", "limit", NULL};
+    if (api_require_ready(request, ctx) && query_check(request, known))
+        http_defer(request, HTTP_POOL_READ, list_departures);
 }

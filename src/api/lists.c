@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "describe.h"
-#include "muster/catalog/endpoint.h"
+#include "filter.h"
+#include "muster/registry/rules.h"
 #include "query.h"
 
 #define INSTANCES_LIMIT 100
@@ -23,11 +24,13 @@ struct page {
     size_t room;     /* how many more it takes */
     bool more;       /* an item was turned away */
     struct buf last; /* "APP\0id\0" of the last item, and at first of the one that `after` names */
+    bool partial;    /* that item came after the whole matches of a search */
 };
 
 /* `next` is the last key in Base64, respelt so that it needs no escaping in a URL. */
 #define BASE64_SIGNS "+/="
 #define URL_SIGNS "-_."
+#define PARTIAL_MARK "~"
 
 static void add_respelt(struct buf *out, const char *text, size_t len, const char *from, const char *to)
 {
@@ -42,14 +45,14 @@ static gnutls_datum_t datum_of(const struct buf *buf)
     return (gnutls_datum_t){(unsigned char *)buf->data, (unsigned)buf->len};
 }
 
-static void add_next(struct buf *out, const struct buf *last)
+static void add_next(struct buf *out, const struct buf *last, bool partial)
 {
     gnutls_datum_t key = datum_of(last), encoded;
     if (last->failed || gnutls_base64_encode2(&key, &encoded) < 0) {
         out->failed = true;
         return;
     }
-    buf_add_char(out, '"');
+    buf_add_text(out, partial ? "\"" PARTIAL_MARK : "\"");
     add_respelt(out, (const char *)encoded.data, encoded.size, BASE64_SIGNS, URL_SIGNS);
     buf_add_char(out, '"');
     gnutls_free(encoded.data);
@@ -84,7 +87,8 @@ static bool page_open(struct page *page, struct http_request *request, const str
     if (!query_limit(request, max_limit, &page->room))
         return false;
     const char *after = query_text(request, "after");
-    enum err rc = after != NULL ? read_after(after, &page->last) : ERR_OK;
+    page->partial = after != NULL && text_starts_with(after, PARTIAL_MARK);
+    enum err rc = after != NULL ? read_after(after + page->partial, &page->last) : ERR_OK;
     if (rc != ERR_OK) {
         api_reply_failure(request, rc, &(struct errmsg){"after: must be the `next` of the page before"});
         return false;
@@ -132,7 +136,7 @@ static void page_reply(struct page *page, struct http_request *request, enum err
 {
     buf_add_text(&page->body, "],\"next\":");
     if (page->more)
-        add_next(&page->body, &page->last);
+        add_next(&page->body, &page->last, page->partial);
     else
         buf_add_text(&page->body, "null");
     buf_add_char(&page->body, '}');
@@ -140,191 +144,101 @@ static void page_reply(struct page *page, struct http_request *request, enum err
     json_reply_text(request, 200, &page->body);
 }
 
-/* ---- Which instances a request asks for ---- */
-
-#define FILTER_METADATA "metadata."
-
-struct filter {
-    const struct http_request *request;
-    char *app, *search; /* in upper case, or NULL. The caller applies `app`, by where it starts and stops */
-    const char *zone;
-    bool by_status;
-    enum status status;
-    bool failed; /* memory ran out, so an answer of filter_admits may have been wrong */
-};
-
-static bool read_status(struct filter *filter, struct http_request *request)
-{
-    char *name;
-    if (!query_upper(request, "status", &name))
-        return false;
-    filter->by_status = name != NULL;
-    bool valid = name == NULL || status_parse(name, &filter->status);
-    free(name);
-    if (!valid)
-        http_reply_error(request, 400, "status: must be UP, DOWN, STARTING, OUT_OF_SERVICE or UNKNOWN");
-    return valid;
-}
-
-/* False means that the request has been answered. Follow with filter_free, whatever the result. */
-static bool filter_open(struct filter *filter, struct http_request *request)
-{
-    *filter = (struct filter){.request = request, .zone = query_text(request, "zone")};
-    return query_upper(request, "app", &filter->app) && query_upper(request, "q", &filter->search) &&
-           read_status(filter, request);
-}
-
-static void filter_free(struct filter *filter)
-{
-    free(filter->app);
-    free(filter->search);
-}
-
-static bool is_ascii(const char *text)
-{
-    while (*text != '\0' && (unsigned char)*text < 0x80)
-        text++;
-    return *text == '\0';
-}
-
-/* Nearly all text is ASCII, and searching that allocates nothing. */
-static bool found_in(struct filter *filter, const char *text)
-{
-    if (is_ascii(text))
-        return strcasestr(text, filter->search) != NULL;
-    char *upper = text_upper(text);
-    filter->failed |= upper == NULL;
-    bool found = upper != NULL && strstr(upper, filter->search) != NULL;
-    free(upper);
-    return found;
-}
-
-static bool search_finds(struct filter *filter, const struct instance *instance)
-{
-    const struct instance_fields *fields = &instance->fields;
-    bool found = found_in(filter, instance->key->app) || found_in(filter, instance->key->id) ||
-                 found_in(filter, fields->text[INSTANCE_HOST_NAME]) ||
-                 found_in(filter, fields->text[INSTANCE_IP_ADDRESS]);
-    for (size_t i = 0; !found && i < fields->metadata.count; i++)
-        found = found_in(filter, fields->metadata.items[i].name) || found_in(filter, fields->metadata.items[i].value);
-    return found;
-}
-
-static bool text_is(const char *text, const char *wanted)
-{
-    return text != NULL && strcmp(text, wanted) == 0;
-}
-
-static bool metadata_matches(const struct http_request *request, struct pairs metadata)
-{
-    for (struct http_pair pair = {0}; http_query_next(request, &pair);)
-        if (text_starts_with(pair.name, FILTER_METADATA) &&
-            !text_is(pairs_find(metadata, pair.name + strlen(FILTER_METADATA)), pair.value))
-            return false;
-    return true;
-}
-
-static bool filter_admits(struct filter *filter, const struct served *served)
-{
-    const struct instance *instance = served->instance;
-    return (!filter->by_status || served->status == filter->status) &&
-           (filter->zone == NULL || text_is(instance_zone(instance), filter->zone)) &&
-           metadata_matches(filter->request, instance->fields.metadata) &&
-           (filter->search == NULL || search_finds(filter, instance));
-}
-
 /* ---- The routes ---- */
 
-struct search {
-    const struct api_options *node;
+struct list {
     struct filter filter;
     unsigned states; /* of checks, a bit for each */
     struct page page;
 };
 
+static enum err fill_page(struct list *list, catalog_instance_fn *add)
+{
+    return filter_visit(&list->filter, page_last_app(&list->page), page_last_id(&list->page), add, list);
+}
+
 static bool add_instance(void *ctx, const struct served *served)
 {
-    struct search *search = ctx;
+    struct list *list = ctx;
     const struct key *key = served->instance->key;
-    if (search->filter.app != NULL && strcmp(key->app, search->filter.app) != 0)
-        return false;
-    /* Only the registry knows the lease. An instance that it has just lost is left out. */
-    struct served current;
     struct lease lease;
-    if (!filter_admits(&search->filter, served) ||
-        registry_get(search->node->registry, key->app, key->id, clock_now(), &current, &lease) != ERR_OK)
+    if (!filter_lease(&list->filter, served, &lease))
         return true;
-    served_release(&current);
-    if (!page_begin_item(&search->page, key->app, key->id))
+    if (!page_begin_item(&list->page, key->app, key->id))
         return false;
-    describe_instance(&search->page.body, served, lease);
+    list->page.partial = list->filter.search.count > 0 && list->filter.fit == SEARCH_PART;
+    describe_instance(&list->page.body, served, lease);
     return true;
 }
 
-static enum err search_run(struct search *search, bool (*add)(void *ctx, const struct served *served))
+static bool add_partial_match(void *ctx, const struct served *served)
 {
-    const char *app = page_last_app(&search->page), *id = page_last_id(&search->page);
-    if (search->filter.app != NULL && strcmp(app, search->filter.app) < 0) {
-        app = search->filter.app;
-        id = "";
-    }
-    enum err rc = catalog_visit_instances(search->node->catalog, app, id, clock_now(), add, search);
-    return search->filter.failed ? ERR_NOMEM : rc;
+    struct list *list = ctx;
+    return search_finds_instance(&list->filter.search, served->instance, SEARCH_WHOLE) || add_instance(ctx, served);
+}
+
+/* A search goes through the registry twice: for the whole matches, and then for the others. */
+static enum err fill_with_instances(struct list *list)
+{
+    if (list->filter.search.count == 0)
+        return fill_page(list, add_instance);
+    if (list->page.partial)
+        return fill_page(list, add_partial_match);
+    list->filter.fit = SEARCH_WHOLE;
+    enum err rc = fill_page(list, add_instance);
+    list->filter.fit = SEARCH_PART;
+    return rc != ERR_OK || list->page.more ? rc : filter_visit(&list->filter, "", "", add_partial_match, list);
 }
 
 static void list_instances(struct http_request *request, void *ctx)
 {
-    const struct api *api = ctx;
-    struct search search = {.node = &api->options};
-    if (filter_open(&search.filter, request) &&
-        page_open(&search.page, request, api, "instances", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
-        page_reply(&search.page, request, search_run(&search, add_instance));
-    page_free(&search.page);
-    filter_free(&search.filter);
+    struct list list = {0};
+    if (filter_open(&list.filter, request, ctx) &&
+        page_open(&list.page, request, ctx, "instances", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
+        page_reply(&list.page, request, fill_with_instances(&list));
+    page_free(&list.page);
+    filter_free(&list.filter);
 }
 
 void api_list_instances(struct http_request *request, void *ctx)
 {
-    static const char *const known[] = {"app", "status", "zone", FILTER_METADATA, "q", "limit", "after", NULL};
+    static const char *const known[] = {FILTER_PARAMETERS, "limit", "after", NULL};
     if (api_require_ready(request, ctx) && query_check(request, known))
         http_defer(request, HTTP_POOL_READ, list_instances);
 }
 
 static bool add_check(void *ctx, const struct served *served)
 {
-    struct search *search = ctx;
+    struct list *list = ctx;
     const struct key *key = served->instance->key;
-    if (search->filter.app != NULL && strcmp(key->app, search->filter.app) != 0)
-        return false;
-    struct check_status check = checks_status(search->node->checks, key);
-    if ((search->states & 1U << check.state) == 0)
+    struct check_status check = checks_status(list->filter.node->checks, key);
+    if ((list->states & 1U << check.state) == 0)
         return true;
-    if (!page_begin_item(&search->page, key->app, key->id))
+    if (!page_begin_item(&list->page, key->app, key->id))
         return false;
-    describe_checked(&search->page.body, served, &check);
+    describe_checked(&list->page.body, served, &check);
     return true;
 }
 
-static bool read_states(struct search *search, struct http_request *request)
+static bool read_states(struct list *list, struct http_request *request)
 {
     const char *name = query_text(request, "state");
     for (enum check_state state = 0; state < CHECK_STATES; state++)
         if (name == NULL || strcasecmp(name, check_state_name(state)) == 0)
-            search->states |= 1U << state;
-    if (search->states == 0)
+            list->states |= 1U << state;
+    if (list->states == 0)
         http_reply_error(request, 400, "state: must be passing, failing, doubted or skipped");
-    return search->states != 0;
+    return list->states != 0;
 }
 
 static void list_checks(struct http_request *request, void *ctx)
 {
-    const struct api *api = ctx;
-    struct search search = {.node = &api->options};
-    if (filter_open(&search.filter, request) && read_states(&search, request) &&
-        page_open(&search.page, request, api, "checks", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
-        page_reply(&search.page, request, search_run(&search, add_check));
-    page_free(&search.page);
-    filter_free(&search.filter);
+    struct list list = {0};
+    if (filter_open(&list.filter, request, ctx) && read_states(&list, request) &&
+        page_open(&list.page, request, ctx, "checks", INSTANCES_LIMIT, INSTANCES_MAX_LIMIT))
+        page_reply(&list.page, request, fill_page(&list, add_check));
+    page_free(&list.page);
+    filter_free(&list.filter);
 }
 
 void api_list_checks(struct http_request *request, void *ctx)
@@ -341,15 +255,8 @@ static void add_application(void *ctx, const char *app, const struct status_coun
         return;
     buf_add_text(&page->body, "{\"name\":");
     buf_add_json_string(&page->body, app);
-    buf_add_text(&page->body, ",\"statuses\":{");
-    size_t total = 0;
-    for (enum status status = 0; status < STATUS_COUNT; status++) {
-        if (counts->by_status[status] > 0)
-            buf_printf(&page->body, "%s\"%s\":%zu", total > 0 ? "," : "", status_name(status),
-                       counts->by_status[status]);
-        total += counts->by_status[status];
-    }
-    buf_printf(&page->body, "},\"instances\":%zu}", total);
+    describe_counts(&page->body, counts);
+    buf_add_char(&page->body, '}');
 }
 
 static void list_applications(struct http_request *request, void *ctx)
@@ -369,6 +276,20 @@ void api_list_applications(struct http_request *request, void *ctx)
         http_defer(request, HTTP_POOL_READ, list_applications);
 }
 
+struct matching_rules {
+    const struct instance *instance;
+    struct buf names; /* JSON strings, with commas */
+};
+
+static void note_if_matching(void *ctx, const struct ruling *ruling)
+{
+    struct matching_rules *rules = ctx;
+    if (!rule_matches(ruling->rule, rules->instance))
+        return;
+    buf_add_text(&rules->names, rules->names.len > 0 ? "," : "");
+    buf_add_json_string(&rules->names, ruling->rule->fields.name);
+}
+
 void api_reply_instance(struct http_request *request, const struct api *api, const char *app, const char *id)
 {
     struct served served;
@@ -380,7 +301,10 @@ void api_reply_instance(struct http_request *request, const struct api *api, con
     struct buf body = {0};
     struct check_status check = checks_status(api->options.checks, served.instance->key);
     struct attributions *attributions = registry_attributions(api->options.registry, served.instance->key);
-    describe_instance_in_full(&body, &served, lease, &check, attributions);
+    struct matching_rules rules = {.instance = instance_own(served.instance)};
+    registry_visit_rules(api->options.registry, note_if_matching, &rules);
+    describe_instance_in_full(&body, &served, lease, &check, attributions, &rules.names);
+    buf_free(&rules.names);
     attributions_unref(attributions);
     json_reply_text(request, 200, &body);
     served_release(&served);

@@ -1,4 +1,4 @@
-/* When each password was last used on each node, and by which callers. */
+/* When each password was last used on each node, and by which callers; and who is asking. */
 #include "muster/http/logins.h"
 
 #include "handlers.h"
@@ -63,4 +63,20 @@ void api_peer_logins(struct http_request *request, void *ctx)
 {
     (void)ctx;
     http_defer(request, HTTP_POOL_READ, answer_peer);
+}
+
+void api_whoami(struct http_request *request, void *ctx)
+{
+    (void)ctx;
+    static const char *const known[] = {"login", NULL};
+    bool login = false, operate = http_has_right(request, HTTP_RIGHT_OPERATE);
+    if (!query_check(request, known) || !query_flag(request, "login", &login))
+        return;
+    const char *user = http_user_name(request);
+    if (login && user == NULL && !operate)
+        http_reply_challenge(request, "a login was asked for");
+    else
+        json_reply(request, 200,
+                   json_pack("{ss? sb sb}", "user", user, "mayWrite", http_has_right(request, HTTP_RIGHT_WRITE),
+                             "mayOperate", operate));
 }

@@ -14,9 +14,10 @@ static json_t *describe_peers(struct cluster *cluster)
     for (size_t i = 0; peers != NULL && i < count; i++) {
         const struct peer_status *peer = &peers[i];
         json_list_add(&list,
-                      json_pack("{ss ss ss so so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind),
-                                "state", peer->up ? "up" : "down", "lastSuccess", json_time_or_null(peer->last_success),
-                                "lastError", json_text_or_null(peer->last_error.text), "lastErrorAt",
+                      json_pack("{ss ss ss so so so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind),
+                                "state", peer->up ? "up" : "down", "downSince", json_time_or_null(peer->down_since),
+                                "lastSuccess", json_time_or_null(peer->last_success), "lastError",
+                                json_text_or_null(peer->last_error.text), "lastErrorAt",
                                 json_time_or_null(peer->last_error_at), "queued",
                                 (json_int_t)peer->replication.queued + (json_int_t)peer->replication.in_flight, "lagMs",
                                 (json_int_t)peer->lag));
@@ -42,13 +43,34 @@ static json_t *describe_node(const struct api *api)
                      api_health_components(api));
 }
 
+static json_t *describe_checks(struct checks *checks)
+{
+    struct checks_stats stats = checks_stats(checks);
+    json_t *counts = json_object();
+    for (enum check_state state = 0; state < CHECK_STATES; state++) {
+        json_t *count = json_integer((json_int_t)stats.instances[state]);
+        if (json_object_set_new(counts, check_state_name(state), count) != 0) {
+            json_decref(counts);
+            return NULL;
+        }
+    }
+    return counts;
+}
+
+static json_t *describe_callers(const struct callers_options *options)
+{
+    return json_pack("{sI sI}", "intervalMs", (json_int_t)options->interval, "cacheAllowanceMs",
+                     (json_int_t)options->cache_allowance);
+}
+
 void api_cluster(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
     json_reply(request, 200,
-               json_pack("{so so so}", "node", describe_node(api), "guard",
+               json_pack("{so so so so so}", "node", describe_node(api), "guard",
                          describe_guard(registry_stats(api->options.registry).guard), "peers",
-                         describe_peers(api->options.cluster)));
+                         describe_peers(api->options.cluster), "checks", describe_checks(api->options.checks),
+                         "callers", describe_callers(callers_options_of(api->options.callers))));
 }
 
 static json_t *describe_task(const struct task_status *task)

@@ -88,6 +88,11 @@ void callers_free(struct callers *callers)
     free(callers);
 }
 
+const struct callers_options *callers_options_of(const struct callers *callers)
+{
+    return &callers->options;
+}
+
 mono_ms caller_interval(const struct callers *callers, const struct caller *caller)
 {
     mono_ms assumed = callers->options.interval, longest = MAX(caller->longest[0], caller->longest[1]);

@@ -158,6 +158,7 @@ static void describe(const struct peer *peer, struct peer_status *status)
     status->last_success = peer->last_success;
     status->last_error = peer->last_error;
     status->last_error_at = peer->last_error_at;
+    status->down_since = peer->up ? 0 : peer->down_since;
     status->replication = peer->cluster->options.driver->stats(peer->link, WORKER_REPLICATION);
     if (status->replication.oldest != MONO_NEVER)
         status->lag = cluster_now(peer->cluster).mono - status->replication.oldest;

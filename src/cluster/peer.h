@@ -46,7 +46,7 @@ struct peer {
     mono_ms offset_at, up_since;
     wall_ms last_success;
     struct errmsg last_error;
-    wall_ms last_error_at;
+    wall_ms last_error_at, down_since;
 
     mono_ms called_at; /* its last hello to this node */
     bool relay;        /* it does not name this node, so it cannot ask for the renewals that come from others */

@@ -100,6 +100,8 @@ static void note_failure(const struct job *job, enum err rc)
     peer->refused = rc == ERR_IO;
     peer->last_error = job->why;
     peer->last_error_at = job_now(job).wall;
+    if (news)
+        peer->down_since = peer->last_error_at;
     /* A URL that led to this node may lead to another after the failure. */
     if (peer->kind == PEER_SELF)
         peer->kind = PEER_UNKNOWN;

@@ -62,10 +62,21 @@ static struct user *basic_read(const struct http_request *request, struct basic 
     return policy_find(request->connection->policy, basic->name);
 }
 
-static void challenge(struct http_request *request, const char *message)
+/* What a browser shows when its prompt is refused. */
+#define LOGIN_PAGE                                                                                                     \
+    "<!doctype html><html lang=en><meta name=viewport content='width=device-width'>"                                   \
+    "<meta name=color-scheme content='light dark'><title>Log in to Muster</title><h1>Log in to Muster</h1>"            \
+    "<p>This registry needs a user name and a password. <a href=''>Log in</a>"
+
+void http_reply_challenge(struct http_request *request, const char *message)
 {
+    static const char *const types[] = {HTTP_JSON, "text/html"};
     http_reply_error(request, MHD_HTTP_UNAUTHORIZED, "%s", message);
-    http_reply_header(request, "WWW-Authenticate", "Basic realm=\"Muster\", charset=\"UTF-8\"");
+    if (http_negotiate(request, types, COUNT_OF(types)) == 1)
+        http_reply_text(request, MHD_HTTP_UNAUTHORIZED, "text/html; charset=utf-8", LOGIN_PAGE);
+    /* A page that polls with an outdated password would bring up the prompt again and again. */
+    if (basic_token(request) == NULL || http_header(request, "X-Requested-With") == NULL)
+        http_reply_header(request, "WWW-Authenticate", "Basic realm=\"Muster\", charset=\"UTF-8\"");
 }
 
 static void check_app(struct http_request *request)
@@ -120,7 +131,7 @@ static void accept_login(struct http_request *request, const struct accepted_pas
 static void refuse_login(struct http_request *request, struct user *user)
 {
     atomic_fetch_add(user != NULL ? &user->failures : &request->connection->server->unknown_logins, 1);
-    challenge(request, "wrong user name or password");
+    http_reply_challenge(request, "wrong user name or password");
     request->user = NULL;
 }
 
@@ -211,7 +222,7 @@ void login_check(struct http_request *request)
     if (basic_token(request) != NULL)
         log_in(request);
     else if (!http_has_right(request, right))
-        challenge(request, "a user name and password are needed");
+        http_reply_challenge(request, "a user name and password are needed");
 }
 
 const char *http_user_name(const struct http_request *request)

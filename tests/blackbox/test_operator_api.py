@@ -55,11 +55,12 @@ def test_an_instance_is_listed_and_shown_with_all_its_fields(client):
         "securePort": None,
         "status": "UP",
         "statusSince": shown["registered"],
+        "statusRule": "reported",
         "reportedStatus": "UP",
         "override": None,
         "zone": "a",
         "metadata": metadata,
-        "lease": {"durationMs": 90000, "late": False},
+        "lease": {"durationMs": 90000, "late": False, "restored": False},
     }
     for name in ("registered", "lastHeartbeat"):
         assert before - 1 <= shown.pop(name) <= time.time() * 1000
@@ -68,7 +69,7 @@ def test_an_instance_is_listed_and_shown_with_all_its_fields(client):
         "links": {"home": None, "status": None, "health": "http://h.test/up", "secureHealth": None},
         "vip": "orders",
         "secureVip": "orders",
-        "statusRule": "reported",
+        "rules": [],
         "check": None,
         "statusBy": {"author": None, "authorAddress": "127.0.0.1", "node": name, "reason": None, "rule": False},
     }

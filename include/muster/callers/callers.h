@@ -32,6 +32,8 @@ struct callers;
 struct callers *callers_new(const struct callers_options *options); /* NULL means out of memory */
 void callers_free(struct callers *callers);                         /* accepts NULL */
 
+const struct callers_options *callers_options_of(const struct callers *callers);
+
 /* Forgets the callers that have been silent for too long. Call it every few seconds. */
 void callers_maintain(struct callers *callers);
 

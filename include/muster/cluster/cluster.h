@@ -68,6 +68,7 @@ struct peer_status {
     wall_ms last_success;     /* 0: never */
     struct errmsg last_error; /* however long ago; "" if there was none */
     wall_ms last_error_at;    /* 0: never */
+    wall_ms down_since;       /* 0: it is up, or has not been tried */
     mono_ms lag;              /* how long the oldest undelivered task has waited */
     struct dispatch_stats replication;
 };

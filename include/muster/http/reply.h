@@ -32,6 +32,9 @@ void http_reply_error(struct http_request *request, unsigned status, const char 
     __attribute__((format(printf, 3, 4)));
 void http_reply_out_of_memory(struct http_request *request);
 
+/* 401, which has a browser ask for a login. */
+void http_reply_challenge(struct http_request *request, const char *message);
+
 /* For the state's release function: whether the reply went to the socket whole. False after HEAD, and for a 5xx. */
 bool http_reply_was_sent(const struct http_request *request);
 
