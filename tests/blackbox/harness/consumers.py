@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +49,11 @@ class Gateway(Process):
         command: Sequence[str | Path],
         ports: dict[int, int],
         edits: Sequence[tuple[str, str]] = (),
+        other_files: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(lab.subdirectory(Path(file).stem), command)
+        for name, content in (other_files or {}).items():
+            self.write(name, content)
         self.client = Client(lab.port())
         text = manual_file(file, {**ports, 8000: self.client.port})
         for old, new in edits:
@@ -72,7 +75,19 @@ class Gateway(Process):
 
 
 def traefik(lab: Lab, node: Node) -> Gateway:
-    return Gateway(lab, "traefik.yaml", [conda_program("traefik"), "--configFile=traefik.yaml"], {8761: node.port})
+    shop = lab.authority().issue("shop", "DNS:shop.test")
+    files = {
+        "tls.yaml": manual_file("tls.yaml"),
+        "shop.crt": shop.certificate.read_text(),
+        "shop.key": shop.key.read_text(),
+    }
+    return Gateway(
+        lab,
+        "traefik.yaml",
+        [conda_program("traefik"), "--configFile=traefik.yaml"],
+        {8761: node.port},
+        other_files=files,
+    )
 
 
 def envoy_program() -> Path:
