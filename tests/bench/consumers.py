@@ -79,7 +79,12 @@ def time_drain(node: Node, gateway: Gateway, drained: Instance, other: Instance)
 
 
 def gateways(rig: Rig) -> Iterator[Row]:
-    (node,), _ = filled(rig, [rig.muster(CONSUL, ENVOY)], COUNT)
+    for count in (200, COUNT):
+        yield from gateway_rows(rig, count)
+
+
+def gateway_rows(rig: Rig, count: int) -> Iterator[Row]:
+    (node,), _ = filled(rig, [rig.muster(CONSUL, ENVOY)], count)
     node.flags += READER
     node.client = node.client.using(login=ADMIN)
     node.restart()
@@ -90,7 +95,7 @@ def gateways(rig: Rig) -> Iterator[Row]:
         gateway = start(rig.lab, node)
         times = [time_drain(node, gateway, *pair) for _ in range(DRAINS)]
         gateway.close()
-        yield Row(f"A drain, until {name} stops sending", " ms", times, most=500)
+        yield Row(f"A drain among {count:,}, until {name} stops sending", " ms", times, most=500)
 
 
 def heartbeats_with_consumers(rig: Rig) -> Iterator[Row]:
