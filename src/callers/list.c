@@ -39,7 +39,7 @@ static void take_sample(void *ctx, const struct served *served, const struct lea
 
 static bool sees_app(const struct caller_page *page, const struct caller *caller)
 {
-    bool sees = page->app == NULL || scope_covers_application(caller->scope, page->app);
+    bool sees = page->app == NULL || caller_reads_application(caller, page->app);
     bool by_vip = caller->protocol == PROTOCOL_EUREKA;
     for (size_t i = 0; !sees && by_vip && i < MAX_SAMPLES && page->samples[i] != NULL; i++)
         sees = scope_covers(caller->scope, page->samples[i]);

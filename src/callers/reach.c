@@ -64,7 +64,7 @@ static bool has_in_scope(const struct assessment *assessment, const struct calle
 {
     const struct last_change *change = &assessment->change;
     const struct instance *instance = change->served.instance;
-    if (scope_covers_application(caller->scope, assessment->app))
+    if (caller_reads_application(caller, assessment->app))
         return true;
     if (caller->protocol != PROTOCOL_EUREKA)
         return false;
@@ -81,7 +81,7 @@ static bool has_in_scope(const struct assessment *assessment, const struct calle
  */
 static bool has_all_of_rule(const struct assessment *assessment, const struct caller *caller)
 {
-    return caller->held > 0 && (caller->has_cookie || !scope_covers_application(caller->scope, assessment->app)) &&
+    return caller->held > 0 && (caller->has_cookie || !caller_reads_application(caller, assessment->app)) &&
            assessment->now - assessment->change.time >= WAKE_TIME;
 }
 

@@ -164,6 +164,13 @@ static struct scope *scope_of(const struct fetch_request *request)
     return scope_parse(request->named, request->named, &scope, NULL) == ERR_OK ? scope : NULL;
 }
 
+/* A consumer's request is held until its own application changes, so it must not be waited for on behalf of another,
+ * even if its name is a glob or makes no scope. */
+bool caller_reads_application(const struct caller *caller, const char *app)
+{
+    return caller->only_app != 0 ? caller->only_app == mix_text(0, app) : scope_covers_application(caller->scope, app);
+}
+
 static struct caller *caller_new(const struct fetch_request *request)
 {
     const char *given[] = {request->address, request->user, request->agent, request->name};
@@ -184,6 +191,8 @@ static struct caller *caller_new(const struct fetch_request *request)
     caller->scope = scope_of(request);
     caller->size = (uint32_t)(size + 2 * strlen(scope_text(caller->scope)));
     caller->protocol = request->protocol;
+    if (request->protocol != PROTOCOL_EUREKA && request->kind == FETCH_NAMED)
+        caller->only_app = mix_text(0, request->named);
     caller->live = request->live;
     caller->forgotten = true;
     return caller;

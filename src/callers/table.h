@@ -18,6 +18,7 @@ struct delivery {
 struct caller {
     uint64_t id;       /* the same on every node for one cookie; its top byte is the shard */
     uint64_t identity; /* a digest of its address, user, agent and segments; the same on every node */
+    uint64_t only_app; /* a digest of the one application that a consumer names; else 0 */
     enum protocol protocol;
     bool has_cookie, live;
     bool moved;            /* it came with another node's cookie */
@@ -79,6 +80,9 @@ static inline mono_ms caller_allowance(const struct callers *callers, const stru
 }
 
 /* ---- With the lock held ---- */
+
+/* Whether it asks for the application by name, or for all. It may still see an instance of another, by a VIP. */
+bool caller_reads_application(const struct caller *caller, const char *app);
 
 /* The longest that it is expected to take from one reply to the next. */
 mono_ms caller_interval(const struct callers *callers, const struct caller *caller);

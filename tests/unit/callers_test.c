@@ -306,7 +306,9 @@ TEST(a_consul_consumer_is_waited_for_as_a_caller_without_a_cookie)
 
 TEST(a_consumer_of_another_application_is_not_waited_for_even_after_a_cancel)
 {
-    ask(consumer(PROTOCOL_CONSUL, "OTHER"));
+    static const char *const others[] = {"OTHER", "*", "OTHER+" SITE_APP, "É:\"/ X", "+"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        ask(consumer(PROTOCOL_CONSUL, others[i]));
     site_skip(site, SECONDS(1));
     site_cancel(site, "a");
     assert_true(is_safe());
