@@ -125,8 +125,8 @@ struct target *target_find(const struct checks *checks, uint64_t id);
 void target_mark_stale(struct checks *checks, struct target *target);
 
 /* The follower's callbacks. */
-enum err targets_apply(void *checks, const struct change *change);
-enum err targets_resync(void *checks);
+enum err targets_apply(void *ctx, const struct change *change);
+enum err targets_resync(void *ctx);
 
 void targets_assign(struct checks *checks); /* after a change of the members or their plans */
 void targets_clear(struct checks *checks);
