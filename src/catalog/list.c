@@ -12,8 +12,8 @@
 #define CHUNK_MAX_BYTES ((size_t)256 << 10)
 
 /* In snapshot_copy_after, one key in CUT_ONE_IN ends its chunk, unless that would have fewer than CUT_MIN_ITEMS.
- * Each chunk is compressed by itself, which costs about 800 bytes, so smaller ones make deltas much larger. */
-#define CUT_MIN_ITEMS 128
+ * A compressed chunk has about 100 bytes of overhead, so smaller ones make deltas larger. */
+#define CUT_MIN_ITEMS 64
 #define CUT_ONE_IN 32
 
 /* ---- Items ---- */

@@ -21,10 +21,13 @@ struct gzip_sum {
 struct gzip_sum gzip_sum_of(const struct buf *text);
 void gzip_sum_append(struct gzip_sum *sum, struct gzip_sum next);
 
-/* These three answer NULL if memory runs out, or ran out for `text`. Head and tail are stored as they are, so they must
- * be short. `whole` includes the tail. */
+/* The next three answer NULL if memory runs out, or ran out for `text`. Head and tail are stored as they are, so they
+ * must be short. `whole` includes the tail. */
 struct blob *gzip_head(struct gzip *gzip, const struct buf *text);
-struct blob *gzip_part(struct gzip *gzip, const struct buf *text);
 struct blob *gzip_tail(struct gzip *gzip, const struct buf *text, struct gzip_sum whole);
+
+/* The part refers back to `primer`, so it fits only after text that ends with that. An empty one fits anywhere. A NUL
+ * in the primer stands for any byte: `text` has none, so nothing refers to it. */
+struct blob *gzip_part(struct gzip *gzip, const struct buf *primer, const struct buf *text);
 
 void gzip_release(struct gzip *gzip);

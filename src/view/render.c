@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "muster/base/hash.h"
 #include "muster/base/text.h"
 #include "muster/view/view.h"
 
@@ -18,6 +19,7 @@ struct piece {
     struct gzip_sum sum;          /* only if compressed */
     uint64_t fingerprint;         /* of its chunk */
     enum predecessor predecessor; /* of its first instance */
+    uint64_t primer, ending;      /* from write_primer, for the instance before it and its own last one; or 0 */
     mono_ms stale_at;
 };
 
@@ -29,7 +31,7 @@ struct renderer {
     bool compressed;
     struct pieces old, made;
     size_t old_passed; /* the old pieces before this one are taken over or outdated */
-    struct buf text;
+    struct buf text, primer;
     struct gzip gzip;
     struct gzip_sum sum;
     struct rope *rope;
@@ -68,7 +70,8 @@ static void write_instance(struct renderer *renderer, enum predecessor predecess
     wire_render_instance(&renderer->text, &renderer->style, root, served);
 }
 
-static void write_chunk(struct renderer *renderer, size_t at)
+/* Returns its last instance, as written. */
+static struct served write_chunk(struct renderer *renderer, size_t at)
 {
     const struct snapshot *snapshot = &renderer->rendering->snapshot;
     const struct catalog_chunk *chunk = snapshot->chunks[at];
@@ -83,6 +86,37 @@ static void write_chunk(struct renderer *renderer, size_t at)
         for (size_t i = 0; i < count; i++)
             write_instance(renderer, predecessor_of(snapshot, at, start + i), &batch[i]);
     }
+    return batch[(chunk->count - 1) % COUNT_OF(batch)];
+}
+
+/* Compressing a piece's first instance from nothing takes as many bytes as fifteen more, so the compressor is primed
+ * with the instance before. Its lease time is blanked: the piece that holds it can then be refreshed without the next
+ * one. Returns a hash of the primer, or 0 if memory ran out. */
+static uint64_t write_primer(struct renderer *renderer, const struct served *served)
+{
+    struct buf *primer = &renderer->primer;
+    buf_clear(primer);
+    wire_render_instance(primer, &renderer->style, renderer->rendering->root, served);
+    wire_blank_renewals(primer);
+    return primer->failed ? 0 : hash_seeded(primer->data, primer->len);
+}
+
+static uint64_t last_ending(const struct pieces *pieces)
+{
+    return pieces->count > 0 ? pieces->items[pieces->count - 1].ending : 0;
+}
+
+static void compress_piece(struct renderer *renderer, size_t at, const struct served *last, struct piece *piece)
+{
+    const struct catalog_chunk *earlier = at > 0 ? renderer->rendering->snapshot.chunks[at - 1] : NULL;
+    piece->ending = write_primer(renderer, last);
+    piece->primer = earlier != NULL ? write_primer(renderer, &earlier->items[earlier->count - 1]->served) : 0;
+    if (piece->primer != last_ending(&renderer->made)) /* its lease time had another number of digits */
+        piece->primer = 0;
+    if (piece->primer == 0)
+        buf_clear(&renderer->primer);
+    piece->bytes = gzip_part(&renderer->gzip, &renderer->primer, &renderer->text);
+    piece->sum = gzip_sum_of(&renderer->text);
 }
 
 /* At random, so that chunks which were rendered together do not go stale together. The compact form has no leases. */
@@ -96,9 +130,11 @@ static mono_ms choose_stale_time(struct renderer *renderer)
 
 static void render_piece(struct renderer *renderer, size_t at, struct piece *piece)
 {
-    write_chunk(renderer, at);
-    piece->bytes = renderer->compressed ? gzip_part(&renderer->gzip, &renderer->text) : blob_from_buf(&renderer->text);
-    piece->sum = renderer->compressed ? gzip_sum_of(&renderer->text) : (struct gzip_sum){0};
+    struct served last = write_chunk(renderer, at);
+    if (renderer->compressed)
+        compress_piece(renderer, at, &last, piece);
+    else
+        piece->bytes = blob_from_buf(&renderer->text);
     piece->stale_at = choose_stale_time(renderer);
     renderer->rendering->chunks_rendered++;
     if (piece->bytes != NULL)
@@ -115,7 +151,9 @@ static bool reuse_piece(struct renderer *renderer, struct piece *piece)
         return false;
     renderer->old_passed = at + 1;
     struct piece *old = &renderer->old.items[at];
-    if (old->predecessor != piece->predecessor || old->stale_at <= renderer->rendering->now)
+    bool fits =
+        old->predecessor == piece->predecessor && (old->primer == 0 || old->primer == last_ending(&renderer->made));
+    if (!fits || old->stale_at <= renderer->rendering->now)
         return false;
     *piece = *old;
     old->bytes = NULL;
@@ -223,6 +261,7 @@ struct rope *render_reply(struct rendering *rendering, struct pieces *pieces)
     pieces_release(&renderer.old, rendering->budget);
     rope_unref(renderer.rope);
     buf_free(&renderer.text);
+    buf_free(&renderer.primer);
     gzip_release(&renderer.gzip);
     return body;
 }

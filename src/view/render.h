@@ -1,5 +1,5 @@
-/* render.h: makes a reply from a snapshot. Each chunk becomes a piece of text, compressed by itself, which the next
- * rendering takes over if the chunk is still the same. Needs no lock. */
+/* render.h: makes a reply from a snapshot. Each chunk becomes a piece of text, which the next rendering takes over if
+ * the chunk is still the same. A compressed piece also depends on the one instance before it. Needs no lock. */
 #pragma once
 #include "gzip.h"
 #include "muster/base/random.h"

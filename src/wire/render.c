@@ -82,6 +82,18 @@ void wire_render_instance(struct buf *out, const struct wire_style *style, enum 
     writer_close(&writer, "instance");
 }
 
+void wire_blank_renewals(struct buf *text)
+{
+    static const char name[] = "lastRenewalTimestamp";
+    for (char *at = text->data; at != NULL && (at = strstr(at, name)) != NULL;) {
+        at += strlen(name);
+        at += strspn(at, "\":>");
+        size_t digits = strspn(at, "0123456789");
+        memset(at, '\0', digits);
+        at += digits;
+    }
+}
+
 void wire_render_instance_document(struct buf *out, const struct wire_style *style, const struct served *served)
 {
     struct writer writer = writer_start(out, style, 0);

@@ -1,3 +1,5 @@
+#include <zlib.h>
+
 #include "support/view_rig.h"
 
 static uint64_t chunks_rendered_by(struct node *node, struct view_query query)
@@ -62,6 +64,66 @@ TEST(an_unchanged_chunk_still_fits_when_the_one_before_it_goes)
     rig_stop(&node);
 }
 
+static void renew_all(struct node *node, int count, int per_app)
+{
+    for (int i = 0; i < count; i++) {
+        struct label app = rig_label("APP", i / per_app), id = rig_label("i", i);
+        enum err rc =
+            registry_renew(node->registries[LOCAL], app.text, id.text, DIRTY_ABSENT, ORIGIN_CLIENT, node->now);
+        assert_true(rc == ERR_OK || rc == ERR_NOT_FOUND);
+    }
+}
+
+/* A compressed piece refers to the text before it, which heartbeats, removals and refreshes all change. Reading the
+ * text checks its CRC. */
+TEST(compressed_pieces_stay_right_whatever_happens_to_their_neighbours)
+{
+    struct random random = rig_seeded();
+    struct node node;
+    rig_start(&node, (struct setup){0});
+    rig_enrol_many(&node, 600, 20, NULL);
+    for (int round = 0; round < 40; round++) {
+        rig_wait(&node, random_between(&random, 1, SECONDS(20)));
+        if (round == 20)
+            node.now.wall *= 10; /* lease times get another digit */
+        renew_all(&node, 600, 20);
+        for (int i = 0; i < 8; i++) {
+            int64_t n = random_between(&random, 0, 599);
+            struct label app = rig_label("APP", n / 20), id = rig_label("i", n);
+            rig_enrol(&node, (struct sample){.app = app.text, .id = id.text, .note = rig_label("n", round).text});
+            if (i % 2 == 0)
+                rig_cancel(&node, LOCAL, app.text, id.text);
+        }
+        for (int form = 0; form < 4; form++) {
+            struct view_query query = {form & 1 ? VIEW_DELTA : VIEW_ALL, .xml = form & 2, .gzip = true};
+            struct buf text = rig_fetch_text(&node, query);
+            assert_int_equal(strlen(buf_text(&text)), text.len);
+            buf_free(&text);
+        }
+    }
+    rig_stop(&node);
+}
+
+TEST(compressed_pieces_are_no_larger_than_the_text_compressed_whole)
+{
+    struct node node;
+    rig_start(&node, (struct setup){0});
+    rig_enrol_many(&node, 2000, 20, NULL);
+    rig_wait(&node, SECONDS(7));
+    renew_all(&node, 2000, 20);
+    struct view_query query = {VIEW_ALL, .gzip = true};
+    struct buf text = rig_fetch_text(&node, query);
+    uLongf whole = compressBound(text.len);
+    Bytef *room = malloc(whole);
+    require(room != NULL && compress2(room, &whole, (const Bytef *)text.data, text.len, 6) == Z_OK);
+    struct rope *body = rig_fetch(&node, query).body;
+    assert_in_range(body->len, 1, whole);
+    rope_unref(body);
+    free(room);
+    buf_free(&text);
+    rig_stop(&node);
+}
+
 TEST(chunks_join_up_again_when_most_instances_have_left)
 {
     struct node node;
@@ -85,11 +147,7 @@ TEST(lease_times_are_refreshed_in_time_and_a_few_chunks_at_once)
     uint64_t chunks = chunks_rendered_by(&node, LISTING);
     struct label registered = rig_label("\"lastRenewalTimestamp\":", node.now.wall);
     rig_wait(&node, SECONDS(10));
-    for (int i = 0; i < 3000; i++) {
-        struct label app = rig_label("APP", i / 20), id = rig_label("i", i);
-        assert_int_equal(
-            registry_renew(node.registries[LOCAL], app.text, id.text, DIRTY_ABSENT, ORIGIN_CLIENT, node.now), ERR_OK);
-    }
+    renew_all(&node, 3000, 20);
     struct buf before = rig_fetch_text(&node, LISTING);
     assert_non_null(strstr(buf_text(&before), registered.text));
     for (mono_ms waited = SECONDS(10); waited < VIEW_MAX_LEASE_AGE; waited += SECONDS(10)) {
@@ -246,6 +304,8 @@ int main(void)
         cmocka_unit_test(a_reply_is_shared_until_a_change_and_the_quick_read_never_renders),
         cmocka_unit_test(a_change_renders_one_chunk),
         cmocka_unit_test(an_unchanged_chunk_still_fits_when_the_one_before_it_goes),
+        cmocka_unit_test(compressed_pieces_stay_right_whatever_happens_to_their_neighbours),
+        cmocka_unit_test(compressed_pieces_are_no_larger_than_the_text_compressed_whole),
         cmocka_unit_test(chunks_join_up_again_when_most_instances_have_left),
         cmocka_unit_test(lease_times_are_refreshed_in_time_and_a_few_chunks_at_once),
         cmocka_unit_test(only_forms_in_use_are_kept),

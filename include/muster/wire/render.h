@@ -42,5 +42,8 @@ void wire_render_separator(struct buf *out, const struct wire_style *style);
 void wire_render_instance(struct buf *out, const struct wire_style *style, enum wire_root root,
                           const struct served *served);
 
+/* Overwrites with NULs what a heartbeat changes in rendered text. */
+void wire_blank_renewals(struct buf *text);
+
 /* A whole document: {"instance":{...}} or <instance>. */
 void wire_render_instance_document(struct buf *out, const struct wire_style *style, const struct served *served);
