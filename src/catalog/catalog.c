@@ -178,13 +178,19 @@ struct catalog *catalog_new(const struct catalog_options *options)
     size_t count = 1 + options->region_count;
     struct catalog *catalog = malloc(sizeof *catalog + count * sizeof catalog->regions[0]);
     struct waiters *waiters = calloc(1, sizeof *waiters);
-    if (catalog == NULL || waiters == NULL) {
+    struct name_positions *names = calloc(1, sizeof *names);
+    if (catalog == NULL || waiters == NULL || names == NULL) {
+        free(names);
         free(catalog);
         free(waiters);
         return NULL;
     }
-    *catalog = (struct catalog){
-        .options = *options, .region_count = count, .waiters = waiters, .position = 1, .horizon = {INT64_MIN, 0}};
+    *catalog = (struct catalog){.options = *options,
+                                .region_count = count,
+                                .waiters = waiters,
+                                .names = names,
+                                .position = 1,
+                                .horizon = {INT64_MIN, 0}};
     if (options->retention == 0)
         catalog->options.retention = DEFAULT_RETENTION;
     if (options->max_removed_bytes == 0)
@@ -212,6 +218,7 @@ void catalog_free(struct catalog *catalog)
     }
     pthread_mutex_destroy(&catalog->lock);
     free(catalog->waiters);
+    free(catalog->names);
     free(catalog);
 }
 

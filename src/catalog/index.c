@@ -29,7 +29,7 @@ struct catalog_item *index_new_item(struct catalog *catalog, const struct served
     struct catalog_item *item = item_new(served, catalog->position + 1, changed_at);
     if (item == NULL)
         return NULL;
-    catalog->position++;
+    name_positions_note(catalog->names, served->instance, ++catalog->position);
     if (item_is_removal(item))
         item->removal_mark = catalog->removed_bytes += served->instance->size;
     return item;

@@ -36,6 +36,7 @@ struct catalog {
     size_t region_count; /* with the local one */
     struct clock *clock; /* once it is subscribed */
     struct waiters *waiters;
+    struct name_positions *names;
     atomic_bool written; /* a writer found the lock taken, and left the catching up to its holder */
 
     pthread_mutex_t lock; /* guards the rest, but for each `region`, which never changes */

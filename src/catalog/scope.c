@@ -19,7 +19,7 @@ struct pattern {
     char *text;
     size_t literal_len; /* before the first wildcard */
     uint64_t bits;      /* 0 for a glob */
-    size_t bucket;      /* in `struct waiters` */
+    size_t bucket;      /* in `struct waiters` and `struct name_positions` */
 };
 
 struct scope {
@@ -125,7 +125,7 @@ uint64_t instance_name_bits(const struct instance *instance)
 /* A whole name is hashed with its NUL, to tell it from a prefix. */
 static size_t bucket_of(const char *name, size_t len, size_t prefix_len)
 {
-    return hash_seeded(name, prefix_len == WHOLE_NAME ? len + 1 : prefix_len) % WAITER_BUCKETS;
+    return hash_seeded(name, prefix_len == WHOLE_NAME ? len + 1 : prefix_len) % NAME_BUCKETS;
 }
 
 /* ---- Parsing ---- */
@@ -290,6 +290,38 @@ size_t scope_cost(const struct scope *scope, const struct instance *instance)
     size_t bytes = strlen(names.app) + (names.vips.rest != NULL ? strlen(names.vips.rest) : 0) +
                    (names.secure_vips.rest != NULL ? strlen(names.secure_vips.rest) : 0);
     return bytes * (scope != NULL ? scope->count : 1);
+}
+
+/* ---- The positions of names ---- */
+
+void name_positions_note(struct name_positions *positions, const struct instance *instance, uint64_t position)
+{
+    struct upper name;
+    for (struct names names = names_of(instance); next_name(&names, &name);) {
+        size_t bucket = bucket_of(name.text, name.len, WHOLE_NAME);
+        positions->any[bucket] = position;
+        if (strcmp(name.text, instance->key->app) != 0)
+            positions->as_alias[bucket] = position;
+    }
+}
+
+bool scope_names_applications(const struct scope *scope, const struct name_positions *positions, uint64_t after)
+{
+    for (const struct pattern *pattern = scope->patterns; pattern < scope->patterns + scope->count; pattern++)
+        if (pattern->bits == 0 || positions->as_alias[pattern->bucket] > after)
+            return false;
+    return true;
+}
+
+const char *scope_next_changed(const struct scope *scope, const struct name_positions *positions, uint64_t after,
+                               size_t *cursor)
+{
+    while (*cursor < scope->count) {
+        const struct pattern *pattern = &scope->patterns[(*cursor)++];
+        if (positions->any[pattern->bucket] > after)
+            return pattern->text;
+    }
+    return NULL;
 }
 
 /* ---- Waiters ---- */

@@ -132,8 +132,22 @@ static bool take_renamed(struct selection_update *update, struct catalog_item *r
     return (present != NULL && selects(update, present)) || take_recent(update, removal);
 }
 
-/* Takes the selected items whose position is above `after`. */
-static enum err take_each(struct selection_update *update, const struct list *list, uint64_t after, take_fn *take)
+static enum err take_application(struct selection_update *update, const struct list *list, const char *app,
+                                 uint64_t after, take_fn *take)
+{
+    struct snapshot_cursor at = list_seek(list, (struct place){.app = app, .id = ""});
+    for (struct catalog_item *item;
+         (item = snapshot_next(&list->items, &at)) != NULL && strcmp(item->key->app, app) == 0;) {
+        bool wanted = item->position > after && selects(update, item);
+        if ((update->work_left -= wanted ? WORK_TO_PUT : WORK_TO_MATCH) < 0)
+            return ERR_TIMEOUT;
+        if (wanted && !take(update, item))
+            return ERR_NOMEM;
+    }
+    return ERR_OK;
+}
+
+static enum err take_by_search(struct selection_update *update, const struct list *list, uint64_t after, take_fn *take)
 {
     for (size_t i = 0; list->items.newest > after && i < list->items.chunk_count; i++) {
         const struct catalog_chunk *chunk = list->items.chunks[i];
@@ -151,24 +165,29 @@ static enum err take_each(struct selection_update *update, const struct list *li
     return ERR_OK;
 }
 
+/* Takes the selected items whose position is above `after`. Most scopes just name applications, which are looked up, so
+ * that their cost does not grow with the rest of the fleet. */
+static enum err take_each(struct selection_update *update, const struct list *list, uint64_t after, take_fn *take)
+{
+    const struct selector *selector = &update->selection->selector;
+    const struct name_positions *names = update->selection->catalog->names;
+    if (list->order == BY_APPLICATION && selector->kind == SELECT_APPLICATION)
+        return take_application(update, list, selector->name, after, take);
+    if (list->order != BY_APPLICATION || selector->kind != SELECT_SCOPE ||
+        !scope_names_applications(selector->scope, names, after))
+        return take_by_search(update, list, after, take);
+    enum err rc = ERR_OK;
+    size_t cursor = 0;
+    for (const char *app; rc == ERR_OK && (app = scope_next_changed(selector->scope, names, after, &cursor)) != NULL;)
+        rc = take_application(update, list, app, after, take);
+    return rc;
+}
+
 /* After an error, this can be repeated from the same position. */
 static enum err take_changes(struct selection_update *update, uint64_t after)
 {
     enum err rc = take_each(update, &update->index->renamed, after, take_renamed);
     return rc != ERR_OK ? rc : take_each(update, &update->index->recent, after, take_recent);
-}
-
-static enum err take_application(struct selection_update *update)
-{
-    const struct list *all = &update->index->listed;
-    struct snapshot_cursor at = list_seek(all, (struct place){.app = update->selection->name, .id = ""});
-    for (struct catalog_item *item; (item = snapshot_next(&all->items, &at)) != NULL && selects(update, item);) {
-        if ((update->work_left -= WORK_TO_PUT) < 0)
-            return ERR_TIMEOUT;
-        if (!take_listed(update, item))
-            return ERR_NOMEM;
-    }
-    return ERR_OK;
 }
 
 static enum err fill(struct selection_update *update)
@@ -177,8 +196,6 @@ static enum err fill(struct selection_update *update)
     selection->regions = 0;
     list_clear(&selection->listed);
     list_clear(&selection->recent);
-    if (selection->selector.kind == SELECT_APPLICATION)
-        return take_application(update);
     enum err rc = take_each(update, &update->index->listed, 0, take_listed);
     return rc == ERR_OK && selection->selector.kind == SELECT_SCOPE ? take_changes(update, 0) : rc;
 }

@@ -10,11 +10,14 @@
 #include <stdlib.h>
 
 #include "muster/base/clock.h"
+#include "muster/base/hash.h"
 #include "muster/base/numbers.h"
+#include "muster/base/random.h"
 #include "muster/base/text.h"
 #include "pool.h"
 
 #define MICROS 1000000
+#define SCATTER 7919 /* a prime */
 
 enum kind { HEARTBEAT, DELTA, LISTING, REGISTER, CANCEL, LOST_HEARTBEAT, KINDS };
 
@@ -34,6 +37,7 @@ enum setting {
     WRITERS,
     COOKIES, /* how many clients take turns at the deltas, each returning its cookie */
     SESSION, /* polls after which a client loses its cookie; 0: never */
+    ONLY,    /* how many other applications each client names in `only/`; 0: it fetches everything */
     /* At once, at the start: */
     FILL,    /* new instances */
     REPLACE, /* cancel the oldest, register a new one */
@@ -50,10 +54,10 @@ enum setting {
 static struct {
     const char *name;
     double value;
-} settings[SETTINGS] = {{"first", 0},     {"live", 0},        {"seconds", 0},    {"warm_up", 0}, {"quiet", 0},
-                        {"timeout", 8},   {"writers", 32},    {"cookies", 0},    {"session", 0}, {"fill", 0},
-                        {"replace", 0},   {"returning", 0},   {"heartbeats", 0}, {"deltas", 0},  {"listings", 0},
-                        {"additions", 0}, {"replacements", 0}};
+} settings[SETTINGS] = {{"first", 0},    {"live", 0},      {"seconds", 0},     {"warm_up", 0},    {"quiet", 0},
+                        {"timeout", 8},  {"writers", 32},  {"cookies", 0},     {"session", 0},    {"only", 0},
+                        {"fill", 0},     {"replace", 0},   {"returning", 0},   {"heartbeats", 0}, {"deltas", 0},
+                        {"listings", 0}, {"additions", 0}, {"replacements", 0}};
 
 static struct record {
     const char *app, *id, *body;
@@ -86,11 +90,24 @@ static char *cookie_of(const struct job *job)
     return cookies != NULL && fetches ? cookies[job->instance % (size_t)settings[COOKIES].value] : NULL;
 }
 
+/* The instances of one application all call the same others. */
+static void write_scope(const char *app, struct buf *request)
+{
+    struct random random = {hash_stable(app, strlen(app))};
+    buf_printf(request, "for/%s/only/", app);
+    for (int left = (int)settings[ONLY].value; left > 0; left--)
+        buf_printf(request, "%s%c", record_at(random_next(&random))->app, left > 1 ? '+' : '/');
+}
+
 static void write_request(struct job *job, struct buf *request)
 {
     const struct record *record = record_at(job->instance);
-    buf_printf(request, "%s /eureka/apps/", kinds[job->kind].method);
-    if (job->kind == DELTA || job->kind == LISTING)
+    bool fetches = job->kind == DELTA || job->kind == LISTING;
+    buf_printf(request, "%s /eureka/", kinds[job->kind].method);
+    if (fetches && settings[ONLY].value > 0)
+        write_scope(record->app, request);
+    buf_add_text(request, "apps/");
+    if (fetches)
         buf_add_text(request, job->kind == DELTA ? "delta" : "");
     else
         buf_printf(request, "%s%s%s", record->app, job->kind == REGISTER ? "" : "/",
@@ -165,7 +182,9 @@ static void poll_next(int64_t due)
     size_t clients = (size_t)settings[COOKIES].value, session = (size_t)settings[SESSION].value;
     if (clients > 0 && session > 0 && (turn % clients + turn / clients) % session == 0)
         *cookies[turn % clients] = '\0';
-    submit(DELTA, turn++, false, due);
+    /* Clients with the same scope do not come in a row, which would flatter the processor's cache. */
+    submit(DELTA, settings[ONLY].value > 0 ? oldest + turn * SCATTER % (newest - oldest) : turn, false, due);
+    turn++;
 }
 
 static void act(enum setting what, int64_t due)

@@ -39,9 +39,9 @@ def document(number: int) -> Instance:
     )
 
 
-def write_records(path: Path) -> None:
+def write_records(path: Path, count: int = RECORD_COUNT) -> None:
     with path.open("w") as file:
-        for each in map(document, range(RECORD_COUNT)):
+        for each in map(document, range(count)):
             body = json.dumps({"instance": each}, separators=(",", ":"))
             file.write(f"{each['app']}\t{each['instanceId']}\t{body}\n")
 

@@ -266,6 +266,26 @@ TEST(an_instance_that_changes_its_vip_leaves_one_scope_and_enters_another)
     rig_stop(&node);
 }
 
+TEST(a_scope_of_applications_also_finds_a_vip_that_takes_one_of_their_names)
+{
+    struct node node;
+    rig_start(&node, (struct setup){0});
+    struct view_query query = {VIEW_ALL, .scope = scope_of("a+c", NULL)};
+    rig_enrol(&node, (struct sample){.app = "A", .id = "1", .vip = "a"});
+    rig_enrol(&node, (struct sample){.app = "AA", .id = "2", .vip = "aa"});
+    rig_expect(&node, query, "UP_1_: A/1");
+    rig_enrol(&node, (struct sample){.app = "B", .id = "3", .secure_vip = "b,c"});
+    rig_expect(&node, query, "UP_2_: A/1 B/3");
+    rig_enrol(&node, (struct sample){.app = "C", .id = "4"});
+    rig_expect(&node, query, "UP_3_: A/1 B/3 C/4");
+    drop_all_that_is_cached(&node);
+    rig_expect(&node, query, "UP_3_: A/1 B/3 C/4");
+    rig_cancel(&node, LOCAL, "B", "3");
+    rig_expect(&node, query, "UP_2_: A/1 C/4");
+    scope_unref(query.scope);
+    rig_stop(&node);
+}
+
 TEST(a_scope_has_a_past_in_regions_that_nobody_had_asked_for)
 {
     struct node node;
@@ -411,6 +431,7 @@ int main(void)
         cmocka_unit_test(a_delta_starts_at_a_usable_position_and_is_the_usual_one_otherwise),
         cmocka_unit_test(a_fleet_that_asks_for_two_polls_gets_a_third_of_the_bytes_from_few_shared_replies),
         cmocka_unit_test(an_instance_that_changes_its_vip_leaves_one_scope_and_enters_another),
+        cmocka_unit_test(a_scope_of_applications_also_finds_a_vip_that_takes_one_of_their_names),
         cmocka_unit_test(a_scope_has_a_past_in_regions_that_nobody_had_asked_for),
         cmocka_unit_test(changes_outside_a_scope_leave_its_replies_as_they_are),
         cmocka_unit_test(many_scopes_stay_within_the_budget_and_outdated_documents_that_they_hold_are_counted),
