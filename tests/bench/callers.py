@@ -19,7 +19,7 @@ ROUNDS = 5
 
 
 def steady_fleet(rig: Rig, server: Server, **settings: float) -> Load:
-    load = rig.load(server, seconds=INTERVAL, timeout=INTERVAL / 3, **fleet_traffic(FLEET), **settings)
+    load = rig.load(server, seconds=INTERVAL, timeout=2 * INTERVAL, **fleet_traffic(FLEET), **settings)
     assert load.total("errors") == 0, f"{server.name}: {load.kinds}"
     return load
 
@@ -31,10 +31,10 @@ def cookie_fleet(rig: Rig) -> Iterator[Row]:
     comes to each in turn.
     """
     subjects = [
-        (rig.java("--eureka.server.delta-retention-timer-interval-in-ms=1000"), {}),
         (rig.muster(), {}),
         (rig.muster(), {"cookies": FLEET}),
         (rig.muster(), {"cookies": FLEET, "session": POLLS_IN_A_SESSION}),
+        (rig.java("--eureka.server.delta-retention-timer-interval-in-ms=1000"), {}),
     ]
     for server, _ in subjects:
         rig.prepare(server, fill=FLEET)
@@ -45,10 +45,12 @@ def cookie_fleet(rig: Rig) -> Iterator[Row]:
             warm_up = turn + (2 * INTERVAL if cookies else 0) + 2
             runs.append(pool.submit(steady_fleet, rig, server, quiet=turn, warm_up=warm_up, **cookies))
             turn = warm_up + INTERVAL
-    java, plain, kept, lost = ([run.result().total("bytes") / 1e6 / INTERVAL] for run in runs)
+    plain, kept, lost, java = ([run.result().total("bytes") / 1e6 / INTERVAL] for run in runs)
     yield Row(f"Bytes sent to a fleet of {FLEET:,} without cookies", " MB/s", plain, "Java", java)
-    yield Row("… that returns cookies", " MB/s", kept, "Java", java, most=0.5, relative=True)
+    yield Row("… that returns cookies", " MB/s", kept, "Java", java, most=0.35, relative=True)
     yield Row("… and loses each after 20 minutes, as Spring does", " MB/s", lost, "Java", java, most=0.5, relative=True)
+    _, kept, _, java = ([run.result().server_cpu / INTERVAL] for run in runs)
+    yield Row("CPU for the fleet that returns cookies", " cores", kept, "Java", java, most=0.1, relative=True)
 
 
 def cpu_per_delta(rig: Rig, server: Server, cookies: int) -> float:

@@ -39,7 +39,8 @@ def starts(rig: Rig) -> Iterator[Row]:
     java.close()
 
     rig.prepare(node, fill=100_000)
-    yield Row("100,000 restored from disk", " s", [seconds_to_start(node, 0.01) for _ in range(ROUNDS)], most=2)
+    restores = [seconds_to_start(node, 0.01) for _ in range(ROUNDS)]
+    yield Row("100,000 restored from disk", " s", restores, most=2)
     size = sum(path.stat().st_size for path in (node.directory / "state").iterdir())
     yield Row("… the state directory's size", " MB", [size / 1e6])
     copies = []
@@ -48,7 +49,7 @@ def starts(rig: Rig) -> Iterator[Row]:
         copies.append(seconds_to_start(newcomer, 0.01))
         assert "UP_100000_" in newcomer.client.get("/eureka/apps").text[:200]
         newcomer.close()
-    yield Row("100,000 copied from a peer", " s", copies, most=5)
+    yield Row("100,000 copied from a peer", " s", copies, "restored", restores, most=2, relative=True)
 
 
 def listed_after(source: Server, peer: Server) -> float:

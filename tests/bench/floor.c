@@ -1,7 +1,8 @@
 /* The HTTP floor: libmicrohttpd answering every request with an empty 200.
  * Each thread drives its own daemon, because the library's internal epoll
  * threads stall when exactly 128 sockets are ready.
- *   floor PORT THREADS */
+ *   floor PORT THREADS [CERTIFICATE KEY]
+ * The last two are PEM text, and switch TLS on. */
 #include <arpa/inet.h>
 #include <microhttpd.h>
 #include <poll.h>
@@ -37,9 +38,9 @@ static void *serve(void *daemon)
 
 int main(int argc, char **argv)
 {
-    int port = argc == 3 ? atoi(argv[1]) : 0, threads = argc == 3 ? atoi(argv[2]) : 0;
+    int tls = argc == 5, port = argc == 3 || tls ? atoi(argv[1]) : 0, threads = port != 0 ? atoi(argv[2]) : 0;
     if (port < 1 || port > 65535 || threads < 1) {
-        fprintf(stderr, "usage: %s PORT THREADS\n", argv[0]);
+        fprintf(stderr, "usage: %s PORT THREADS [CERTIFICATE KEY]\n", argv[0]);
         return 2;
     }
     struct rlimit files = {1024, 1024};
@@ -48,13 +49,17 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &files);
     struct sockaddr_in addr = {
         .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct MHD_OptionItem tls_options[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? argv[3] : NULL},
+                                           {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? argv[4] : NULL},
+                                           {MHD_OPTION_END, 0, NULL}};
     for (int i = 0; i < threads; i++) {
         struct MHD_Response *empty = MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT);
         struct MHD_Daemon *daemon = MHD_start_daemon(
-            MHD_USE_EPOLL | MHD_USE_TURBO, 0, NULL, NULL, answer, empty, MHD_OPTION_SOCK_ADDR, (struct sockaddr *)&addr,
-            MHD_OPTION_LISTENING_ADDRESS_REUSE, 1u, /* SO_REUSEPORT: one socket per thread */
+            MHD_USE_EPOLL | MHD_USE_TURBO | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL, answer, empty, MHD_OPTION_SOCK_ADDR,
+            (struct sockaddr *)&addr, MHD_OPTION_LISTENING_ADDRESS_REUSE, 1u, /* SO_REUSEPORT: one socket per thread */
             MHD_OPTION_CONNECTION_LIMIT, (unsigned)(files.rlim_cur - 64), MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-            (size_t)16384, MHD_OPTION_CONNECTION_TIMEOUT, 60u, MHD_OPTION_END);
+            (size_t)16384, MHD_OPTION_CONNECTION_TIMEOUT, 60u, MHD_OPTION_ARRAY, &tls_options[tls ? 0 : 2],
+            MHD_OPTION_END);
         pthread_t thread;
         if (!empty || !daemon || pthread_create(&thread, NULL, serve, daemon) != 0) {
             fprintf(stderr, "cannot serve on 127.0.0.1:%d\n", port);

@@ -1,5 +1,7 @@
 """Open loops: fresh listings, whole fleets, and everyone coming back at once."""
 
+import gzip
+import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -49,13 +51,26 @@ def listings(rig: Rig) -> Iterator[Row]:
     yield Row("… RSS afterwards", " MB", [servers[0].rss() / 1e6], "Java", [java_rss], most=0.1, relative=True)
 
 
+def compression(rig: Rig) -> Iterator[Row]:
+    """Against the same text compressed whole at level 6, which is what Java sends."""
+    node = rig.muster()
+    rig.prepare(node, fill=10_000)
+    for work, path in (("Gzip listing of 10,000", "apps"), ("Gzip delta after 10,000 registrations", "apps/delta")):
+        url = f"http://{node.client.host}:{node.port}/eureka/{path}"
+        sent = subprocess.check_output(
+            ["curl", "-fsS", "--noproxy", "*", "-HAccept: application/json", "-HAccept-Encoding: gzip", url]
+        )
+        whole = gzip.compress(gzip.decompress(sent), 6)
+        yield Row(work, " KB", [len(sent) / 1e3], "compressed whole", [len(whole) / 1e3], most=1, relative=True)
+
+
 def large_listings(rig: Rig) -> Iterator[Row]:
     node = rig.muster()
     rig.prepare(node, fill=100_000)
     loads = [read_round(rig, node, 100_000, number, heartbeats=100_000 / 30) for number in range(ROUNDS)]
     yield Row("Gzip listing of 100,000, stale reads", "%", stale_share(loads), most=0)
     yield Row("… heartbeat p99 meanwhile", " ms", [load.kinds["heartbeat"]["p99_ms"] for load in loads], most=10)
-    yield Row("… RSS afterwards", " MB", [node.rss() / 1e6], most=200)
+    yield Row("… RSS afterwards", " MB", [node.rss() / 1e6], most=100)
 
 
 def fleet_traffic(size: int) -> dict[str, float]:

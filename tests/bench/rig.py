@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import ROOT, Instance, JavaServer, Lab, Node, Process, Server, instance
+from harness.certificates import Identity
 from harness.ports import LOOPBACK
 
 TOOLS = ROOT / "build/bench"
@@ -110,9 +111,11 @@ class Rig:
             server.start()
         return server
 
-    def floor(self, threads: int) -> Floor:
+    def floor(self, threads: int, tls: Identity | None = None) -> Floor:
         port = self.lab.port()
-        floor = self.lab.adopt(Floor(self.lab.subdirectory("floor"), [TOOLS / "floor", str(port), str(threads)], port))
+        pem = [tls.certificate.read_text(), tls.key.read_text()] if tls else []
+        command = [TOOLS / "floor", str(port), str(threads), *pem]
+        floor = self.lab.adopt(Floor(self.lab.subdirectory("floor"), command, port, tls=tls))
         floor.start()
         return floor
 
@@ -145,7 +148,7 @@ class Rig:
             f"-d{seconds}s",
             "-s",
             script,
-            f"http://{LOOPBACK}:{servers[0].port}",
+            f"{'https' if servers[0].identity else 'http'}://{LOOPBACK}:{servers[0].port}",
         ]
         before = cpu_seconds(servers)
         output = subprocess.check_output([*command, "--", work, self.records, str(count), *authorization], text=True)

@@ -14,6 +14,7 @@ import growth
 import name_servers
 import reads
 import rules
+import scopes
 import writes
 from harness import ROOT, Lab
 from rig import Rig, write_records
@@ -24,13 +25,17 @@ SCENARIOS = {
     for scenario in (
         delays.starts,
         writes.heartbeats,
+        writes.tls,
         writes.registrations,
+        reads.compression,
         reads.listings,
         reads.large_listings,
         writes.connections,
         reads.fleets,
         callers.cookie_fleet,
         callers.deltas,
+        scopes.scoped_fleets,
+        scopes.million,
         deploys.deploys,
         deploys.live_callers,
         checks.dead_services,

@@ -1,10 +1,11 @@
 """Closed loops: what a heartbeat and a registration cost."""
 
 import os
+import ssl
 from collections.abc import Iterator, Sequence
 
 from harness import Server
-from rig import Loop, Rig, lists_exactly, metric
+from rig import Loop, Rig, cpu_seconds, lists_exactly, metric
 from table import Row
 
 ROUNDS = 5
@@ -60,6 +61,43 @@ def heartbeats(rig: Rig) -> Iterator[Row]:
         ("… at 100,000 on three nodes, summed", "cluster", "one node", "large", 2),
     ]:
         yield Row(work, " µs", cpu[own], other_name, cpu[other], most, relative=True)
+
+
+def handshake_micros(node: Server, context: ssl.SSLContext, resume: bool) -> float:
+    """The node's CPU for a connection with one request."""
+    count, session, before = 200, None, cpu_seconds([node])
+    for _ in range(count):
+        plain = node.client.using(tls=None).connect()
+        with context.wrap_socket(plain, server_hostname=node.client.host, session=session) as connection:
+            connection.sendall(b"GET /actuator/health HTTP/1.1\r\nHost: x\r\n\r\n")
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+            assert connection.session_reused == (session is not None)
+            session = connection.session if resume else None
+    return 1e6 * (cpu_seconds([node]) - before) / count
+
+
+def tls(rig: Rig) -> Iterator[Row]:
+    identity = rig.lab.authority().issue()
+    node = rig.muster()
+    rig.prepare(node, fill=10_000)
+    node.identity = identity
+    node.client = node.client.using(login=LOGIN, tls=identity.authority.context())
+    node.restart()
+    subjects = {"floor": ([rig.floor(len(os.sched_getaffinity(0)), identity)], 10_000), "own": ([node], 10_000)}
+    samples = interleaved(rig, "heartbeat", subjects, seconds=2)
+    floor, own = ([each.cpu_micros for each in loops] for loops in samples.values())
+    yield Row("Heartbeat CPU over TLS with a password", " µs", own, "floor over TLS", floor, most=1.25, relative=True)
+
+    rounds = [[handshake_micros(node, node.client.tls, resume) for resume in (True, False)] for _ in range(3)]
+    resumed, full = zip(*rounds, strict=True)
+    yield Row("… on a new connection that resumes its session", " µs", resumed, "a full handshake", full)
+
+    for limit in (2_048, 10_000):
+        node.flags.append(f"--muster.limits.keep-alive={limit}")
+        node.restart()
+        loop = rig.loop([node], "heartbeat", 10_000, seconds=25, connections=10_000)
+        yield Row(f"… from 10,000 clients, handshakes included, `keep-alive={limit}`", " µs", [loop.cpu_micros])
+        yield Row("… peak RSS", " MB", [node.rss(peak=True) / 1e6])
 
 
 def registrations(rig: Rig) -> Iterator[Row]:
