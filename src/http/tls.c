@@ -3,6 +3,7 @@
 #include <gnutls/abstract.h>
 #include <gnutls/x509.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <utlist.h>
 
@@ -22,6 +23,9 @@ void http_tls_unref(struct http_tls *tls)
     if (tls == NULL || --tls->refs > 0)
         return;
     gnutls_certificate_free_credentials(tls->certificates);
+    if (tls->ticket_key.data != NULL)
+        explicit_bzero(tls->ticket_key.data, tls->ticket_key.size);
+    gnutls_free(tls->ticket_key.data);
     free(tls);
 }
 
@@ -40,6 +44,9 @@ static enum err tls_new(const struct credentials *credentials, enum http_client_
     }
     tls->refs = 1;
     tls->client_auth = client_auth;
+    /* A resumed session shows no certificate, so a client could outstay its own. Without a key, handshakes are full. */
+    if (client_auth == HTTP_CLIENT_AUTH_NONE)
+        gnutls_session_ticket_key_generate(&tls->ticket_key);
     *out = tls;
     return ERR_OK;
 }
@@ -120,6 +127,8 @@ void session_begin(struct connection *connection)
     gnutls_session_t session = session_of(connection);
     /* If this fails, the session has no certificate and its handshake fails too. */
     gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls->certificates);
+    if (tls->ticket_key.data != NULL)
+        gnutls_session_ticket_enable_server(session, &tls->ticket_key);
     if (tls->client_auth != HTTP_CLIENT_AUTH_NONE) {
         bool needed = tls->client_auth == HTTP_CLIENT_AUTH_NEED;
         gnutls_certificate_server_set_request(session, needed ? GNUTLS_CERT_REQUIRE : GNUTLS_CERT_REQUEST);

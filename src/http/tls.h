@@ -10,6 +10,7 @@ struct http_tls {
     atomic_size_t refs;
     gnutls_certificate_credentials_t certificates;
     enum http_client_auth client_auth;
+    gnutls_datum_t ticket_key; /* empty if sessions are not resumed */
 };
 
 struct http_tls *tls_ref(struct http_tls *tls); /* on any thread */

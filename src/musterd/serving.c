@@ -106,6 +106,7 @@ static struct http_options http_options_from(const struct serving *serving, cons
                    .peer_batch = (size_t)settings->limit_peer_batch,
                    .request_time = settings->limit_request_time,
                    .connections = (size_t)settings->limit_connections,
+                   .keep_alive = (size_t)settings->limit_keep_alive,
                    .watchers = (size_t)settings->limit_watchers},
         .cors = {settings->cors_origins.items, settings->cors_origins.count},
         .policy = security->policy,

@@ -215,6 +215,15 @@ def test_watchers_past_their_limit_get_503(lab, capped):
     assert "watchers limit of 50" in node.client.get("/muster/v1/watch", "text/event-stream").expect(503).text
 
 
+def test_connections_past_the_keep_alive_limit_are_served_and_closed(lab, capped):
+    node = capped("--muster.limits.keep-alive=5")
+    beat = f"PUT {instance_path(CANARY)} HTTP/1.1\r\nHost: x\r\n\r\n".encode()
+    replies = [opened(lab, node, beat).recv(1000) for _ in range(10)]
+    assert all(reply.startswith(b"HTTP/1.1 200") for reply in replies)
+    # The harness's own connection is kept too.
+    assert [b"Connection: close" in reply for reply in replies] == [False] * 4 + [True] * 6
+
+
 def test_slow_senders_are_closed_while_heartbeats_go_on(lab, capped):
     node = capped("--muster.limits.request-time=1s")
     beat = f"PUT {instance_path(CANARY)} HTTP/1.1\r\nHost: x\r\n"

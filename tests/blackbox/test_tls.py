@@ -155,6 +155,31 @@ def test_certificates_reload_and_a_bad_file_keeps_the_old_ones(lab, authority, i
     assert_replicates(*nodes)
 
 
+def visit(node, context, session=None):
+    """One request on a new connection. Gives its session, and whether that was resumed."""
+    plain = socket.create_connection(("127.0.0.1", node.port), TIMEOUT)
+    with context.wrap_socket(plain, server_hostname="127.0.0.1", session=session) as connection:
+        connection.sendall(b"GET /actuator/health HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert connection.recv(4096).startswith(b"HTTP/1.1 200")
+        return connection.session, connection.session_reused
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("mode", ["none", "want", "need"])
+def test_a_session_is_resumed_until_a_reload_unless_clients_show_certificates(lab, authority, identity, mode):
+    node = unstarted(lab, authority, f"--server.ssl.client-auth={mode}", tls=identity, presenting=identity)
+    node.start()
+    for version in (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3):
+        context = authority.context(identity)
+        context.maximum_version = version
+        session, _ = visit(node, context)
+        for _ in range(3):
+            session, resumed = visit(node, context, session)
+            assert resumed == (mode == "none"), version
+        assert reload(node) == "reloaded the settings"
+        assert not visit(node, context, session)[1]
+
+
 @pytest.mark.release
 def test_stalled_handshakes_burn_no_cpu_and_end_with_the_request_time(lab, identity):
     node = lab.node("--muster.limits.request-time=4s", tls=identity)
