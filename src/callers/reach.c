@@ -157,7 +157,11 @@ static void assess_caller(void *ctx, struct caller *caller)
     const struct callers_options *options = &assessment->callers->options;
     mono_ms changed_at = assessment->change.time, allowance = caller_allowance(assessment->callers, caller);
     if (of_rule && has_all_of_rule(assessment, caller)) {
-        if (allowance > 0)
+        /* Behind a consumer there may be other processes, which hold no request. */
+        if (caller->protocol != PROTOCOL_EUREKA)
+            wait_for_cache(assessment, caller,
+                           changed_at + caller_interval(assessment->callers, caller) + APPLY_TIME + allowance);
+        else if (allowance > 0)
             wait_for_cache(assessment, caller,
                            MIN(caller->last.applied_at, changed_at + WAKE_TIME + APPLY_TIME) + allowance);
         return;

@@ -181,3 +181,23 @@ def test_a_drain_is_safe_only_once_envoy_asks_with_the_new_version(lab):
         assert not held.done()
         node.stop()
         held.result().expect(304)
+
+
+def test_a_rule_waits_a_whole_interval_for_an_envoy_that_is_held(lab):
+    node = lab.node(ENVOY, "--eureka.client.registry-fetch-interval-seconds=2")
+    client, rule = node.client, "/muster/v1/rules/power"
+
+    def put_rule():
+        client.request("PUT", rule, {"match": {"zone": "a"}, "status": "OUT_OF_SERVICE"}).expect(200)
+        return client.get_json(f"{rule}/reach")["reason"] is None
+
+    version, _ = fetch(client, "endpoints", "orders")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(ask, client, "endpoints", "orders", version=version, timeout=60_000)
+        wait_held(node, "envoy", 1)
+        eventually(lambda: client.request("DELETE", rule) and put_rule(), interval=0.2)
+        since = client.get_json("/muster/v1/rules")["rules"][0]["since"]
+        reach = client.get_json(f"{rule}/reach?wait=10s")
+        node.stop()
+    assert reach["safe"]
+    assert reach["safeAt"] - since >= 2000
