@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #define OPENING_POLL 20
+#define SLICE_PAUSE 2 /* in which others can take the lock */
 
 static void wake(void *ctx)
 {
@@ -52,6 +53,8 @@ static mono_ms next_run(const struct checks *checks)
 {
     if (checks->woken || checks->stale != NULL || checks->plans_changed)
         return 0;
+    if (checks->judged != NULL)
+        return clock_read(checks->options.clock).mono + SLICE_PAUSE;
     if (!checks->active && checks->member_count == 1)
         return MONO_NEVER;
     return MIN(probes_next_due(checks), checks->exchanged_at + CHECKS_EXCHANGE_INTERVAL);
@@ -78,6 +81,11 @@ void checks_set_plan(struct checks *checks, struct check_plan *plan)
     checks_lock(checks);
     struct member *own = own_member(checks);
     struct check_plan *old = own->plan;
+    if (json_equal(plan_described(plan), plan_described(old))) {
+        check_plan_free(plan);
+        checks_unlock(checks);
+        return;
+    }
     own->plan = plan;
     if (old == NULL)
         checks->listening_since = checks->now.mono;
@@ -90,11 +98,12 @@ void checks_set_plan(struct checks *checks, struct check_plan *plan)
 /* While no node has checks, no instance is kept here, and a write costs nothing. */
 static void follow_plans(struct checks *checks)
 {
-    checks->stats.nodes = 0;
+    size_t nodes = 0;
     for (size_t i = 0; i < checks->member_count; i++)
-        checks->stats.nodes += checks->members[i]->plan != NULL;
+        nodes += checks->members[i]->plan != NULL;
+    checks->stats.nodes = nodes;
     checks->follower.lost |= !checks->active;
-    checks->active = checks->stats.nodes > 0;
+    checks->active = nodes > 0;
     targets_assign(checks);
 }
 
@@ -120,7 +129,7 @@ void checks_run(struct checks *checks)
         verdicts_recheck(checks);
     }
     verdicts_review(checks);
-    if (!checks->active)
+    if (!checks->active && checks->judged == NULL)
         targets_clear(checks);
     probes_launch(checks);
     exchange_if_due(checks, plans_changed);
@@ -130,8 +139,11 @@ void checks_run(struct checks *checks)
 
 struct checks_stats checks_stats(struct checks *checks)
 {
-    pthread_mutex_lock(&checks->lock);
-    struct checks_stats stats = checks->stats;
-    pthread_mutex_unlock(&checks->lock);
+    struct checks_stats stats = {.nodes = checks->stats.nodes,
+                                 .passed = checks->stats.passed,
+                                 .failed = checks->stats.failed,
+                                 .not_made = checks->stats.not_made};
+    for (size_t i = 0; i < CHECK_STATES; i++)
+        stats.instances[i] = checks->stats.instances[i];
     return stats;
 }

@@ -70,8 +70,8 @@ struct target {
 
     struct application *application;
     struct target *prev, *next; /* in its application */
-    bool stale;                 /* it waits to be judged */
-    struct target *prev_stale, *next_stale;
+    struct target **queue;      /* `stale` or `judged` of struct checks, if it waits in one */
+    struct target *prev_queued, *next_queued;
     UT_hash_handle hh;
 };
 
@@ -88,7 +88,8 @@ struct checks {
     size_t member_count;
     bool plans_changed;
     struct application *applications;
-    struct target *targets, *stale;
+    struct target *targets;
+    struct target *stale, *judged; /* waiting to be judged, and then for their verdict to be served */
     struct heap due;
     size_t under_way;
     uint64_t tickets;
@@ -97,7 +98,12 @@ struct checks {
                                 to speak */
     mono_ms ran_at, run_due, exchanged_at, rechecked_at;
     uint64_t exchanged_version;
-    struct checks_stats stats;
+
+    /* As struct checks_stats. They are read without the lock, which a change to a large fleet can hold for a while. */
+    struct {
+        atomic_size_t instances[CHECK_STATES], nodes;
+        _Atomic uint64_t passed, failed, not_made;
+    } stats;
 };
 
 /* A Spring service's health includes its own status in the registry, as it last fetched that. So a verdict or a drain
@@ -122,6 +128,7 @@ static inline struct member *own_member(const struct checks *checks)
 
 uint64_t target_id(const struct key *key);
 struct target *target_find(const struct checks *checks, uint64_t id);
+void target_enqueue(struct target *target, struct target **queue); /* moves it there; NULL takes it out */
 void target_mark_stale(struct checks *checks, struct target *target);
 
 /* The follower's callbacks. */
@@ -140,7 +147,7 @@ mono_ms probes_next_due(const struct checks *checks);
 
 /* ---- verdict.c ---- */
 
-void verdicts_review(struct checks *checks);  /* of the stale targets */
+void verdicts_review(struct checks *checks);  /* judges all that are stale, and serves a slice of them */
 void verdicts_recheck(struct checks *checks); /* marks those stale that time alone may change */
 void verdict_withdraw(struct checks *checks, struct target *target);
 

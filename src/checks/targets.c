@@ -21,11 +21,20 @@ struct target *target_find(const struct checks *checks, uint64_t id)
     return target;
 }
 
+void target_enqueue(struct target *target, struct target **queue)
+{
+    if (target->queue == queue)
+        return;
+    if (target->queue != NULL)
+        DL_DELETE2(*target->queue, target, prev_queued, next_queued);
+    if (queue != NULL)
+        DL_APPEND2(*queue, target, prev_queued, next_queued);
+    target->queue = queue;
+}
+
 void target_mark_stale(struct checks *checks, struct target *target)
 {
-    if (!target->stale)
-        DL_APPEND2(checks->stale, target, prev_stale, next_stale);
-    target->stale = true;
+    target_enqueue(target, &checks->stale);
 }
 
 /* ---- Who checks it ---- */
@@ -118,8 +127,7 @@ static void remove_target(struct checks *checks, struct target *target)
     probing_stop(checks, target);
     DL_DELETE(target->application->targets, target);
     verdict_withdraw(checks, target);
-    if (target->stale)
-        DL_DELETE2(checks->stale, target, prev_stale, next_stale);
+    target_enqueue(target, NULL);
     close_application(checks, target->application);
     HASH_DEL(checks->targets, target);
     instance_unref(target->instance);

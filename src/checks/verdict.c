@@ -5,6 +5,9 @@
 
 #include "muster/base/text.h"
 
+/* The most changes to the registry in one run, so that a mass failure keeps nobody waiting for the lock. */
+#define SLICE 500
+
 /* The findings on one registration. */
 struct votes {
     unsigned failing, passing;
@@ -178,13 +181,17 @@ void verdicts_recheck(struct checks *checks)
 /* All are judged before any is served, so that findings that come together cannot empty an application in turn. */
 void verdicts_review(struct checks *checks)
 {
-    for (struct target *target = checks->stale; target != NULL; target = target->next_stale)
+    struct target *target;
+    while ((target = checks->stale) != NULL) {
+        target_enqueue(target, &checks->judged);
         judge(checks, target);
-    for (struct target *target = checks->stale; target != NULL; target = target->next_stale) {
-        serve(checks, target);
-        target->stale = false;
     }
-    checks->stale = NULL;
+    for (size_t changes = 0; changes < SLICE && (target = checks->judged) != NULL;) {
+        enum verdict before = target->held;
+        target_enqueue(target, NULL);
+        serve(checks, target);
+        changes += target->held != before;
+    }
 }
 
 void verdict_withdraw(struct checks *checks, struct target *target)

@@ -370,6 +370,26 @@ def test_after_a_shared_fault_the_first_to_pass_does_not_take_the_rest_out(lab):
     assert statuses_so_far(node.client, second.instance) == before
 
 
+def test_more_verdicts_than_one_run_serves_all_come_and_all_go(lab):
+    node = lab.node("--logging.level.root=warn", files={"application.properties": ""})
+    patient = Patient(lab)
+    patient.die()
+    node.client.register(bystander()).expect(204)
+    for _ in range(1200):
+        patient.register(node)
+
+    def after(settings, statuses):
+        node.write("application.properties", settings)
+        node.reload()
+        eventually(lambda: node.client.get_json("/muster/v1/apps")["apps"][0]["statuses"] == statuses)
+
+    after(
+        "muster.health.networks=127.0.0.1\nmuster.health.checks.a.apps=*\nmuster.health.checks.a.interval=1s",
+        {"UP": 1, "DOWN": 1200},
+    )
+    after("", {"UP": 1201})
+
+
 def test_a_flapping_service_is_held_down(lab):
     node = lab.node(*CHECKS, SERVICES + "failures=1", SERVICES + "interval=100ms")
     patient, document = pair(lab, node)
