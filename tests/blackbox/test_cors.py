@@ -19,7 +19,8 @@ def test_no_origin_may_read_by_default(client):
 
 
 def test_a_listed_origin_may_read_with_a_login_and_may_not_write(lab):
-    client = lab.node("--muster.cors.origins=http://a.test:8080, HTTPS://Ops.example.test:443/", login=("u", "p")).client
+    origins = "http://a.test:8080, HTTPS://Ops.example.test:443/"
+    client = lab.node(f"--muster.cors.origins={origins}", login=("u", "p")).client
     orders = instance()
     client.register(orders).expect(204)
 
