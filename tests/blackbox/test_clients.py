@@ -6,7 +6,7 @@ import time
 import pytest
 
 from harness import eventually, instance, services, throughout
-from harness.prometheus import Prometheus
+from harness.prometheus import EurekaPrometheus
 from harness.services import LEASE
 
 LIBRARIES = [
@@ -189,9 +189,9 @@ def test_spring_works_below_the_segments_of_a_service_url(lab, cluster):
 def test_prometheus_follows_the_registry(lab, cluster, path):
     orders = instance("ORDERS", "orders-1", port=8081, metadata={"team": "checkout"})
     cluster[0].client.register(orders).expect(204)
-    prometheus = Prometheus(lab, cluster[1].client.url(path))
+    prometheus = EurekaPrometheus(lab, cluster[1].client.url(path))
 
-    labels = eventually(prometheus.targets)["127.0.0.1:8081"]
+    labels = eventually(prometheus.labels)["127.0.0.1:8081"]
     assert labels["__meta_eureka_app_name"] == "ORDERS"
     assert labels["__meta_eureka_app_instance_id"] == "orders-1"
     assert labels["__meta_eureka_app_instance_status"] == "UP"
@@ -200,4 +200,4 @@ def test_prometheus_follows_the_registry(lab, cluster, path):
 
     cluster[2].client.register(instance("BILLING", port=8082)).expect(204)
     cluster[0].client.cancel(orders).expect(200)
-    eventually(lambda: set(prometheus.targets()) == {"127.0.0.1:8082"})
+    eventually(lambda: set(prometheus.labels()) == {"127.0.0.1:8082"})

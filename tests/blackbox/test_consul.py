@@ -241,10 +241,10 @@ def test_prometheus_lists_targets_and_follows_a_drain_after_a_restart(lab):
     prometheus = ConsulPrometheus(lab, node)
 
     def health():
-        return [prometheus.targets().get(each["instanceId"], {}).get("health") for each in (first, second)]
+        return [prometheus.labels().get(each["instanceId"], {}).get("health") for each in (first, second)]
 
     prometheus.wait_until(lambda: health() == ["passing", "passing"])
-    labels = prometheus.targets()[first["instanceId"]]
+    labels = prometheus.labels()[first["instanceId"]]
     assert (labels["service"], labels["instance"]) == ("orders", f"127.0.0.1:{first['port']['$']}")
     assert labels["__meta_consul_service_metadata_version"] == "2"
     node.restart()

@@ -17,6 +17,7 @@ from .node import Node
 from .paths import ROOT
 from .ports import LOOPBACK
 from .process import Process, child_environment
+from .prometheus import Prometheus
 from .waiting import TIMEOUT, eventually
 
 ADMIN = ("boss", "boss-word")
@@ -25,8 +26,9 @@ CONSUL, ENVOY = "--muster.consul.enabled=true", "--muster.envoy.enabled=true"
 
 
 def manual_file(name: str, ports: dict[int, int] | None = None) -> str:
-    """The block whose first line is a comment with that name, with other ports in place of the manual's."""
-    (text,) = re.findall(rf"(?ms)^```\w*\n# {re.escape(name)}\n(.*?)^```", (ROOT / "docs/consumers.md").read_text())
+    """The block, on any page, whose first line is a comment with that name. `ports` replace the manual's."""
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    (text,) = re.findall(rf"(?ms)^```\w*\n# {re.escape(name)}\n(.*?)^```", manual)
     return re.sub(r"\b\d+\b", lambda number: str((ports or {}).get(int(number[0]), number[0])), text)
 
 
@@ -124,19 +126,13 @@ def check_gateway(gateway: Gateway, node: Node, first: Instance, second: Instanc
     gateway.wait_reaching_only()
 
 
-class ConsulPrometheus(Process):
+class ConsulPrometheus(Prometheus):
     def __init__(self, lab: Lab, node: Node) -> None:
-        self._api = Client(lab.port())
-        flags = ["--config.file=prometheus.yaml", f"--web.listen-address={LOOPBACK}:{self._api.port}"]
-        super().__init__(lab.subdirectory("prometheus"), [conda_program("prometheus"), *flags])
-        self.write("prometheus.yaml", manual_file("prometheus.yaml", {8761: node.port}))
-        lab.adopt(self).launch()
-        lab.callback(self._api.close)
+        super().__init__(lab, manual_file("prometheus.yaml", {8761: node.port}), conda_program("prometheus"))
 
-    def targets(self) -> dict[str, dict[str, str]]:
-        """The labels of each target, before and after relabelling, by its instance's id."""
-        targets = self._api.get_json("/api/v1/targets")["data"]["activeTargets"]
-        labels = [each["discoveredLabels"] | each["labels"] for each in targets]
+    def labels(self) -> dict[str, dict[str, str]]:
+        """Those of each target, before and after relabelling, by its instance's id."""
+        labels = [each["discoveredLabels"] | each["labels"] for each in self.targets()]
         return {each["__meta_consul_service_id"]: each for each in labels}
 
 

@@ -35,6 +35,11 @@ def java_command(program: str) -> tuple[str, ...]:
     return (*_JVM, f"-XX:SharedArchiveFile={directory / _ARCHIVE}", "-jar", str(directory / "app.jar"))
 
 
+def admin_command() -> tuple[str, ...]:
+    """The words that start Spring Boot Admin."""
+    return (*_JVM, "-jar", str(built("spring-admin", _package, ROOT / "tests/spring-admin") / "target/app.jar"))
+
+
 def _package(directory: Path) -> None:
     run_tool("mvn", "--batch-mode", "--quiet", "-Dmaven.test.skip", "package", cwd=directory)
 
