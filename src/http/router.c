@@ -19,13 +19,25 @@ static int hex_value(char digit)
     return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
 }
 
+/* Most of a path, and nothing that decode_until has to look at. */
+static bool is_plain(char c)
+{
+    static const bool plain[256] = {['-'] = true, ['.'] = true, ['0' ... ':'] = true, ['@' ... '~'] = true};
+    return plain[(unsigned char)c];
+}
+
 /* Decodes up to either stop, or the end, and closes the text with a NUL. */
 static void decode_until(struct decoder *decoder, char stop, char other_stop, char plus)
 {
     const char *in = decoder->in;
     char *out = decoder->out;
     unsigned char bits = 0;
-    for (char c; (c = *in) != '\0' && c != stop && c != other_stop; in++) {
+    for (;; in++) {
+        while (is_plain(*in))
+            *out++ = *in++;
+        char c = *in;
+        if (c == '\0' || c == stop || c == other_stop)
+            break;
         if (c == '+') {
             c = plus;
         } else if (c == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
