@@ -6,8 +6,12 @@ $(BUILD)/bench/floor $(BUILD)/bench/fleet:
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS)
 
+$(BUILD)/bench/lock_timer.so: tests/bench/lock_timer.c
+	@mkdir -p $(@D)
+	@$(COMPILE) -fPIC -shared -o $@ $<
+
 .PHONY: bench bench-tools
-bench-tools: $(BUILD)/bench/floor $(BUILD)/bench/fleet
+bench-tools: $(BUILD)/bench/floor $(BUILD)/bench/fleet $(BUILD)/bench/lock_timer.so
 
 bench:
 	@scripts/install-packages build check clients bench

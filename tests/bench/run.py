@@ -11,6 +11,7 @@ import consumers
 import delays
 import deploys
 import growth
+import locks
 import name_servers
 import reads
 import rules
@@ -36,6 +37,7 @@ SCENARIOS = {
         callers.deltas,
         scopes.scoped_fleets,
         scopes.million,
+        locks.locks,
         deploys.deploys,
         deploys.live_callers,
         checks.dead_services,
