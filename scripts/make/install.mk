@@ -52,7 +52,8 @@ deb:
 	cd $(DEB_SOURCE) && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage --build=binary --no-sign
 	lintian --fail-on error build/deb/muster_*.deb
 
-# Bootstraps clean systems and boots one, so it needs root and is no part of scripts/test.
+# Bootstraps clean systems, boots one and builds the image, so it needs root and is no part of scripts/test.
 check-install: all deb
 	@scripts/install-packages check clients roots
-	@scripts/venv pytest tests/blackbox/check_install.py
+	@PYTHONPATH=tests/blackbox scripts/venv python -m harness.image
+	@scripts/venv pytest tests/blackbox/check_install.py tests/blackbox/check_kubernetes.py

@@ -7,7 +7,7 @@ from harness.consumers import ADMIN, READER, manual_file
 from harness.java import ON_LOOPBACK, START_TIMEOUT, admin_command
 from harness.server import as_flags
 
-QUICK = {"eureka.client.registry-fetch-interval-seconds": 1, "spring.boot.admin.monitor.status-interval": "1s"}
+QUICK = {"eureka.client.registry-fetch-interval-seconds": 1, "spring.boot.admin.monitor.status-interval": "5s"}
 
 
 @pytest.mark.java

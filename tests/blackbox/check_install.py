@@ -1,11 +1,11 @@
-"""The package and a fresh clone work on clean systems. Slow, and needs root: `make check-install` runs it."""
+"""The package, the image and a fresh clone work on clean systems. Slow, and needs root: `make check-install`."""
 
 import shutil
 import subprocess
 
 import pytest
 
-from harness import ROOT, Client, Node, Process, eventually, instance, services
+from harness import ROOT, Client, Node, Process, eventually, image, instance, services
 from harness.cache import run_tool
 from harness.clean_system import CleanSystem
 
@@ -52,6 +52,23 @@ def test_the_package_brings_all_that_it_needs(lab, packaged):
     ]
     show_the_main_job(lab, [node.client for node in lab.join(*nodes)])
     assert "SHOP" in packaged.run(f"musterctl --server {nodes[2].service_url} apps")
+
+
+def test_the_image_serves_as_its_own_user_and_keeps_its_state_in_the_volume(lab):
+    volumes = [image.volume(lab) for _ in range(3)]
+    containers = [image.container(lab, {"/var/lib/muster": volume}, {}) for volume in volumes]
+    commands = [[*container, *image.entrypoint()] for container in containers]
+    nodes = [lab.adopt(image.ContainerNode(lab.subdirectory("node"), command, lab.port())) for command in commands]
+    show_the_main_job(lab, [node.client for node in lab.join(*nodes)])
+    assert "SHOP" in run_tool(*containers[2], "musterctl", "--server", nodes[2].service_url, "apps")
+
+    kept = instance(lease=3600)
+    nodes[0].client.register(kept).expect(204)
+    for node in nodes:
+        node.stop()
+    nodes[0].start()
+    assert nodes[0].client.lists(kept)
+    assert {file.stat().st_uid for file in volumes[0].iterdir()} == {10001}
 
 
 def main_process(system):

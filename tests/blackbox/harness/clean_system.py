@@ -13,7 +13,7 @@ from .process import Process
 CONTAINER = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--resolv-conf=copy-host", "--console=pipe"]
 
 
-def _bootstrapped(suite: str) -> Path:
+def bootstrapped(suite: str) -> Path:
     root = CACHE / f"root-{suite}"
     if not root.exists():
         temporary = root.with_suffix(".new")
@@ -30,7 +30,7 @@ class CleanSystem:
         self.lab = lab
         self.root = lab.subdirectory(suite)
         self._init: int | None = None
-        run_tool("cp", "--archive", f"{_bootstrapped(suite)}/.", self.root)
+        run_tool("cp", "--archive", f"{bootstrapped(suite)}/.", self.root)
         shutil.copy("/etc/hosts", self.root / "etc/hosts")
 
     def command(self, *words: str | Path) -> list[str | Path]:
