@@ -24,3 +24,10 @@ lint-dashboard:
 
 format-dashboard:
 	@$(CLANG_FORMAT) -i $(DASHBOARD_SCRIPTS)
+
+# scripts/test runs only the core of these tests in Firefox.
+.PHONY: check-firefox
+check-firefox:
+	@scripts/install-packages build check clients
+	@$(MAKE) --no-print-directory VARIANT=asan all
+	@MUSTER_TEST_BROWSER=firefox MUSTER_TEST_VARIANT=asan scripts/venv pytest tests/blackbox/dashboard

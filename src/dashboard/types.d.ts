@@ -6,28 +6,50 @@ type Query = Record<string, string|null|undefined>;
 type Tone = 'good'|'busy'|'quiet'|'warn'|'bad';
 type Child = Node|string|false|null|undefined|Child[];
 type Attributes = Record<string, string|number|boolean|null|undefined>;
+type CheckState = 'passing'|'failing'|'doubted'|'skipped';
 
-interface Application {
-    name: string;
+interface Tally {
     statuses: Counts;
     instances: number;
-    /** When this page saw its last instance leave. */
-    emptied?: number;
 }
 
-interface Instance {
+interface Application extends Tally {
+    name: string;
+    late?: number;
+    /** How its last instance left, if it has none. */
+    departure?: Change;
+}
+
+interface Field {
+    name: string;
+    values: (Tally&{value: string})[];
+    others: number;
+    without: number;
+}
+
+interface Census extends Tally {
+    by: Field[];
+}
+
+interface Target {
     app: string;
     id: string;
+}
+
+interface Instance extends Target {
     host: string;
     ip: string;
     port: number|null;
     securePort: number|null;
     status: Status;
+    statusSince: number;
+    statusRule: 'reported'|'override'|'group'|'check'|'rule';
     reportedStatus: Status;
     override: Status|null;
     zone: string|null;
     metadata: Record<string, string>;
-    lease: {ageMs: number, durationMs: number, late: boolean};
+    ownMetadata?: Record<string, string>;
+    lease: {ageMs: number, durationMs: number, late: boolean, restored: boolean};
 }
 
 interface FullInstance extends Instance {
@@ -35,7 +57,80 @@ interface FullInstance extends Instance {
     vip: string|null;
     secureVip: string|null;
     registered: number;
-    statusRule: 'reported'|'override'|'group'|'check'|'rule';
+    lastHeartbeat: number;
+    statusBy: {author: string|null, reason: string|null}|null;
+    rules: string[];
+    check: Check|null;
+}
+
+interface Check {
+    name: string;
+    state: CheckState;
+    since: number;
+    node: string|null;
+    error: string|null;
+}
+
+interface Caller {
+    id: string;
+    name: string|null;
+    address: string;
+    user: string|null;
+    agent: string|null;
+    protocol?: 'eureka'|'dns'|'consul'|'envoy';
+    live: boolean;
+    only: string|null;
+    intervalMs: number;
+    lastFetch: number;
+    behind: number;
+}
+
+interface CallerPage {
+    callers: Caller[];
+    next: string|null;
+    unreachable: string[];
+}
+
+interface Reach {
+    safe: boolean;
+    safeAt: number;
+    status: Status|null;
+    reason: string|null;
+    waitingCount: number;
+    waiting: Caller[];
+}
+
+interface RuleRequest {
+    match: {metadata?: Record<string, string>};
+    status: 'OUT_OF_SERVICE'|null;
+    metadata: Record<string, string>;
+}
+
+interface Rule extends RuleRequest {
+    name: string;
+    reason: string|null;
+    user: string|null;
+    since: number;
+    until: number|null;
+    matched: number;
+}
+
+interface RuleList {
+    rules: Rule[];
+    notFollowing: {url: string}[];
+}
+
+interface RuleOutcome extends Rule {
+    instances: (Target&{host: string, status: Status})[];
+    up: number;
+    emptied: string[];
+    notFollowing: {url: string}[];
+}
+
+interface Identity {
+    user: string|null;
+    mayWrite: boolean;
+    mayOperate: boolean;
 }
 
 interface Change {
@@ -43,6 +138,8 @@ interface Change {
     type: 'registered'|'updated'|'cancelled'|'evicted'|'rule'|'guard';
     app: string|null;
     id: string|null;
+    host: string|null;
+    ip: string|null;
     status: Status|null;
     rule: string|null;
     author: string|null;
@@ -61,6 +158,7 @@ interface Peer {
     url: string;
     kind: 'muster'|'eureka'|'unknown';
     state: 'up'|'down';
+    downSince: number|null;
     lastSuccess: number|null;
     lastError: string|null;
     queued: number;
@@ -75,7 +173,13 @@ interface Guard {
 }
 
 interface Cluster {
-    node: {id: string, version: string, ready: boolean, started: number, environment?: string, datacenter?: string};
+    node: {
+        id: string; name: string; version: string; ready: boolean; started: number;
+        environment?: string;
+        datacenter?: string; health: {store?: {details?: {error: string}}};
+    };
+    checks: Record<CheckState, number>;
+    callers: {intervalMs: number, cacheAllowanceMs: number};
     guard: Guard;
     peers: Peer[];
 }
@@ -105,6 +209,9 @@ interface Route {
 /** What is loaded for every view. */
 interface Summary {
     cluster: Cluster;
+    identity: Identity;
+    /** By application, host and zone. Null if no heartbeat is late. */
+    late: Census|null;
     /** Troubled ones first. Empty while the node is starting. */
     apps: Application[];
     /** Where to watch from. Null while the node is starting. */
@@ -120,9 +227,13 @@ interface Action {
     label: string;
     question: string;
     effect: string;
-    done: string;
-    method: string;
-    /** What follows the instance's own path. */
-    suffix?: string;
+    /** A name, and a line below it. */
+    subject?: [string, string];
     dangerous?: boolean;
+    /** What else to know before confirming. */
+    advice?: () => Promise<Child>;
+    /** Gives the words for its success. */
+    send: (reason: string) => Promise<Child>;
+    /** How things stand, for when no answer came. */
+    state: () => Promise<string>;
 }

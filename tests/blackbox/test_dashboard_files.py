@@ -1,4 +1,4 @@
-"""How the dashboard's files are served. test_dashboard.py has what they do in a browser."""
+"""How the dashboard's files are served. dashboard/ has what they do in a browser."""
 
 from harness import ROOT
 

@@ -21,7 +21,11 @@ export class Refusal extends Error {
     }
 }
 
+/** The login is missing, or no longer holds. */
+export class LoggedOut extends Error {}
+
 let clockOffset = 0;
+let mayLogIn = false;
 
 /** The time on the node, to which all its timestamps refer. */
 export function now() {
@@ -36,10 +40,18 @@ function noteClock(response) {
         clockOffset = offset;
 }
 
-/** @param {Query} query */
+/**
+ * A space becomes %20, so that a plus sign can stand for itself.
+ * @param {Query} query
+ */
 export function queryString(query) {
     const pairs = Object.entries(query).flatMap(([name, value]) => value ? [[name, value]] : []);
-    return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : '';
+    return pairs.length > 0 ? `?${new URLSearchParams(pairs)}`.replaceAll('+', '%20') : '';
+}
+
+/** @type {(name: string, query: Query) => string} */
+export function rulePath(name, query) {
+    return `muster/v1/rules/${encodeURIComponent(name)}${queryString(query)}`;
 }
 
 /** @type {(app: string, id: string) => string} */
@@ -47,39 +59,91 @@ export function instancePath(app, id) {
     return `${encodeURIComponent(app)}/${encodeURIComponent(id)}`;
 }
 
-/** @type {(method: string, path: string) => Promise<any>} */
-export async function call(method, path) {
-    const limit = new AbortController();
-    const timer = setTimeout(() => limit.abort(), method === 'GET' ? READ_TIMEOUT_MS : WRITE_TIMEOUT_MS);
-    let response, body;
+/** @type {(path: string, options: RequestInit, limitMs: number) => Promise<[Response, string]>} */
+async function exchange(path, options, limitMs) {
+    const limit = new AbortController(), {signal} = limit;
+    const timer = setTimeout(() => limit.abort(), limitMs);
     try {
-        const headers = {Accept: 'application/json'};
-        response = await fetch(new URL(path, root), {method, headers, cache: 'no-store', signal: limit.signal});
+        const response = await fetch(new URL(path, root), {...options, cache: 'no-store', signal});
         noteClock(response);
-        const text = await response.text();
-        body = text ? JSON.parse(text) : null;
+        return [response, await response.text()];
     } catch {
-        const foreign = response && `Something else answered in its place, with HTTP ${response.status}.`;
-        throw new Unreachable(limit.signal.aborted ? 'It does not answer.' : foreign || 'It cannot be reached.');
+        throw new Unreachable(signal.aborted ? 'The node does not answer.' : 'The node cannot be reached.');
     } finally {
         clearTimeout(timer);
     }
-    if (!response.ok)
-        throw new Refusal(response.status, body?.error || `The answer was HTTP ${response.status}.`);
+}
+
+/**
+ * Undefined if it is no JSON, and so not the node's.
+ * @param {string} text
+ */
+function parse(text) {
+    try {
+        return text ? JSON.parse(text) : null;
+    } catch {
+        return undefined;
+    }
+}
+
+/** @type {(exchanged: [Response, string]) => any} */
+function readReply([{ok, status}, text]) {
+    const body = parse(text);
+    if (status === 401)
+        throw new LoggedOut('The login was not accepted. Log in again.');
+    // Only a proxy gives 502 or 504, whatever its body looks like.
+    if (body === undefined || status === 502 || status === 504 || (status >= 500 && !body?.error))
+        throw new Unreachable(`Something else answered in the node’s place, with HTTP ${status}.`);
+    if (!ok)
+        throw new Refusal(status, body?.error || `The answer was HTTP ${status}.`);
     return body;
+}
+
+/** Has the browser ask for a login, and send it with the page's reads from then on. */
+export async function logIn() {
+    readReply(await exchange('muster/v1/whoami?login=true', {}, WRITE_TIMEOUT_MS));
+}
+
+/** @type {(method: string, path: string, body?: object) => Promise<any>} */
+export async function call(method, path, body = undefined) {
+    const options = {method, headers: {'Accept': 'application/json', 'Content-Type': 'application/json'}};
+    const reply = readReply(await exchange(path, {...options, body: JSON.stringify(body)}, WRITE_TIMEOUT_MS));
+    // This write has brought up the prompt, but the browser sends that login only along the same path.
+    if (mayLogIn)
+        await logIn().catch(() => {});
+    return reply;
 }
 
 /**
  * @param {string} path
  * @param {Query} [query]
  */
-export function get(path, query = {}) {
-    return call('GET', `muster/v1/${path}${queryString(query)}`);
+export async function get(path, query = {}) {
+    // With this header an outdated password gets a plain 401, and not the browser's prompt.
+    const headers = {'Accept': 'application/json', 'X-Requested-With': 'XMLHttpRequest'};
+    return readReply(await exchange(`muster/v1/${path}${queryString(query)}`, {headers}, READ_TIMEOUT_MS));
+}
+
+/** @returns {Promise<Identity>} */
+export async function whoami() {
+    const identity = await get('whoami');
+    mayLogIn = !identity.user && !identity.mayWrite;
+    return identity;
 }
 
 /** @param {unknown} error */
 export function isMissing(error) {
     return error instanceof Refusal && error.status === 404;
+}
+
+/** @type {(reply: Promise<any>) => Promise<any>} */
+export function orNull(reply) {
+    return reply.catch(error => isMissing(error) ? null : Promise.reject(error));
+}
+
+/** @type {(app: string, id: string) => Promise<FullInstance|null>} */
+export function loadInstance(app, id) {
+    return orNull(get(`instances/${instancePath(app, id)}`));
 }
 
 /** @param {unknown} error */

@@ -4,7 +4,7 @@ import {get, now} from './api.js';
 import {activityCharts} from './charts.js';
 import {h} from './dom.js';
 import {badge, blank, card, heading, moment, table} from './parts.js';
-import {duration, number, plural} from './words.js';
+import {duration, number, plural, time} from './words.js';
 
 const KINDS = {
     muster: 'Muster',
@@ -14,7 +14,9 @@ const KINDS = {
 
 /** @param {Guard} guard */
 export function guardInWords({holding, late, leases, until}) {
-    const count = `${number(late)} of ${plural(leases, 'lease')} ${late === 1 ? 'is' : 'are'} late.`;
+    // Leases that were restored from disk count only from their first heartbeat.
+    const count = late === 0 ? 'No heartbeat is late.'
+                             : `${number(late)} of ${plural(leases, 'lease')} ${late === 1 ? 'is' : 'are'} late.`;
     if (!holding)
         return `${count} Unless it is switched off, the guard pauses eviction when many fall late together, so that a ` +
             'network fault does not empty the registry.';
@@ -33,13 +35,20 @@ function peerError({state, lastError}) {
     return lastError && (state === 'up' ? `${lastError} (since recovered)` : h('span.tinted.bad', lastError));
 }
 
+/** @param {Peer} peer */
+function peerState({state, downSince}) {
+    if (state === 'up')
+        return badge('Up', 'good');
+    return downSince ? badge(`Down since ${time(downSince)}`, 'bad') : badge('Not reached yet', 'quiet');
+}
+
 /** @param {Peer[]} peers */
 function peersCard(peers) {
     if (peers.length === 0)
         return card('Peers', blank('This node stands alone. Name its peers in eureka.client.service-url.defaultZone.'));
     return card('Peers', table(peers, peer => peer.url, [
         ['Peer', 'lead', peer => h('span.name', peer.url)],
-        ['State', 'plain', peer => peer.state === 'up' ? badge('Up', 'good') : badge('Down', 'bad')],
+        ['State', 'plain', peerState],
         ['Kind', 'text', peer => KINDS[peer.kind]],
         ['Lag', 'figure', peer => duration(peer.lagMs)],
         ['Queued', 'figure', peer => number(peer.queued)],

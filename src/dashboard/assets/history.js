@@ -1,9 +1,10 @@
 // Who changed what, and why an instance left.
 import {get} from './api.js';
 import {h} from './dom.js';
-import {blank, card, heading, instanceLink, link, moment, pager, table} from './parts.js';
-import {href} from './routes.js';
-import {dateAndTime, duration, STATUSES} from './words.js';
+import {appLink, blank, card, chips, choice, facts, field, heading, instanceLink, link, moment, pager, ruleLink, statusBadge, table, textBox} from './parts.js';
+import {filtersOf, href} from './routes.js';
+import {getRecent} from './summary.js';
+import {dateAndTime, duration, ruleInBrief, STATUSES} from './words.js';
 
 const NOTHING = 'No change has been recorded.';
 
@@ -19,37 +20,44 @@ const WITHOUT_INSTANCE = {
  * @param {Change} change
  * @returns {{text: string, tone: Tone}}
  */
-function happening({type, cause, status}) {
+function happening({type, cause, status, rule, author}) {
+    const by = author ? ` by ${author}` : '';
     if (type === 'evicted')
         return {text: 'Evicted', tone: 'bad'};
     if (type === 'cancelled')
-        return {text: 'Cancelled', tone: 'quiet'};
+        return {text: `Removed${by}`, tone: 'quiet'};
     if (!status)
-        return {text: WITHOUT_INSTANCE[cause] || cause, tone: 'quiet'};
+        return {text: (WITHOUT_INSTANCE[cause] || cause) + (cause === 'rule-expiry' ? '' : by), tone: 'quiet'};
     const {label, tone} = STATUSES[status];
-    const state = label.toLowerCase();
+    const state = label.toLowerCase(), followed = `Now ${state}, following ${rule ? ruleInBrief(rule) : `a ${cause}`}`;
     /** @type {Record<string, string>} */
-    const updates = {
-        'override': status === 'OUT_OF_SERVICE' ? 'Drained' : `Overridden, now ${state}`,
-        'override-removal': `Restored, now ${state}`,
-        'edit': 'Edited',
-        'group': `Group switched, now ${state}`,
-        'rule': `Followed a rule, now ${state}`,
+    const texts = {
+        'registration': `Registered ${type === 'registered' ? '' : 'again '}as ${state}`,
+        'lease': `Listed again as ${state}`,
+        'override': status === 'OUT_OF_SERVICE' ? `Drained${by}` : `Overridden${by}, now ${state}`,
+        'override-removal': `Restored${by}, now ${state}`,
+        'edit': `Edited${by}`,
+        'group': followed,
+        'rule': followed,
         'check': status === 'UP' ? 'No longer held down by its check' : `Fails its health check, now ${state}`,
     };
-    return {text: type === 'registered' ? `Registered as ${state}` : updates[cause] || `Reported ${state}`, tone};
+    return {text: texts[cause] || `Now ${state}`, tone};
 }
 
-/** @param {Change} change */
-function whoOrWhy({type, time, origin, user, address, lastHeartbeat, author, authorAddress, node, reason}) {
+/**
+ * `user` and `address` are of whoever sent the change to this node, which may be a peer and not its author.
+ * @param {Change} change
+ */
+function circumstances({type, cause, time, origin, user, address, lastHeartbeat, author, authorAddress, node, reason}) {
     if (type === 'evicted')
-        return lastHeartbeat ? `lease ended ${duration(time - lastHeartbeat)} after its last heartbeat` : 'lease ended';
-    if (authorAddress) {
-        const who = [author && `by ${author}`, `from ${authorAddress}`, origin !== 'client' && `at ${node}`];
-        return who.filter(Boolean).join(' ') + (reason ? `: ${reason}` : '');
-    }
-    const peer = {'muster-peer': 'through a Muster peer', 'eureka-peer': 'through a Eureka peer'}[origin];
-    return [peer, user && `by ${user}`, address && `from ${address}`].filter(Boolean).join(' ');
+        return `its lease ended${lastHeartbeat ? ` after ${duration(time - lastHeartbeat)} without a heartbeat` : ''}`;
+    const relay = {'muster-peer': 'through a Muster peer', 'eureka-peer': 'through a Eureka peer'}[origin];
+    const unnamed = ['registration', 'rule', 'group'].includes(cause);
+    const source = authorAddress
+        ? [unnamed && author && `by ${author}`, `from ${authorAddress}`, relay && node && `at ${node}`]
+        : relay ? [cause !== 'check' && relay]
+                : [user && `by ${user}`, address && `from ${address}`];
+    return [source.filter(Boolean).join(' '), reason].filter(Boolean).join(': ');
 }
 
 /** @param {Change} change */
@@ -59,21 +67,21 @@ function keyOf({time, requested, cause, app, id, rule}) {
 
 /** @param {Change} change */
 function subject({app, id, rule}) {
-    return app && id ? instanceLink({app, id}) : rule || 'This node';
+    return app && id ? instanceLink({app, id}) : rule ? ruleLink(rule) : 'The guard';
 }
 
-/** @type {(change: Change, about: {app?: string, id?: string}) => Element} */
+/** @type {(change: Change, about: Query) => Element} */
 function entry(change, about) {
     const {text, tone} = happening(change);
     const lines = [
         h('div.line', [h('strong', text), moment(change.requested || change.time)]),
         !about.id && h('div.clipped', subject(change), {title: change.id || ''}),
-        h('div.hint', [!about.app && change.app, whoOrWhy(change)].filter(Boolean).join(' · ')),
+        h('div.hint', [!about.app && change.app, circumstances(change)].filter(Boolean).join(' · ')),
     ];
     return h(`li.${tone}`, lines, {'data-key': keyOf(change)});
 }
 
-/** @type {(title: string, about: {app?: string, id?: string}) => Promise<Element>} */
+/** @type {(title: string, about: Query) => Promise<Element>} */
 export async function historyCard(title, about) {
     /** @type {{events: Change[]}} */
     const {events} = await get('history', {...about, limit: '7'});
@@ -83,19 +91,73 @@ export async function historyCard(title, about) {
     return card(title, list, link('See all', href(['history'], about)));
 }
 
+/**
+ * Nothing, unless such instances have left and not come back.
+ * @type {(query: Query) => Promise<Child>}
+ */
+export async function departuresCard(query) {
+    /** @type {{events: Change[], more: boolean}} */
+    const {events, more} = await getRecent('departures', {...query, limit: '10'});
+    const list = table(events, keyOf, [
+        [
+            'Instance', 'lead',
+            change => [subject(change), h('div.hint', [...new Set([change.ip, change.host])].join(' · '))]
+        ],
+        ['Last state', 'plain', change => change.status && statusBadge(change.status)],
+        !query.app && ['Application', 'text', change => change.app && appLink(change.app)],
+        ['Why it left', 'text', change => [happening(change).text, h('div.hint', circumstances(change))]],
+        ['When', 'figure', change => moment(change.requested || change.time)],
+    ]);
+    const aside = link(more ? 'More in the history' : 'History', href(['history'], query));
+    return events.length > 0 && card('No longer registered', list, aside);
+}
+
+/** @param {Route['query']} query */
+function filterForm({q, user, since}) {
+    return h('form.body.fields', [
+        field('Instance, address, rule or reason', textBox('q', q)),
+        field('User', textBox('user', user)),
+        field('Period',
+            choice('since', since,
+                [['', 'Any time'], ['15m', 'Last 15 minutes'], ['1h', 'Last hour'], ['24h', 'Last 24 hours']])),
+    ]);
+}
+
 /** @type {(route: Route) => Promise<View>} */
 export async function historyView(route) {
-    const {app, id, after} = route.query;
+    const {app, id, after} = route.query, filters = filtersOf(route);
     /** @type {{events: Change[], next: string|null}} */
-    const {events, next} = await get('history', {app, id, after, limit: '100'});
+    const {events, next} = await get('history', {...filters, after, limit: '100'});
     const list = table(events, keyOf, [
-        ['Instance', 'lead', subject],
-        ['Change', 'plain', change => h(`span.key.${happening(change).tone}`, happening(change).text)],
-        ['Application', 'text', change => change.app && link(change.app, href(['apps', change.app]))],
-        ['Who or why', 'text', whoOrWhy],
+        ['Subject', 'lead', subject],
+        ['Change', 'change', change => h(`span.key.${happening(change).tone}`, happening(change).text)],
+        ['Application', 'text', change => change.app && appLink(change.app)],
+        ['Details', 'text', circumstances],
         ['When', 'figure', change => dateAndTime(change.requested || change.time)],
     ]);
     const title = app ? `History of ${id || app}` : 'History';
-    const body = h('section.card', [events.length > 0 ? list : blank(NOTHING), pager(route, next)]);
+    const body = h('section.card', [
+        filterForm(route.query),
+        chips(route, ['q', 'user', 'since']),
+        events.length > 0 ? list : blank(Object.keys(filters).length > 0 ? 'No recorded change matches.' : NOTHING),
+        pager(route, next),
+    ]);
     return {title, content: [heading(title, {above: app && link('History', href(['history']))}), body]};
+}
+
+/**
+ * How an instance that is no longer listed left, as a card.
+ * @type {(target: Target) => Promise<Child>}
+ */
+export async function lastStateCard({app, id}) {
+    /** @type {{events: Change[]}} */
+    const {events} = await get('history', {app, id, limit: '20'});
+    const last = events.find(({type}) => type === 'cancelled' || type === 'evicted');
+    return last && card('Last state', facts([
+        ['Status', last.status && statusBadge(last.status)],
+        ['Why it left', [happening(last).text, h('div.hint', circumstances(last))]],
+        ['When', moment(last.requested || last.time)],
+        ['Host', last.host],
+        ['IP address', last.ip],
+    ]));
 }

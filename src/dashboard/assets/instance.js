@@ -1,18 +1,26 @@
 // One instance. After it has left, its history says why.
 import {actionButtons} from './actions.js';
-import {get, instancePath, isMissing} from './api.js';
+import {instancePath, loadInstance} from './api.js';
+import {checkCard} from './checks.js';
 import {h} from './dom.js';
-import {historyCard} from './history.js';
-import {badge, blank, card, columns, facts, heading, heartbeat, link, moment, statusBadge} from './parts.js';
+import {historyCard, lastStateCard} from './history.js';
+import {appLink, badge, blank, card, columns, facts, heading, heartbeat, link, moment, statusBadge} from './parts.js';
+import {drainCard} from './reach.js';
 import {href} from './routes.js';
-import {duration} from './words.js';
+import {ignoredBy} from './rules.js';
+import {getRecent} from './summary.js';
+import {age, duration, ruleInBrief} from './words.js';
+
+// A registration starts the lease too. On another node the two times differ a little.
+const SAME_MOMENT_MS = 250;
 
 /** @param {FullInstance} instance */
-function statusReason({statusRule, override}) {
+function statusReason({statusRule, override, rules}) {
     if (statusRule === 'group')
-        return 'Its auto-scaling group is disabled, which takes it out of service.';
+        return `Its auto-scaling ${
+            ruleInBrief(rules.find(name => name.includes(':')) || 'asg:')} is disabled, which takes it out of service.`;
     if (statusRule === 'rule')
-        return 'A rule takes it out of service. “musterctl rule list” shows which.';
+        return 'A rule takes it out of service.';
     if (statusRule === 'check')
         return 'It reports that it is up, but fails its health check.';
     if (statusRule === 'override')
@@ -24,6 +32,13 @@ function statusReason({statusRule, override}) {
 }
 
 /** @param {FullInstance} instance */
+function statusSince({statusSince, statusBy}) {
+    return [
+        moment(statusSince), statusBy?.author && `, by ${statusBy.author}`, statusBy?.reason && `: ${statusBy.reason}`
+    ];
+}
+
+/** @param {FullInstance} instance */
 function statusCard(instance) {
     /** @type {[string, Child][]} */
     const steps = [
@@ -31,15 +46,30 @@ function statusCard(instance) {
         ['Override', instance.override ? statusBadge(instance.override) : h('span.hint', 'None')],
         ['Clients see', statusBadge(instance.status)],
     ];
-    return card('Status', h('div.body', [h('div.steps', facts(steps)), h('p.hint', statusReason(instance))]));
+    const rules = [...instance.rules].sort().map(name => h('div', link(ruleInBrief(name), href(['rules', name]))));
+    return card('Status', [
+        h('div.body', [h('div.steps', facts(steps)), h('p.hint', statusReason(instance))]),
+        facts([['Changed', statusSince(instance)], ['Follows', rules.length > 0 && rules]]),
+    ]);
 }
 
-/** @param {FullInstance} instance */
-function leaseCard(instance) {
+/** @type {(instance: FullInstance, cluster: Cluster) => Child} */
+function lastHeartbeat(instance, {peers}) {
+    const {lease, registered} = instance;
+    const copied = peers.some(peer => peer.kind === 'eureka') ? ', or copied from a Eureka peer,' : '';
+    if (lease.restored)
+        return `None since it was restored from disk${copied} ${age(lease.ageMs)}`;
+    if (instance.lastHeartbeat - registered < SAME_MOMENT_MS)
+        return ['None since it registered ', lease.late && badge('Late', 'warn')];
+    return heartbeat(instance);
+}
+
+/** @type {(instance: FullInstance, cluster: Cluster) => Element} */
+function leaseCard(instance, cluster) {
     const {ageMs, durationMs} = instance.lease;
     const left = ageMs < durationMs ? `ends in ${duration(durationMs - ageMs)} without a heartbeat` : 'has run out';
     return card('Lease', facts([
-        ['Last heartbeat', heartbeat(instance)],
+        ['Last heartbeat', lastHeartbeat(instance, cluster)],
         ['Length', [duration(durationMs), h('span.hint', `, ${left}`)]],
         ['Registered', moment(instance.registered)],
     ]));
@@ -77,31 +107,41 @@ function linksCard({links}) {
 }
 
 /** @param {FullInstance} instance */
-function metadataCard({metadata}) {
+function metadataCard({metadata, ownMetadata = metadata}) {
     const pairs = Object.entries(metadata).sort(([a], [b]) => a.localeCompare(b));
     const alike = (/** @type {string} */ name, /** @type {string} */ value) =>
         value ? link(value, href(['instances'], {[`metadata.${name}`]: value})) : h('span.hint', 'empty');
     if (pairs.length === 0)
         return card('Metadata', blank('It has no metadata.'));
-    const list = facts(pairs.map(([name, value]) => [name, alike(name, value)]));
+    const source = (/** @type {string} */ name) =>
+        ownMetadata[name] !== metadata[name] && h('span.hint', ' set by a rule');
+    const list = facts(pairs.map(([name, value]) => [name, [alike(name, value), source(name)]]));
     return card('Metadata', list, h('span.hint', 'choose a value to find others'));
 }
 
-/** @type {(app: string, id: string) => Promise<FullInstance|null>} */
-function loadInstance(app, id) {
-    return get(`instances/${instancePath(app, id)}`).catch(error => isMissing(error) ? null : Promise.reject(error));
+/** @type {(instance: FullInstance) => Promise<Child>} */
+async function progress({app, id, status, statusRule, statusSince}) {
+    if (status !== 'OUT_OF_SERVICE')
+        return null;
+    const obstacle = statusRule === 'rule' && ignoredBy(await getRecent('rules'));
+    return drainCard(`instances/${instancePath(app, id)}`, statusSince, obstacle);
 }
 
-/** @type {(route: Route) => Promise<View>} */
-export async function instanceView({path}) {
+/** @type {(route: Route, summary: Summary) => Promise<View>} */
+export async function instanceView({path}, {cluster}) {
     const app = path[1].toUpperCase(), id = path.slice(2).join('/');
     const [instance, changes] = await Promise.all([loadInstance(app, id), historyCard('History', {app, id})]);
-    const above = [link('Overview', href([])), link(app, href(['apps', app]))];
-    if (!instance)
-        return {title: id, content: [heading(id, {above, beside: badge('Not registered', 'bad')}), changes]};
+    const above = [link('Overview', href([])), appLink(app)];
+    if (!instance) {
+        const last = await lastStateCard({app, id});
+        const head = heading(id, {above, beside: badge('Not registered', 'bad')});
+        return {title: id, content: [head, last ? columns(last, changes) : changes]};
+    }
     const head = heading(id, {above, beside: statusBadge(instance.status), tools: actionButtons(instance, true)});
     const cards = [
-        h('div.pair', [statusCard(instance), leaseCard(instance)]),
+        await progress(instance),
+        instance.check && checkCard(instance.check),
+        h('div.pair', [statusCard(instance), leaseCard(instance, cluster)]),
         h('div.pair', [addressCard(instance), metadataCard(instance)]),
         linksCard(instance),
     ];

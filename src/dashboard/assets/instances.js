@@ -1,29 +1,41 @@
-// Lists of instances: one application's, or the results of a search. The node filters and pages them.
+// Lists of instances: one application's, or the results of a search. The node filters, counts and pages them.
 import {actionButtons} from './actions.js';
 import {get} from './api.js';
+import {callersCard} from './callers.js';
+import {chosenCountsCard, countsCard, VERSION} from './counts.js';
 import {h} from './dom.js';
-import {historyCard} from './history.js';
-import {badge, blank, columns, heading, heartbeat, instanceLink, link, pager, statusBadge, table} from './parts.js';
-import {href} from './routes.js';
-import {condition, total} from './summary.js';
-import {number, occurring, STATUSES} from './words.js';
+import {departuresCard, historyCard} from './history.js';
+import {appLink, badge, blank, chips, columns, heading, heartbeat, instanceLink, link, pager, statusBadge, table, tabs} from './parts.js';
+import {filtersOf, href} from './routes.js';
+import {condition, getRecent} from './summary.js';
+import {occurring, STATUSES} from './words.js';
+
+const CAUSES = {
+    reported: '',
+    override: 'by an override',
+    group: 'by its group',
+    rule: 'by a rule',
+    check: 'by its check'
+};
 
 /** @param {Instance} instance */
-function address({host, port, securePort}) {
-    const name = host.includes(':') && !host.startsWith('[') ? `[${host}]` : host;
-    return securePort || port ? `${name}:${securePort || port}` : name;
+function address({host, ip, port, securePort}) {
+    const name = ip.includes(':') && !ip.startsWith('[') ? `[${ip}]` : ip;
+    const ports = [port, securePort].filter(Boolean).join(', ');
+    return [ports ? `${name}:${ports}` : name, host !== ip && ` · ${host}`];
 }
 
 /**
- * Shows why an instance was found, when that was by its metadata.
- * @param {Instance} instance
- * @param {string} [search]
- * @returns {Child}
+ * Shows why an instance was found, when that was by metadata that has no column.
+ * @type {(instance: Instance, search: string) => Child}
  */
 function matchingMetadata({metadata}, search) {
-    const matches = (/** @type {string} */ text) => search && text.toUpperCase().includes(search.toUpperCase());
-    const pairs = Object.entries(metadata).filter(pair => pair.some(matches)).slice(0, 3);
-    return pairs.map(([name, value]) => h('mark', `${name}=${value}`));
+    const words = search.toUpperCase().split(/\s+/).filter(Boolean);
+    const pairs =
+        Object.entries(metadata).filter(([name]) => name !== 'version' && name !== 'zone').map(pair => pair.join('='));
+    return pairs.filter(pair => words.some(word => pair.toUpperCase().includes(word)))
+        .slice(0, 3)
+        .map(pair => h('mark', pair));
 }
 
 /** @type {(instances: Instance[], query: Query) => Element} */
@@ -32,60 +44,73 @@ function instanceTable(instances, {app, q}) {
         matchingMetadata(each, q || '')];
     return table(instances, each => JSON.stringify([each.app, each.id]), [
         ['Instance', 'lead', identity],
-        ['Status', 'plain', each => statusBadge(each.status)],
-        !app && ['Application', 'text', each => link(each.app, href(['apps', each.app]))],
-        instances.some(each => each.metadata.version) && ['Version', 'text', each => each.metadata.version],
-        instances.some(each => each.zone) && ['Zone', 'text', each => each.zone],
-        ['Heartbeat', 'figure', heartbeat],
-        ['Actions', 'actions', actionButtons],
+        ['Status', 'plain', each => [statusBadge(each.status), h('div.cause', CAUSES[each.statusRule])]],
+        !app && ['Application', 'text', each => appLink(each.app)],
+        instances.some(each => each.metadata.version) && ['Version', 'brief', each => each.metadata.version],
+        instances.some(each => each.zone) && ['Zone', 'brief', each => each.zone],
+        ['Last heard', 'figure', heartbeat],
+        ['Actions', 'actions', each => actionButtons(each)],
+    ]);
+}
+
+/** @type {(route: Route, all: Tally, late: number) => Element} */
+function statusTabs(route, {statuses, instances}, late) {
+    const chosen = /** @type {Status} */ (route.query.status?.toUpperCase());
+    const shown = occurring(statuses);
+    if (STATUSES[chosen] && !statuses[chosen])
+        shown.push({status: chosen, count: 0, ...STATUSES[chosen]});
+    return tabs(route, [
+        {label: 'All', count: instances, query: {status: null, late: null}},
+        ...shown.map(({status, label, count}) => ({label, count, query: {status, late: null}})),
+        {label: 'Late', count: late, query: {status: null, late: 'true'}},
     ]);
 }
 
 /**
- * Counts are of all instances, so they are left out while anything but the status narrows the list.
- * @type {(route: Route, all: {statuses: Counts, instances: number}) => Element}
+ * The list, and cards of counts to stand beside it. `fixed` is the filter that the view's path implies.
+ * @type {(route: Route, summary: Summary, fixed: Query) => Promise<{list: Element, counts: Child}>}
  */
-function statusFilter({path, query}, {statuses, instances}) {
-    const counted = Object.keys(query).every(name => name === 'status' || name === 'after');
-    const choices = [{status: '', label: 'All', count: instances}, ...occurring(statuses)];
-    const chosen = Object.entries(STATUSES).find(([status]) => status === query.status);
-    if (chosen && !choices.some(({status}) => status === query.status))
-        choices.push({status: query.status, label: chosen[1].label, count: 0});
-    const tabs = choices.map(({status, label, count}) => h('a', [label, counted && h('small', ` ${number(count)}`)], {
-        'href': href(path, {...query, status, after: null}),
-        'aria-current': status === (query.status || '') && 'true',
-        'data-key': status,
-    }));
-    return h('nav.filter', tabs, {'aria-label': 'Filter by status'});
-}
-
-/**
- * @param {Route} route
- * @param {Application[]} apps
- * @param {string} [app]
- */
-async function instanceList(route, apps, app) {
-    const query = {...route.query, app: app || route.query.app, limit: '100'};
-    const {instances, next} = await get('instances', query);
-    const list = instances.length > 0 ? instanceTable(instances, query) : blank('No instance matches.');
-    return h('section.card', [statusFilter(route, total(apps)), list, pager(route, next)], {'aria-label': 'Instances'});
+export async function instanceList(route, summary, fixed) {
+    /** @type {Query} */
+    const filters = {...filtersOf(route), ...fixed};
+    const untabbed = {...filters, status: null, late: null};
+    /** @type {[{instances: Instance[], next: string|null}, Census, Tally|null]} */
+    const [{instances, next}, all, late] = await Promise.all([
+        get('instances', {...filters, after: route.query.after, limit: '100'}),
+        getRecent('counts', {...untabbed, by: `zone,${route.query.by || VERSION}`, limit: '12'}),
+        summary.late && getRecent('counts', {...untabbed, late: 'true'}),
+    ]);
+    const none = all.instances > 0 ? 'None is in this tab. “All” has the others.' : 'No registered instance matches.';
+    const body = [
+        statusTabs(route, all, late?.instances || 0),
+        chips(route, ['status', 'late']),
+        instances.length > 0 ? instanceTable(instances, filters) : blank(none),
+        pager(route, next),
+    ];
+    const counts = all.instances > 0 && [chosenCountsCard(all.by[1], route, instances), countsCard(all.by[0], route)];
+    return {list: h('section.card', body, {'aria-label': 'Instances'}), counts};
 }
 
 /** @type {(route: Route, summary: Summary) => Promise<View>} */
-export async function searchView(route, {apps}) {
-    const terms =
-        Object.entries(route.query).filter(([name]) => name !== 'status' && name !== 'after').map(([name,
-            value]) => name === 'q' ? `“${value}”` : `${name}=${value}`);
-    const title = terms.length > 0 ? `Instances with ${terms.join(' and ')}` : 'Instances';
-    return {title, content: [heading(title, {}), await instanceList(route, apps)]};
+export async function searchView(route, summary) {
+    const {q, app} = route.query;
+    const [{list, counts}, departed] =
+        await Promise.all([instanceList(route, summary, {}), q && departuresCard({q, app})]);
+    const title = q ? `Instances with “${q}”` : 'Instances';
+    return {title, content: [heading(title, {}), columns([list, departed], counts)]};
 }
 
 /** @type {(route: Route, summary: Summary) => Promise<View>} */
-export async function applicationView(route, {apps}) {
-    const name = route.path[1].toUpperCase();
-    const app = apps.find(each => each.name === name) || {name, statuses: {}, instances: 0};
-    const [list, changes] = await Promise.all([instanceList(route, [app], name), historyCard('History', {app: name})]);
-    const beside =
-        app.instances > 0 ? badge(condition(app).label, condition(app).tone) : badge('Not registered', 'bad');
-    return {title: name, content: [heading(name, {above: link('Overview', href([])), beside}), columns(list, changes)]};
+export async function applicationView(route, summary) {
+    const app = route.path[1].toUpperCase(), known = summary.apps.find(each => each.name === app);
+    const [{list, counts}, departed, callers, changes] = await Promise.all([
+        instanceList(route, summary, {app}),
+        departuresCard({app, since: '24h'}),
+        callersCard(app),
+        historyCard('History', {app}),
+    ]);
+    const beside = known ? badge(condition(known).label, condition(known).tone) : badge('Not registered', 'bad');
+    const tools = known?.instances ? h('a.button', 'New rule', {href: href(['new-rule'], {app})}) : null;
+    const head = heading(app, {above: link('Overview', href([])), beside, tools});
+    return {title: app, content: [head, columns([list, departed], [counts, callers, changes])]};
 }

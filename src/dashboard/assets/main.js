@@ -1,17 +1,21 @@
 // Draws the view that the URL names, and again whenever the registry changes. The page never holds the registry:
 // a watch only wakes it, and it reads again what is on the screen.
 import {listenForActions} from './actions.js';
-import {get, messageOf, Refusal} from './api.js';
+import {get, LoggedOut, messageOf, Refusal} from './api.js';
+import {callersView} from './callers.js';
+import {checksView} from './checks.js';
 import {clusterView} from './cluster.js';
-import {byId, patch} from './dom.js';
-import {showLive, showLost, showSections} from './frame.js';
+import {draftView} from './draft.js';
+import {showLive, showLoggedOut, showLost, showSections} from './frame.js';
 import {historyView} from './history.js';
 import {instanceView} from './instance.js';
 import {applicationView, searchView} from './instances.js';
 import {overview} from './overview.js';
 import {link, messageView} from './parts.js';
+import {currentVisit, isShown, show} from './place.js';
 import {currentRoute, href} from './routes.js';
-import {isSearching, listenForSearches} from './search.js';
+import {ruleView} from './rules.js';
+import {listenForSearches} from './search.js';
 import {loadSummary} from './summary.js';
 
 // Heartbeats, peers and tasks wake no watcher, so they are read this often.
@@ -25,8 +29,18 @@ const REST = {
 };
 
 let newestRefresh = 0;
-/** @type {string|undefined} */
-let shownHash;
+// From then on nothing is asked: each request would count as a failed login.
+let loggedOut = false;
+
+/** @type {[string, (route: Route, summary: Summary) => Promise<View>][]} */
+const SECTIONS = [
+    ['instances', searchView],
+    ['callers', callersView],
+    ['checks', checksView],
+    ['rules', ruleView],
+    ['new-rule', draftView],
+    ['history', historyView],
+];
 
 /** @type {(route: Route, summary: Summary) => Promise<View>|View} */
 function chooseView(route, summary) {
@@ -37,12 +51,9 @@ function chooseView(route, summary) {
         return messageView(
             'Starting', ['The registry appears once it is here. ', link('See the peers', href(['cluster']))]);
     if (section === 'apps')
-        return id ? instanceView(route) : app ? applicationView(route, summary) : overview(route, summary);
-    if (section === 'instances')
-        return searchView(route, summary);
-    if (section === 'history')
-        return historyView(route);
-    return messageView('No such page', link('Go to the overview', href([])));
+        return id ? instanceView(route, summary) : app ? applicationView(route, summary) : overview(route, summary);
+    const view = new Map(SECTIONS).get(section);
+    return view ? view(route, summary) : messageView('No such page', link('Go to the overview', href([])));
 }
 
 /** @type {(route: Route, summary: Summary) => Promise<View>} */
@@ -56,36 +67,37 @@ async function loadView(route, summary) {
     }
 }
 
-/** @type {(hash: string, view: View) => void} */
-function show(hash, {content}) {
-    const main = byId('view');
-    if (shownHash !== undefined && shownHash !== hash) {
-        main.replaceChildren();
-        scrollTo(0, 0);
-        if (!isSearching())
-            main.focus({preventScroll: true});
-    }
-    shownHash = hash;
-    patch(main, content);
+/** @param {unknown} error */
+function showFailure(error) {
+    loggedOut ||= error instanceof LoggedOut;
+    if (loggedOut)
+        showLoggedOut();
+    else
+        showLost(error);
 }
 
 /** Returns the cursor to watch from, if there is one. Of refreshes that overlap, only the newest is drawn. */
 async function refresh() {
-    const mine = ++newestRefresh, hash = location.hash, route = currentRoute();
+    const mine = ++newestRefresh, visit = currentVisit(), route = currentRoute();
     try {
+        if (loggedOut)
+            throw new LoggedOut();
         const summary = await loadSummary();
         const view = await loadView(route, summary);
         if (mine === newestRefresh) {
-            show(hash, view);
+            show(visit, view.content);
             showLive(route, summary, view.title);
         }
         return summary.cursor;
     } catch (error) {
         if (mine === newestRefresh) {
-            showLost(error);
-            if (shownHash !== hash) {
+            showFailure(error);
+            if (!isShown(visit)) {
                 showSections(route);
-                show(hash, messageView('Not loaded', 'This view appears once the node answers.'));
+                show(visit,
+                    messageView('Not loaded',
+                        loggedOut ? 'Log in to see this view.' : 'This view appears once the node answers.')
+                        .content);
             }
         }
         return null;
@@ -112,14 +124,14 @@ async function nextChange(cursor) {
         await get('watch', {cursor, wait: `${QUIET_MS}ms`});
     } catch (error) {
         if (!(error instanceof Refusal))
-            showLost(error);
+            showFailure(error);
         else if (error.status !== 410)
             await rest(QUIET_MS);
     }
 }
 
 async function follow() {
-    for (;;) {
+    while (!loggedOut) {
         const began = performance.now();
         const cursor = await refresh();
         await rest(Math.min(REST.most, Math.max(REST.least, REST.factor * (performance.now() - began))));
@@ -128,7 +140,7 @@ async function follow() {
 }
 
 showSections(currentRoute());
-listenForSearches();
+listenForSearches(refresh);
 listenForActions(refresh);
 addEventListener('hashchange', refresh);
 follow();

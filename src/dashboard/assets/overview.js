@@ -1,68 +1,56 @@
-// The first view: totals, the applications, and what has just changed.
+// The first view: what is wrong, the applications, the zones, and what has just changed.
+import {countsCard} from './counts.js';
 import {h} from './dom.js';
 import {historyCard} from './history.js';
-import {badge, card, columns, heading, link, meter, moment, pager, table} from './parts.js';
+import {badge, card, columns, heading, link, meter, moment, pager, share, table} from './parts.js';
+import {findDrains, findProblems, problemList} from './problems.js';
 import {href} from './routes.js';
-import {condition, isTroubled, total} from './summary.js';
+import {condition, getRecent, isTroubled} from './summary.js';
 import {welcome} from './welcome.js';
 import {number, occurring, plural} from './words.js';
 
 const PAGE_SIZE = 100;
 
-/**
- * @param {string} label
- * @param {Child} value
- * @param {Child} note
- * @param {Tone|false} [tone]
- */
-function tile(label, value, note, tone) {
-    return h(
-        tone ? `div.tile.flagged.${tone}` : 'div.tile', [h('dt', label), h('dd.value', value), h('dd.hint', note)]);
-}
-
-/** @type {(part: number, whole: number) => Child} */
-function share(part, whole) {
-    return [number(part), h('small', ` of\u00a0${number(whole)}`)];
-}
-
-/** @type {(statuses: Counts, path: string[]) => Child} */
-function countsBesidesUp(statuses, path) {
+/** @type {(tally: Tally & {late?: number}, path: string[]) => Child} */
+function countsBesidesUp({statuses, late}, path) {
     const others = occurring(statuses).filter(({status}) => status !== 'UP').reverse();
     const links = others.map(({status, count, label, tone}) => h(`a.key.${tone}`,
                                  `${number(count)} ${label.toLowerCase()}`, {href: href(path, {status})}));
+    if (late)
+        links.push(h('a.key.warn', `${number(late)} late`, {href: href(path, {late: 'true'})}));
     return links.length > 0 && h('span.counts', links);
 }
 
-/** @param {Peer[]} peers */
-function peersTile(peers) {
-    const down = peers.filter(peer => peer.state === 'down').length;
-    if (peers.length === 0)
-        return tile('Peers', 'None', 'this node stands alone');
-    const note = link(down > 0 ? `${number(down)} cannot be reached` : 'all can be reached', href(['cluster']));
-    return tile('Peers up', share(peers.length - down, peers.length), note, down > 0 && 'bad');
+/** @type {(summary: Summary, all: Tally) => Child} */
+function totals({cluster: {peers}}, all) {
+    const peersUp = peers.filter(peer => peer.state === 'up').length;
+    return h('div.counts', [
+        all.instances > 0 &&
+            link(`${number(all.statuses.UP || 0)} of ${plural(all.instances, 'instance')} up`, href(['instances'])),
+        countsBesidesUp(all, ['instances']),
+        peers.length > 0 &&
+            h(`a.key.${peersUp < peers.length ? 'bad' : 'good'}`,
+                `${number(peersUp)} of ${plural(peers.length, 'peer')} up`, {href: href(['cluster'])}),
+    ]);
 }
 
-/** @param {Summary} summary */
-function tiles({apps, cluster: {guard, peers}}) {
-    const {statuses, instances} = total(apps);
-    const troubled = apps.filter(isTroubled);
-    const eviction =
-        link(guard.holding ? 'the guard has paused eviction' : 'the guard is not holding', href(['cluster']));
-    return h('dl.tiles', [
-        tile('Troubled applications', share(troubled.length, apps.length),
-            troubled.length > 0 ? 'with an instance down, or none up' : 'none has an instance down',
-            troubled.length > 0 && condition(troubled[0]).tone),
-        tile('Instances up', share(statuses.UP || 0, instances),
-            countsBesidesUp(statuses, ['instances']) || 'all take traffic'),
-        tile('Late heartbeats', number(guard.late), eviction, guard.late > 0 && 'warn'),
-        peersTile(peers),
-    ]);
+/** @type {(summary: Summary, all: Tally) => Promise<Element>} */
+async function verdict(summary, all) {
+    const [problems, drains] = await Promise.all([findProblems(summary, all), findDrains()]);
+    const troubled = summary.apps.filter(isTroubled).length;
+    const answer = troubled > 0 ? `${plural(troubled, 'application')} ${troubled > 1 ? 'need' : 'needs'} attention`
+        : problems.length > 0 ? 'Something needs attention'
+                              : 'Nothing is wrong';
+    const body = [h('header', [h('h1', answer), totals(summary, all)]), problemList([...problems, ...drains])];
+    return h(`section.card.verdict.${problems[0]?.tone || 'good'}`, body, {'aria-label': 'Health'});
 }
 
 /** @param {Application} app */
 function detail(app) {
-    return app.emptied ? h('span.hint', ['last instance left ', moment(app.emptied)])
-                       : countsBesidesUp(app.statuses, ['apps', app.name]);
+    if (!app.departure)
+        return [meter(app), countsBesidesUp(app, ['apps', app.name])];
+    const {type, time} = app.departure;
+    return h('span.hint', [`last instance ${type === 'evicted' ? 'evicted' : 'removed'} `, moment(time)]);
 }
 
 /** @type {(route: Route, apps: Application[]) => Element} */
@@ -71,8 +59,8 @@ function applications(route, apps) {
     const list = table(apps.slice(first, first + PAGE_SIZE), app => app.name, [
         ['Application', 'lead', app => h('a.name', app.name, {href: href(['apps', app.name])})],
         ['Condition', 'plain', app => badge(condition(app).label, condition(app).tone)],
-        ['Up', 'figure.share', app => share(app.statuses.UP || 0, app.instances)],
-        ['Instances', 'rest', app => h('div.spread', [app.instances > 0 && meter(app), detail(app)])],
+        ['Up', 'figure.share', app => app.instances > 0 && share(app)],
+        ['Instances', 'rest', app => h('div.spread', detail(app))],
     ]);
     const next = first + PAGE_SIZE < apps.length ? String(first + PAGE_SIZE) : null;
     return card('Applications', [list, pager(route, next)],
@@ -81,13 +69,17 @@ function applications(route, apps) {
 
 /** @type {(route: Route, summary: Summary) => Promise<View>} */
 export async function overview(route, summary) {
-    const changes = await historyCard('Latest changes', {});
-    if (summary.apps.every(app => app.instances === 0)) {
+    /** @type {[Element, Census]} */
+    const [changes, all] =
+        await Promise.all([historyCard('Latest changes', {}), getRecent('counts', {by: 'zone', limit: '8'})]);
+    const health = await verdict(summary, all);
+    if (summary.apps.length === 0) {
         const beside = h('p.hint',
             'Register a service, and it appears here at once. ' +
                 'If this node asks for a login, put NAME:PASSWORD@ before the host in these URLs.');
-        return {title: 'Overview', content: [heading('Nothing is registered', {beside}), columns(welcome(), changes)]};
+        const head = [!health.classList.contains('good') && health, heading('Nothing is registered', {beside})];
+        return {title: 'Overview', content: [head, columns(welcome(), changes)]};
     }
-    const content = [h('h1.unseen', 'Overview'), tiles(summary), columns(applications(route, summary.apps), changes)];
-    return {title: 'Overview', content};
+    const zones = countsCard(all.by[0], {path: ['instances'], query: {}});
+    return {title: 'Overview', content: [health, columns(applications(route, summary.apps), [zones, changes])]};
 }

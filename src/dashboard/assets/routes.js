@@ -23,6 +23,22 @@ export function currentRoute() {
     const [path, ...query] = location.hash.slice(1).split('?');
     return {
         path: path.split('/').filter(Boolean).map(decode),
-        query: Object.fromEntries(new URLSearchParams(query.join('?'))),
+        query: Object.fromEntries(new URLSearchParams(query.join('?').replaceAll('+', '%2B'))),
     };
+}
+
+/**
+ * What narrows a list: the query, without the page and what is counted.
+ * @param {Route} route
+ */
+export function filtersOf({query}) {
+    return Object.fromEntries(Object.entries(query).filter(([name]) => !['after', 'trail', 'by'].includes(name)));
+}
+
+/**
+ * The first page of the same view, with other filters.
+ * @type {(route: Route, changes: Query) => string}
+ */
+export function refined({path, query}, changes) {
+    return href(path, {...query, after: null, trail: null, ...changes});
 }

@@ -1,47 +1,73 @@
-// The search box. What is typed goes into the URL, and the list follows that.
+// The search box and the views' forms. What is typed goes into the URL, and the view follows that.
 import {byId} from './dom.js';
-import {currentRoute, href} from './routes.js';
+import {currentRoute, href, refined} from './routes.js';
 
 const TYPING_PAUSE_MS = 200;
 
 const box = /** @type {HTMLInputElement} */ (byId('search'));
 let timer = 0;
 
+/** No earlier filter stays, since it would hide results. */
 function search() {
     clearTimeout(timer);
-    const {path, query} = currentRoute();
-    const q = box.value.trim();
+    const target = href(['instances'], {q: box.value.trim()});
     // A search is one step back, however many letters it took.
-    if (path[0] === 'instances')
-        location.replace(href(path, {status: query.status, q}));
+    if (currentRoute().path[0] === 'instances')
+        location.replace(target);
     else
-        location.assign(href(['instances'], {q}));
+        location.assign(target);
 }
 
 function followRoute() {
     const {path, query} = currentRoute();
-    if (path[0] === 'instances' && isSearching())
+    const searched = path[0] === 'instances';
+    if (searched && isSearching())
         return;
     clearTimeout(timer);
-    box.value = query.q || '';
+    box.value = searched && query.q || '';
+}
+
+/**
+ * The history entry stays, so that the form is not drawn anew under the reader's hands.
+ * @param {HTMLFormElement} form
+ */
+function followForm(form) {
+    const fields = Array.from(new FormData(form), ([name, value]) => [name, String(value).trim()]);
+    history.replaceState(
+        history.state, '', location.href.split('#')[0] + refined(currentRoute(), Object.fromEntries(fields)));
+}
+
+/** @param {Element|null} element */
+function isField(element) {
+    return element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
 }
 
 export function isSearching() {
     return document.activeElement === box;
 }
 
-export function listenForSearches() {
+/** @param {() => void} changed is called when a form has changed the URL */
+export function listenForSearches(changed) {
+    /** @param {() => void} step */
+    function afterPause(step) {
+        clearTimeout(timer);
+        timer = setTimeout(step, TYPING_PAUSE_MS);
+    }
+
     followRoute();
     addEventListener('hashchange', followRoute);
-    box.addEventListener('input', () => {
-        clearTimeout(timer);
-        timer = setTimeout(search, TYPING_PAUSE_MS);
+    addEventListener('submit', event => event.preventDefault());
+    box.addEventListener('input', () => afterPause(search));
+    byId('view').addEventListener('input', ({target}) => {
+        const {form} = /** @type {HTMLInputElement} */ (target);
+        if (form)
+            afterPause(() => (followForm(form), changed()));
     });
     addEventListener('keydown', event => {
         if (event.key === 'Enter' && isSearching()) {
             search();
             byId('view').focus({preventScroll: true});
-        } else if (event.key === '/' && !isSearching() && !event.ctrlKey && !event.metaKey) {
+        } else if (event.key === '/' && !isField(document.activeElement) && !event.ctrlKey && !event.metaKey) {
             event.preventDefault();
             box.focus();
             box.select();

@@ -13,6 +13,21 @@ export const STATUSES = {
 export const number = new Intl.NumberFormat('en', {maximumFractionDigits: 0}).format;
 export const dateAndTime = new Intl.DateTimeFormat(undefined, {dateStyle: 'medium', timeStyle: 'medium'}).format;
 
+const timeOfDay = new Intl.DateTimeFormat(undefined, {timeStyle: 'medium'}).format;
+
+/**
+ * With the date, unless it is today.
+ * @param {number} moment
+ */
+export function time(moment) {
+    return new Date(moment).toDateString() === new Date(now()).toDateString() ? timeOfDay(moment) : dateAndTime(moment);
+}
+
+/** @param {string[]} names */
+export function listed(names) {
+    return names.length > 5 ? `${names.slice(0, 4).join(', ')} and ${number(names.length - 4)} more` : names.join(', ');
+}
+
 /** @type {(count: number, noun: string) => string} */
 export function plural(count, noun) {
     return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
@@ -43,4 +58,9 @@ export function ago(time) {
 export function occurring(counts) {
     const statuses = /** @type {Status[]} */ (Object.keys(STATUSES));
     return statuses.map(status => ({status, count: counts[status] || 0, ...STATUSES[status]})).filter(s => s.count > 0);
+}
+
+/** @param {string} name */
+export function ruleInBrief(name) {
+    return name.startsWith('asg:') ? `group ${name.slice('asg:'.length)}` : `rule ${name}`;
 }

@@ -1,7 +1,6 @@
-"""Debian's Chromium, driven by Playwright, and the small web servers that its tests put beside a node."""
+"""Debian's Chromium and Firefox, driven by Playwright, and a small web server to put beside a node."""
 
-import http.client
-import shutil
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,26 +10,61 @@ from typing import Any
 from playwright.sync_api import Browser, ConsoleMessage, Page, expect, sync_playwright
 
 from .lab import Lab
+from .paths import debian_program
 from .ports import LOOPBACK
 from .process import child_environment
-from .server import Server
 from .waiting import TIMEOUT
 
 # Names under .test lead to loopback, and nothing else resolves, so the browser cannot call home.
-FLAGS = [
+CHROMIUM_FLAGS = [
     f"--host-resolver-rules=MAP *.test {LOOPBACK}, MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}",
     "--no-proxy-server",
     "--disable-gpu",
 ]
 
+# Likewise. Playwright's own preferences switch off much else that runs in the background.
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.dns.localDomains": "front.test,other.test,registry.test",
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.normandy.enabled": False,
+    "app.update.disabledForTesting": True,
+    "browser.region.update.enabled": False,
+    "browser.safebrowsing.malware.enabled": False,
+    "browser.safebrowsing.phishing.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "dom.push.connection.enabled": False,
+    "extensions.update.enabled": False,
+    "media.gmp-manager.updateEnabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "toolkit.telemetry.enabled": False,
+    "toolkit.telemetry.unified": False,
+}
+# The first makes it abort before it connects to another machine.
+FIREFOX_ENVIRONMENT = {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1", "MOZ_CRASHREPORTER_DISABLE": "1"}
+
 
 @contextmanager
-def chromium(home: str) -> Iterator[Browser]:
-    program = shutil.which("chromium")
-    assert program, "the dashboard's tests need Debian's chromium package"
+def launched(name: str, home: str) -> Iterator[Browser]:
+    package = {"chromium": "chromium", "firefox": "firefox-esr"}[name]
+    program = debian_program(package, package)
     expect.set_options(timeout=TIMEOUT * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS, env=child_environment({"HOME": home}))
+        if name == "chromium":
+            environment = child_environment({"HOME": home})
+            yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS, env=environment)
+        else:
+            # This channel speaks WebDriver BiDi, and so needs no patched build.
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=program,
+                firefox_user_prefs=FIREFOX_PREFERENCES,
+                env=child_environment({"HOME": home} | FIREFOX_ENVIRONMENT),
+            )
 
 
 @contextmanager
@@ -39,7 +73,7 @@ def checked_page(browser: Browser, **options: Any) -> Iterator[Page]:
     faults: list[object] = []
 
     def note(message: ConsoleMessage) -> None:
-        if "Content Security Policy" in message.text or "Trusted" in message.text:
+        if re.search("Content.Security.Policy|Trusted", message.text):
             faults.append(message.text)
 
     with browser.new_context(**options) as context:
@@ -75,26 +109,3 @@ def other_site(lab: Lab) -> int:
             self.answer(200, [("Content-Type", "text/html")], b"<!doctype html><title>Elsewhere</title><body>")
 
     return serve(lab, Site)
-
-
-def stripping_proxy(lab: Lab, target: Server, prefix: str) -> int:
-    """The port of a proxy that takes `prefix` off each path, and does not tell the node."""
-
-    class Stripper(Handler):
-        def relay(self) -> None:
-            if not self.path.startswith(prefix):
-                return self.answer(404, [], b"")
-            onward = http.client.HTTPConnection(LOOPBACK, target.port)
-            try:
-                path = self.path.removeprefix(prefix) or "/"
-                onward.request(self.command, path, headers={**self.headers, "Connection": "close"})
-                reply = onward.getresponse()
-                self.answer(reply.status, reply.getheaders(), reply.read())
-            except (OSError, http.client.HTTPException):
-                self.answer(502, [("Content-Type", "text/html")], b"<h1>Bad Gateway</h1>")
-            finally:
-                onward.close()
-
-        do_GET = do_PUT = do_POST = do_DELETE = relay
-
-    return serve(lab, Stripper)
