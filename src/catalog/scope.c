@@ -83,19 +83,20 @@ bool vips_contain(const char *vips, const char *name)
 struct names {
     const char *app;
     struct vips vips, secure_vips;
+    bool past_app;
 };
 
 static struct names names_of(const struct instance *instance)
 {
     const char *const *text = instance->fields.text;
-    return (struct names){instance->key->app, {.rest = text[INSTANCE_VIP]}, {.rest = text[INSTANCE_SECURE_VIP]}};
+    return (struct names){instance->key->app, {.rest = text[INSTANCE_VIP]}, {.rest = text[INSTANCE_SECURE_VIP]}, false};
 }
 
 static bool next_name(struct names *names, struct upper *upper)
 {
-    const char *name = names->app;
-    size_t len = name != NULL ? strlen(name) : 0;
-    names->app = NULL;
+    const char *name = names->past_app ? NULL : names->app;
+    size_t len = names->past_app ? 0 : strlen(name);
+    names->past_app = true;
     if (name == NULL && (name = next_vip(&names->vips, &len)) == NULL)
         name = next_vip(&names->secure_vips, &len);
     return name != NULL && to_upper(upper, name, len) != NULL;

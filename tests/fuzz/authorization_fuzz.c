@@ -11,6 +11,9 @@
 static bool logs_in(const char *header)
 {
     static const struct http_route route = {.right = HTTP_RIGHT_READ};
+    static const struct http_mount mount = {.prefix = ""};
+    static const struct http_table table = {.mounts = &mount};
+    static struct listener listener = {.table = &table};
     static struct http_server server;
     if (server.policy == NULL) {
         log_configure(LOG_LEVEL_OFF, LOG_FORMAT_TEXT);
@@ -18,7 +21,7 @@ static bool logs_in(const char *header)
         struct http_user_options ann = {.name = "ann", .password = "pass:word", .role = HTTP_ROLE_READ};
         require(server.policy != NULL && http_policy_add_user(server.policy, &ann, NULL) == ERR_OK);
     }
-    struct connection connection = {.server = &server, .policy = server.policy};
+    struct connection connection = {.server = &server, .listener = &listener, .policy = server.policy};
     struct http_request *request = &connection.request;
     *request = (struct http_request){
         .connection = &connection, .path = "/", .match.route = &route, .headers[HEADER_AUTHORIZATION] = header};

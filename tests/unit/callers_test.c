@@ -306,7 +306,7 @@ TEST(a_consul_consumer_is_waited_for_as_a_caller_without_a_cookie)
 
 TEST(a_consumer_of_another_application_is_not_waited_for_even_after_a_cancel)
 {
-    static const char *const others[] = {"OTHER", "*", "OTHER+" SITE_APP, "É:\"/ X", "+"};
+    static const char *const others[] = {"OTHER", "*", ("OTHER+" SITE_APP), "É:\"/ X", "+"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         ask(consumer(PROTOCOL_CONSUL, others[i]));
     site_skip(site, SECONDS(1));
