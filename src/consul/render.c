@@ -110,17 +110,29 @@ static void add_node_members(struct writer *writer)
     add_text(writer, ",\"Datacenter\":", DATACENTER);
 }
 
-static void add_check(struct writer *writer)
+static void add_check_members(struct writer *writer)
 {
     const struct served *served = writer->served;
     writer->scratch.len = 0;
     buf_printf(&writer->scratch, "service:%s", served->instance->key->id);
-    add_field(writer, "{\"Node\":", INSTANCE_HOST_NAME);
+    add_field(writer, "\"Node\":", INSTANCE_HOST_NAME);
     add_text(writer, ",\"CheckID\":", writer->scratch.failed ? "" : writer->scratch.data);
     add_text(writer, ",\"ServiceID\":", served->instance->key->id);
     add_text(writer, ",\"ServiceName\":", writer->service);
     add_text(writer, ",\"Status\":", served->status == STATUS_UP ? "passing" : "critical");
     add_text(writer, ",\"Output\":", status_name(served->status));
+}
+
+/* Traefik reads a service again only when the list of checks differs, so a check has all that it routes by. */
+static void add_check(struct writer *writer)
+{
+    buf_add_char(writer->out, '{');
+    add_check_members(writer);
+    add_tags(writer, ",\"ServiceTags\":");
+    writer->scratch.len = 0;
+    buf_printf(&writer->scratch, "%s:%u", writer->served->instance->fields.text[INSTANCE_IP_ADDRESS],
+               (unsigned)endpoint_of(writer->served).port);
+    add_text(writer, ",\"Notes\":", writer->scratch.failed ? "" : writer->scratch.data);
     buf_add_char(writer->out, '}');
 }
 
@@ -139,9 +151,9 @@ static void add_health_entry(struct writer *writer)
     add_node_members(writer);
     buf_add_text(writer->out, "},\"Service\":{");
     add_service(writer, "");
-    buf_add_text(writer->out, "},\"Checks\":[");
-    add_check(writer);
-    buf_add_text(writer->out, "]}");
+    buf_add_text(writer->out, "},\"Checks\":[{");
+    add_check_members(writer);
+    buf_add_text(writer->out, "}]}");
 }
 
 /* ---- Lists of instances ---- */
