@@ -9,6 +9,9 @@
 /* Of documents: about 150 instances, which take some hundreds of microseconds. */
 #define QUICK_BYTES ((size_t)128 << 10)
 
+/* While the budget has no room, a larger reply is left to a worker, which waits for that. */
+#define SMALL_BYTES ((size_t)16 << 10)
+
 /* What malloc and the table add to an entry. */
 #define OVERHEAD 64
 
@@ -162,7 +165,14 @@ static enum err render(const struct replies_options *options, const struct reply
         selection != NULL ? selection_update(selection, clock_read(options->clock), quick, &selected) : ERR_NOMEM;
     if (rc == ERR_OK && quick && document_bytes(selected.listed) > QUICK_BYTES)
         rc = ERR_TIMEOUT;
-    if (rc == ERR_OK && (rc = render_body(query, selected.listed, reply)) == ERR_OK) {
+    if (rc == ERR_OK)
+        rc = render_body(query, selected.listed, reply);
+    if (rc == ERR_OK && quick && reply->body->len > SMALL_BYTES && !budget_has_room(options->budget)) {
+        rope_unref(reply->body);
+        reply->body = NULL;
+        rc = ERR_TIMEOUT;
+    }
+    if (rc == ERR_OK) {
         rope_charge(reply->body, options->budget);
         *is_unknown = query->app != NULL && selected.listed->chunk_count == 0;
     }

@@ -116,6 +116,26 @@ static void the_budget_counts_replies_and_drops_those_that_nobody_holds(void **s
     expect("ORDERS", "free", "free a");
 }
 
+static void without_room_only_a_small_new_reply_is_quick(void **state)
+{
+    (void)state;
+    static char large[20000];
+    memset(large, 'x', sizeof large - 1);
+    enrol("ORDERS", "a");
+    struct budget_reader readers[2] = {0};
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        budget_add_reader(node.budget, &readers[i], 1, node.now.mono);
+    budget_charge(node.budget, (size_t)1 << 30);
+    struct rendered_reply reply;
+    assert_int_equal(get("ORDERS", large, true, &reply), ERR_TIMEOUT);
+    expect("ORDERS", "small", "small a");
+
+    budget_release(node.budget, (size_t)1 << 30);
+    expect("ORDERS", large, NULL);
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        budget_remove_reader(node.budget, &readers[i]);
+}
+
 static void *read_large(void *body)
 {
     struct rendered_reply reply;
@@ -170,6 +190,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_change_elsewhere_renders_nothing, start, stop),
         cmocka_unit_test_setup_teardown(unknown_names_are_not_kept_and_variants_are_bounded, start, stop),
         cmocka_unit_test_setup_teardown(the_budget_counts_replies_and_drops_those_that_nobody_holds, start, stop),
+        cmocka_unit_test_setup_teardown(without_room_only_a_small_new_reply_is_quick, start, stop),
         cmocka_unit_test_setup_teardown(a_large_reply_is_left_to_workers_who_share_one_rendering, start, stop),
         cmocka_unit_test_setup_teardown(lack_of_memory_never_gives_an_old_reply, start, stop),
     };
