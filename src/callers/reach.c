@@ -81,8 +81,7 @@ static bool has_in_scope(const struct assessment *assessment, const struct calle
  */
 static bool has_all_of_rule(const struct assessment *assessment, const struct caller *caller)
 {
-    return caller->held > 0 && (caller->has_cookie || !caller_reads_application(caller, assessment->app)) &&
-           assessment->now - assessment->change.time >= WAKE_TIME;
+    return caller->held > 0 && assessment->now - assessment->change.time >= WAKE_TIME;
 }
 
 static bool has_change(const struct assessment *assessment, struct delivery delivery)

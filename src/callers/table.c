@@ -467,6 +467,11 @@ void callers_end(struct callers *callers, const struct fetch *fetch, bool sent)
     pthread_mutex_unlock(&callers->lock);
 }
 
+uint64_t callers_head(const struct callers *callers)
+{
+    return registry_head(callers->options.registry);
+}
+
 void callers_note(struct callers *callers, const struct fetch_request *request, uint64_t sequence)
 {
     struct fetch fetch;

@@ -22,10 +22,8 @@ struct endpoint endpoint_of(const struct served *served)
 {
     const struct instance *instance = served->instance;
     uint16_t plain = usable_port(instance->fields.port), secure = usable_port(instance->fields.secure_port);
-    struct endpoint endpoint = {.port = plain != 0 ? plain : secure,
-                                .secure = plain == 0 && secure != 0,
-                                .weight = weight_of(instance),
-                                .zone = instance_zone(instance)};
+    struct endpoint endpoint = {
+        .port = plain != 0 ? plain : secure, .weight = weight_of(instance), .zone = instance_zone(instance)};
     endpoint.has_address = address_parse(instance->fields.text[INSTANCE_IP_ADDRESS], &endpoint.address) &&
                            !address_is_unspecified(&endpoint.address);
     return endpoint;

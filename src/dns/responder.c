@@ -65,8 +65,11 @@ bool dns_responder_admits(const struct dns_responder *responder, const struct in
 }
 
 /* An application that does not exist gets no new callers, since a resolver's search list makes up many names. */
-static void note_caller(const struct dns_exchange *exchange, const char *app, uint64_t sequence, bool exists)
+static void note_caller(const struct dns_exchange *exchange, const char *app, const struct rendered_reply *rendered,
+                        uint64_t head)
 {
+    uint64_t sequence = rendered->sequence;
+    bool exists = rendered->body->len > 0;
     const struct dns_request *request = exchange->request;
     uint64_t id = hash_seeded(&request->from, sizeof request->from) ^ hash_seeded(app, strlen(app));
     struct recent_caller *recent = &exchange->responder->recent[id % DNS_RECENT_CALLERS];
@@ -78,7 +81,7 @@ static void note_caller(const struct dns_exchange *exchange, const char *app, ui
     callers_note(exchange->responder->options->callers,
                  &(struct fetch_request){
                      .protocol = PROTOCOL_DNS, .kind = FETCH_NAMED, .address = address, .agent = "DNS", .named = app},
-                 sequence);
+                 head);
 }
 
 /* ---- Records ---- */
@@ -233,12 +236,13 @@ static enum dns_result answer_application(struct dns_exchange *exchange, const s
     if (strlen(text) != name->app_len || !text_is_utf8(text, name->app_len))
         return DNS_NXDOMAIN;
     char *app = text_upper(text);
+    uint64_t head = callers_head(exchange->responder->options->callers);
     struct rendered_reply rendered;
     enum dns_result result = DNS_SERVFAIL;
     if (app != NULL && replies_get(exchange->responder->options->replies,
                                    &(struct reply_query){app, dns_records_render, ""}, false, &rendered) == ERR_OK) {
         result = answer_records(exchange, name, rendered.body->parts[0]);
-        note_caller(exchange, app, rendered.sequence, rendered.body->len > 0);
+        note_caller(exchange, app, &rendered, head);
         rope_unref(rendered.body);
     }
     free(app);

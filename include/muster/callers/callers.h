@@ -95,7 +95,8 @@ void callers_reply(struct callers *callers, struct fetch *fetch, uint64_t positi
 /* Once for each begin. `sent` tells whether the whole reply has left. */
 void callers_end(struct callers *callers, const struct fetch *fetch, bool sent);
 
-/* A whole fetch in one call, whose reply has left with the changes up to `sequence`. */
+/* A whole fetch in one call, whose reply has left. `sequence` is what callers_head gave before the reply was read. */
+uint64_t callers_head(const struct callers *callers);
 void callers_note(struct callers *callers, const struct fetch_request *request, uint64_t sequence);
 
 struct callers_stats {

@@ -9,7 +9,6 @@ struct endpoint {
     bool has_address;        /* false if `ipAddr` is a name, or an address that stands for no host, such as 0.0.0.0 */
     struct in6_addr address; /* address_format prints it */
     uint16_t port;           /* the plain one if it is enabled, else the secure one if that is, else 0 */
-    bool secure;             /* it is the secure one */
     uint16_t weight;         /* the metadata's, at most 65535; 1 unless that is a whole number above 0, as in Spring */
     const char *zone;        /* as instance_zone; borrowed from the instance */
 };
