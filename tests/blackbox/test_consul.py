@@ -15,6 +15,7 @@ from harness.consumers import (
     check_gateway,
     consul_command,
     consul_watch,
+    registered,
     sample,
     traefik,
     wait_held,
@@ -28,12 +29,6 @@ SCALED = ("--eureka.client.registry-fetch-interval-seconds=1", "--muster.callers
 @pytest.fixture
 def node(lab):
     return lab.node(CONSUL)
-
-
-def registered(node, *documents):
-    for document in documents:
-        node.client.register(document).expect(204)
-    return documents
 
 
 def ids(client, query=""):
@@ -74,7 +69,10 @@ def test_every_route_has_consuls_shape(lab):
     assert client.get_json("/v1/catalog/service/orders")[0] == flat
     assert client.get_json("/v1/catalog/services") == {"billing": [], "orders": ["blue", "a=1,2", "green"]}
     assert [each["Node"] for each in client.get_json("/v1/catalog/nodes")] == ["h2", "h1"]
-    assert client.get_json("/v1/health/checks/orders")[0] == check
+    assert client.get_json("/v1/health/checks/orders")[0] == check | {
+        "ServiceTags": service["Tags"],
+        "Notes": "192.0.2.1:8080",
+    }
     states = {"any": ["b1", "o1", "o2"], "passing": ["b1", "o1"], "critical": ["o2"], "warning": []}
     for state, expected in states.items():
         assert [each["ServiceID"] for each in client.get_json(f"/v1/health/state/{state}")] == expected
@@ -217,6 +215,20 @@ def test_traefik_routes_follows_a_drain_and_rides_out_a_restart(lab):
 
 
 @pytest.mark.external
+def test_traefik_follows_an_instance_that_stays_up_while_its_port_or_its_tags_change(lab):
+    node = lab.node(CONSUL, *READER, login=ADMIN)
+    first, second = registered(node, backend(lab), backend(lab))
+    gateway = traefik(lab, node)
+    gateway.wait_reaching_only(first, second)
+    elsewhere = backend(lab)
+    moved = elsewhere | {"instanceId": first["instanceId"]}
+    registered(node, moved)
+    gateway.wait_reaching_only(elsewhere, second)
+    node.client.request("PUT", f"/eureka/apps/ORDERS/{second['instanceId']}/metadata?tags=").expect(200)
+    gateway.wait_reaching_only(elsewhere)
+
+
+@pytest.mark.external
 def test_a_drain_is_not_safe_while_traefik_on_another_node_has_not_had_it(lab):
     nodes = lab.cluster(2, CONSUL, *SCALED, *READER, login=ADMIN)
     first, second = registered(nodes[0], backend(lab), backend(lab))
@@ -243,11 +255,15 @@ def test_prometheus_lists_targets_and_follows_a_drain_after_a_restart(lab):
     def health():
         return [prometheus.labels().get(each["instanceId"], {}).get("health") for each in (first, second)]
 
+    # After an error Prometheus waits for 15 s. It takes up to 10 to show what it has found, so the two overlap.
+    prometheus.wait_until(lambda: sample(node, "muster_consul_held") == 2)
+    node.stop()
+    prometheus.wait_for_log('Error refreshing service"')
+    node.start()
     prometheus.wait_until(lambda: health() == ["passing", "passing"])
     labels = prometheus.labels()[first["instanceId"]]
     assert (labels["service"], labels["instance"]) == ("orders", f"127.0.0.1:{first['port']['$']}")
     assert labels["__meta_consul_service_metadata_version"] == "2"
-    node.restart()
     node.client.set_override(first, "OUT_OF_SERVICE").expect(200)
     prometheus.wait_until(lambda: health() == ["critical", "passing"], 60)
 

@@ -1,14 +1,17 @@
-"""Rules and health checks show in Consul's API and in Envoy's, and end the requests that are held there."""
+"""Rules and health checks show in Consul's API and in Envoy's, and end the requests that are held there. A rule is
+not held up by the consumers that it does not concern."""
 
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from harness import eventually, instance
-from harness.consumers import CONSUL, ENVOY, wait_held
+from harness.consumers import CONSUL, ENVOY, sample, wait_held
+from harness.dns_clients import dns_node, kdig
 from harness.ports import LOOPBACK
 
 CHECK = {"apps": "orders", "kind": "tcp", "interval": "200ms"}
+ENVOY_WAITS = {"x-envoy-expected-rq-timeout-ms": "30000"}
 
 
 def by_consul(client, index=""):
@@ -20,8 +23,7 @@ def by_consul(client, index=""):
 
 def by_envoy(client, version=""):
     request = {"resource_names": ["orders"], "version_info": version}
-    headers = {"x-envoy-expected-rq-timeout-ms": "30000"}
-    reply = client.request("POST", "/v3/discovery:endpoints", request, headers).expect(200).json()
+    reply = client.request("POST", "/v3/discovery:endpoints", request, ENVOY_WAITS).expect(200).json()
     found = [each for zone in reply["resources"][0]["endpoints"] for each in zone["lb_endpoints"]]
     ports = [each["endpoint"]["address"]["socket_address"]["port_value"] for each in found]
     return {port: each["load_balancing_weight"] for port, each in zip(ports, found, strict=True)}, reply["version_info"]
@@ -55,6 +57,34 @@ def test_a_rule_shows_at_the_next_read_and_on_a_peer(lab):
         with held_until(peer, expected):
             assert node.client.request(method, f"/muster/v1/rules/{name}", rule).status in (200, 204)
             assert shows(node, expected)
+
+
+def test_a_rule_that_changes_nothing_for_a_consumer_gets_safe(lab):
+    scaled = ("--eureka.client.registry-fetch-interval-seconds=1", "--muster.callers.cache-allowance=100ms")
+    node, port = dns_node(lab, CONSUL, ENVOY, *scaled)
+    client = node.client
+    client.register(instance()).expect(204)
+    index = client.get("/v1/catalog/services").headers["X-Consul-Index"]
+    clusters = {"version_info": client.request("POST", "/v3/discovery:clusters", {}).json()["version_info"]}
+
+    def is_safe():
+        assert kdig(port).records
+        return client.get_json("/muster/v1/rules/power/reach")["safe"]
+
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(client.get, f"/v1/catalog/services?index={index}")
+        pool.submit(client.request, "POST", "/v3/discovery:clusters", clusters, ENVOY_WAITS)
+        try:
+            wait_held(node, "consul", 1)
+            wait_held(node, "envoy", 1)
+            kdig(port)
+            client.request(
+                "PUT", "/muster/v1/rules/power", {"match": {"zone": "a"}, "status": "OUT_OF_SERVICE"}
+            ).expect(200)
+            eventually(is_safe, interval=0.1)
+            assert sample(node, "muster_watchers") == 2
+        finally:
+            node.stop()
 
 
 def test_a_failed_check_shows_and_so_does_the_recovery(lab):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually, instance, throughout
-from harness.consumers import backend, check_gateway, sample
+from harness.consumers import backend, check_gateway, registered, sample
 from harness.dns_clients import ORDERS, CoreDns, dns_node, haproxy, kdig
 from harness.musterctl import Musterctl, Page, vacant_url
 from harness.ports import LOOPBACK, is_listening
@@ -16,12 +16,6 @@ from harness.waiting import TIMEOUT
 
 DURABLE = "--muster.state-dir=state"
 MAX_CONNECTIONS = 128
-
-
-def registered(node, *documents):
-    for document in documents:
-        node.client.register(document).expect(204)
-    return documents
 
 
 def many(count):

@@ -32,6 +32,12 @@ def manual_file(name: str, ports: dict[int, int] | None = None) -> str:
     return re.sub(r"\b\d+\b", lambda number: str((ports or {}).get(int(number[0]), number[0])), text)
 
 
+def registered(node: Node, *documents: Instance) -> tuple[Instance, ...]:
+    for document in documents:
+        node.client.register(document).expect(204)
+    return documents
+
+
 def backend(lab: Lab, **metadata: str) -> Instance:
     """A web server that answers with its instance's id. It has the manual's tags, and is not registered yet."""
     page = Page(lab)
