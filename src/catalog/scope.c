@@ -301,6 +301,7 @@ void name_positions_note(struct name_positions *positions, const struct instance
     for (struct names names = names_of(instance); next_name(&names, &name);) {
         size_t bucket = bucket_of(name.text, name.len, WHOLE_NAME);
         positions->any[bucket] = position;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a key always has an application */
         if (strcmp(name.text, instance->key->app) != 0)
             positions->as_alias[bucket] = position;
     }

@@ -92,13 +92,6 @@ def tls(rig: Rig) -> Iterator[Row]:
     resumed, full = zip(*rounds, strict=True)
     yield Row("… on a new connection that resumes its session", " µs", resumed, "a full handshake", full)
 
-    for limit in (2_048, 10_000):
-        node.flags.append(f"--muster.limits.keep-alive={limit}")
-        node.restart()
-        loop = rig.loop([node], "heartbeat", 10_000, seconds=25, connections=10_000)
-        yield Row(f"… from 10,000 clients, handshakes included, `keep-alive={limit}`", " µs", [loop.cpu_micros])
-        yield Row("… peak RSS", " MB", [node.rss(peak=True) / 1e6])
-
 
 def registrations(rig: Rig) -> Iterator[Row]:
     subjects = {
