@@ -122,8 +122,9 @@ static void add_setter(struct buf *out, const struct served *served, const struc
     struct attribution_list list;
     attributions_unpack(attributions, &list);
     const struct attribution *setter = list.status == served->status ? attribution_find(&list, list.setter) : NULL;
-    add_raw(out, "statusBy", setter != NULL ? "{" : "null");
-    if (setter == NULL)
+    bool known = setter != NULL && !text_is_empty(setter->node); /* a group of the first release has no author */
+    add_raw(out, "statusBy", known ? "{" : "null");
+    if (!known)
         return;
     add_optional(out, "author", setter->user);
     add_optional(out, "authorAddress", setter->address);
@@ -133,9 +134,17 @@ static void add_setter(struct buf *out, const struct served *served, const struc
     buf_add_char(out, '}');
 }
 
+static void add_list(struct buf *out, const char *name, const struct buf *items)
+{
+    add_raw(out, name, "[");
+    buf_add_text(out, buf_text(items));
+    buf_add_char(out, ']');
+    out->failed |= items->failed;
+}
+
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
                                const struct check_status *check, const struct attributions *attributions,
-                               const struct buf *rules)
+                               const struct matching_rules *rules)
 {
     const char *const *text = served->instance->fields.text;
     open_instance(out, served, lease);
@@ -149,10 +158,8 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
     add_optional(out, "secureVip", text[INSTANCE_SECURE_VIP]);
     add_number(out, "registered", served->registered_at);
     add_number(out, "lastHeartbeat", served->renewed_at);
-    add_raw(out, "rules", "[");
-    buf_add_text(out, buf_text(rules));
-    buf_add_char(out, ']');
-    out->failed |= rules->failed;
+    add_list(out, "rules", &rules->all);
+    add_list(out, "drainingRules", &rules->draining);
     add_setter(out, served, attributions);
     add_raw(out, "check", check->state != CHECK_NONE ? "{" : "null");
     if (check->state != CHECK_NONE)

@@ -8,10 +8,15 @@
 
 void describe_instance(struct buf *out, const struct served *served, struct lease lease);
 
-/* `rules` has the names of those that match it, as JSON strings with commas. */
+/* The names of the rules that match `instance`, as JSON strings with commas. */
+struct matching_rules {
+    const struct instance *instance;
+    struct buf all, draining;
+};
+
 void describe_instance_in_full(struct buf *out, const struct served *served, struct lease lease,
                                const struct check_status *check, const struct attributions *attributions,
-                               const struct buf *rules);
+                               const struct matching_rules *rules);
 
 /* An item of GET checks. */
 void describe_checked(struct buf *out, const struct served *served, const struct check_status *check);

@@ -77,20 +77,19 @@ static void release_on_all(struct http_request *request, struct api *api, const 
 void api_release_guard(struct http_request *request, void *ctx)
 {
     struct api *api = ctx;
-    const char *all = query_text(request, "all"), *user = http_user_name(request), *reason;
-    if (!query_reason(request, &reason))
+    const char *user = http_user_name(request), *reason;
+    bool all = false;
+    if (!query_flag(request, "all", &all) || !query_reason(request, &reason))
         return;
     struct attribution asked = {.user = user != NULL ? user : "",
                                 .address = http_client_address(request),
                                 .node = api->options.node_name,
                                 .reason = reason != NULL ? reason : ""};
-    if (all == NULL || strcmp(all, "false") == 0) {
-        release(api, request, ORIGIN_CLIENT, &asked);
-        http_reply_empty(request, 204);
-    } else if (strcmp(all, "true") == 0) {
+    if (all) {
         release_on_all(request, api, &asked);
     } else {
-        http_reply_error(request, 400, "all: must be true or false");
+        release(api, request, ORIGIN_CLIENT, &asked);
+        http_reply_empty(request, 204);
     }
 }
 

@@ -276,18 +276,20 @@ void api_list_applications(struct http_request *request, void *ctx)
         http_defer(request, HTTP_POOL_READ, list_applications);
 }
 
-struct matching_rules {
-    const struct instance *instance;
-    struct buf names; /* JSON strings, with commas */
-};
+static void add_rule_name(struct buf *names, const struct rule *rule)
+{
+    buf_add_text(names, names->len > 0 ? "," : "");
+    buf_add_json_string(names, rule->fields.name);
+}
 
 static void note_if_matching(void *ctx, const struct ruling *ruling)
 {
     struct matching_rules *rules = ctx;
     if (!rule_matches(ruling->rule, rules->instance))
         return;
-    buf_add_text(&rules->names, rules->names.len > 0 ? "," : "");
-    buf_add_json_string(&rules->names, ruling->rule->fields.name);
+    add_rule_name(&rules->all, ruling->rule);
+    if (ruling->rule->fields.drains)
+        add_rule_name(&rules->draining, ruling->rule);
 }
 
 void api_reply_instance(struct http_request *request, const struct api *api, const char *app, const char *id)
@@ -303,8 +305,9 @@ void api_reply_instance(struct http_request *request, const struct api *api, con
     struct attributions *attributions = registry_attributions(api->options.registry, served.instance->key);
     struct matching_rules rules = {.instance = instance_own(served.instance)};
     registry_visit_rules(api->options.registry, note_if_matching, &rules);
-    describe_instance_in_full(&body, &served, lease, &check, attributions, &rules.names);
-    buf_free(&rules.names);
+    describe_instance_in_full(&body, &served, lease, &check, attributions, &rules);
+    buf_free(&rules.all);
+    buf_free(&rules.draining);
     attributions_unref(attributions);
     json_reply_text(request, 200, &body);
     served_release(&served);

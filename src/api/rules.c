@@ -123,8 +123,8 @@ static void list_rules(struct http_request *request, void *ctx)
 {
     const struct api_options *options = &((const struct api *)ctx)->options;
     struct rule_list list = {0};
-    api_apply_rules(ctx); /* so that what is listed is served, which musterctl relies on */
     registry_visit_rules(options->registry, note_rule, &list);
+    api_apply_rules(ctx); /* afterwards, so that all that is listed is served, which musterctl relies on */
     sort_rules(&list.named);
     sort_rules(&list.groups);
     if (list.named.len + list.groups.len > 0)
@@ -155,6 +155,32 @@ struct forecast {
     bool failed;
 };
 
+static bool comes_before(const json_t *item, const struct key *key)
+{
+    int order = strcmp(json_string_value(json_object_get(item, "app")), key->app);
+    return (order != 0 ? order : strcmp(json_string_value(json_object_get(item, "id")), key->id)) < 0;
+}
+
+/* Keeps the first by application and id, whereas the registry gives them in no order. */
+static void list_instance(struct forecast *forecast, const struct instance *instance, enum status status)
+{
+    const struct key *key = instance->key;
+    size_t place = 0;
+    for (size_t end = json_array_size(forecast->instances); place < end;) {
+        size_t middle = (place + end) / 2;
+        if (comes_before(json_array_get(forecast->instances, middle), key))
+            place = middle + 1;
+        else
+            end = middle;
+    }
+    if (place == MAX_INSTANCES)
+        return;
+    json_t *item = json_pack("{ss ss ss ss}", "app", key->app, "id", key->id, "host",
+                             instance->fields.text[INSTANCE_HOST_NAME], "status", status_name(status));
+    forecast->failed |= json_array_insert_new(forecast->instances, place, item) != 0;
+    json_array_remove(forecast->instances, MAX_INSTANCES);
+}
+
 static void foresee(void *ctx, const struct served *served, enum status then)
 {
     struct forecast *forecast = ctx;
@@ -166,10 +192,8 @@ static void foresee(void *ctx, const struct served *served, enum status then)
     if (!rule_matches(forecast->rule, instance_own(served->instance)))
         return;
     forecast->still_up += then == STATUS_UP;
-    if (forecast->matched++ < MAX_INSTANCES)
-        json_list_add(&forecast->instances,
-                      json_pack("{ss ss ss ss}", "app", key->app, "id", key->id, "host",
-                                served->instance->fields.text[INSTANCE_HOST_NAME], "status", status_name(then)));
+    forecast->matched++;
+    list_instance(forecast, served->instance, then);
 }
 
 static json_t *emptied_apps(json_t *apps)

@@ -171,6 +171,7 @@ static enum err take_option(struct invocation *call, int code, const char *word,
             return err_set(why, ERR_INVALID, "--%s needs %s", row->name, row->placeholder);
         if (code == '?')
             return err_set(why, ERR_INVALID, "--%s takes no value", row->name);
+        call->repeated |= call->given & OPTION_BIT(id);
         call->given |= OPTION_BIT(id);
         return take_value(call, id, optarg != NULL ? optarg : "", why);
     }
@@ -232,6 +233,8 @@ static enum err check_or_default(struct invocation *call, enum option_id id, str
 {
     const struct option_row *row = &ctl_options[id];
     const struct command *command = call->command;
+    if (command->once & call->repeated & OPTION_BIT(id))
+        return err_set(why, ERR_INVALID, "%s takes --%s only once", command->name, row->name);
     if (call->text[id] != NULL)
         return ctl_takes_option(command, id) ? ERR_OK
                                              : err_set(why, ERR_INVALID, "%s takes no --%s", command->name, row->name);

@@ -16,6 +16,7 @@ struct command {
     enum err (*run)(struct ctl *ctl, struct errmsg *why);
     const char *summary, *details, *examples;
     uint64_t options, required;            /* beside the common ones */
+    uint64_t once;                         /* conditions, of which a second would silently replace the first */
     bool takes_file;                       /* so its operand need not be UTF-8 */
     bool takes_urls;                       /* in place of --server */
     bool takes_pairs;                      /* from its last operand on; they count as --metadata */
@@ -30,7 +31,7 @@ struct invocation {
     const char *first_word;             /* of a command with two, until the second comes */
     const char *operands[OPERANDS_MAX]; /* NULL if absent */
     size_t operand_count;
-    uint64_t given;                 /* the options that the command line has */
+    uint64_t given, repeated;       /* the options that the command line has; and more than once */
     const char *text[OPTION_COUNT]; /* NULL if absent; "" for an option that takes nothing */
     int64_t number[OPTION_COUNT];   /* durations in milliseconds */
     struct buf pairs[OPTION_COUNT]; /* behind ctl_pairs; owns the names */

@@ -30,14 +30,14 @@ static const struct command commands[] = {
     {"show", "APP ID", 2, 2, ctl_show, "describe one instance", .examples = "show orders orders-1"},
     {"callers", "[APP]", 0, 1, ctl_callers, "list who fetches the registry, on all nodes",
      "With APP, only the callers that are sent that application.", .examples = "callers\ncallers orders"},
-    {"checks", "[APP]", 0, 1, ctl_checks, "list the instances' health checks, and why they fail",
+    {"checks", "[APP]", 0, 1, ctl_checks, "list health checks, and why they fail",
      .examples = "checks orders\nchecks --state failing", .options = WITH(STATE)},
     {"peers", "", 0, 0, ctl_peers, "list the node's peers, with state and lag", .examples = "peers"},
     {"tasks", "", 0, 0, ctl_tasks, "list the node's timed tasks", .examples = "tasks"},
     {"history", "[APP [ID]]", 0, 2, ctl_history, "tell who changed what, and why instances left",
      "The newest event comes first.", "history orders orders-1\nhistory --host web-7 --since 2h",
      .options = WITH(HOST) | WITH(ADDRESS) | WITH(BY) | WITH(SINCE) | WITH(UNTIL) | WITH(LIMIT),
-     .option_help[OPTION_HOST] = "only of instances on this host"},
+     .once = WITH(HOST) | WITH(ADDRESS) | WITH(BY), .option_help[OPTION_HOST] = "only of instances on this host"},
     {"logins", "[USER]", 0, 1, ctl_logins, "list who uses each password, on all nodes",
      "While a password is being changed, it shows who still has the previous one.",
      .examples = "logins\nlogins orders"},
@@ -70,6 +70,7 @@ static const struct command commands[] = {
      "rule set canary --app orders --metadata version=2.4.1 --set weight=1",
      WITH(APP) | WITH(HOST) | WITH(IP) | WITH(ID) | WITH(ZONE) | WITH(METADATA) | WITH(DRAIN) | WITH(SET) |
          WITH(REASON) | WITH(FOR) | WITH(DRY_RUN) | WITH(FORCE) | WITH(UNTIL_SAFE) | WITH(TIMEOUT),
+     .once = WITH(APP) | WITH(HOST) | WITH(IP) | WITH(ID) | WITH(ZONE),
      .option_help = {[OPTION_APP] = "only this application",
                      [OPTION_HOST] = "only on this host",
                      [OPTION_IP] = "only at this address",
@@ -91,7 +92,7 @@ static const struct command commands[] = {
      "added to the default --timeout.",
      "wait orders --up 3 --timeout 2m\nwait orders --id orders-1 --metadata version=2.1 --stable 10s\nwait orders --up "
      "0",
-     .options = WITH(ID) | WITH(METADATA) | WITH(UP) | WITH(STABLE) | WITH(TIMEOUT),
+     .options = WITH(ID) | WITH(METADATA) | WITH(UP) | WITH(STABLE) | WITH(TIMEOUT), .once = WITH(ID),
      .option_help =
          {[OPTION_ID] = "count only this instance", [OPTION_METADATA] = "count only those with this; may be repeated"}},
     {"announce", "", 0, 0, ctl_announce, "register a service that has no Eureka client",

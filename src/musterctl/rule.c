@@ -2,7 +2,7 @@
 #include "commands.h"
 
 #include "api.h"
-#include "muster/registry/rule.h"
+#include "muster/wire/rule.h"
 #include "reach.h"
 #include "table.h"
 
@@ -54,17 +54,6 @@ static void cell_effect(struct buf *out, const json_t *rule)
     buf_free(&text);
 }
 
-static enum err print_table(const struct column *columns, const json_t *rows, size_t most, struct errmsg *why)
-{
-    struct ctl_table table = {.columns = columns};
-    ctl_table_add_titles(&table);
-    for (size_t i = 0; i < json_array_size(rows) && i < most; i++)
-        ctl_table_add(&table, json_array_get(rows, i));
-    enum err rc = json_array_size(rows) > 0 ? ctl_table_print(&table, why) : ERR_OK;
-    ctl_table_free(&table);
-    return rc;
-}
-
 enum err ctl_print_rules(const json_t *rules, struct errmsg *why)
 {
     static const struct column columns[] = {{"NAME", "name", .write = ctl_cell_text},
@@ -76,7 +65,7 @@ enum err ctl_print_rules(const json_t *rules, struct errmsg *why)
                                             {"UNTIL", "until", .write = ctl_cell_event_time},
                                             {"REASON", "reason", .write = ctl_cell_text},
                                             {0}};
-    return print_table(columns, rules, SIZE_MAX, why);
+    return json_array_size(rules) > 0 ? ctl_print_table(columns, rules, why) : ERR_OK;
 }
 
 enum err ctl_rule_list(struct ctl *ctl, struct errmsg *why)
@@ -124,7 +113,7 @@ static bool is_warned_of(const struct rule_change *change, const struct server *
     json_array_foreach(json_object_get(change->outcome, "notFollowing"), index, peer)
         if (strcmp(ctl_text_of(peer, "url"), server->url) == 0)
             return true;
-    return change->outcome == NULL;
+    return false;
 }
 
 /* A server that knows no rules counts as unreachable. */
@@ -135,7 +124,9 @@ static enum err check_server(struct rule_change *change, struct checked_server *
     json_t *reply = NULL;
     enum err rc = ctl_server_ask(&checked->server, &request, why);
     bool ignores = rc == ERR_OK && request.call.status == 404;
-    if (ignores && !is_warned_of(change, &checked->server))
+    if (ignores && change->outcome == NULL)
+        ctl_note("not confirmed: %s has no route for rules", checked->server.url);
+    else if (ignores && !is_warned_of(change, &checked->server))
         ctl_note("warning: %s will not follow rules: it has no route for them", checked->server.url);
     else if (rc == ERR_IO)
         ctl_note("%s", why->text);
@@ -242,27 +233,15 @@ static enum err see_through(struct rule_change *change, struct errmsg *why)
 
 /* ---- set ---- */
 
-static json_t *pairs_to_json(struct pairs pairs)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < pairs.count; i++) {
-        if (json_object_set_new(object, pairs.items[i].name, json_string(pairs.items[i].value)) != 0) {
-            json_decref(object);
-            return NULL;
-        }
-    }
-    return object;
-}
-
 /* NULL means out of memory. */
 static json_t *rule_of(const struct invocation *call)
 {
     const char *const *text = call->text;
     return json_pack("{s{ss* ss* ss* ss* ss* so} ss* so ss* so*}", "match", "app", text[OPTION_APP], "id",
                      text[OPTION_ID], "host", text[OPTION_HOST], "ip", text[OPTION_IP], "zone", text[OPTION_ZONE],
-                     "metadata", pairs_to_json(ctl_metadata(call)), "status",
+                     "metadata", wire_pairs_to_json(ctl_metadata(call)), "status",
                      text[OPTION_DRAIN] != NULL ? status_name(STATUS_OUT_OF_SERVICE) : NULL, "metadata",
-                     pairs_to_json(ctl_pairs(call, OPTION_SET)), "reason", text[OPTION_REASON], "until",
+                     wire_pairs_to_json(ctl_pairs(call, OPTION_SET)), "reason", text[OPTION_REASON], "until",
                      text[OPTION_FOR] != NULL ? json_integer(clock_now().wall + call->number[OPTION_FOR]) : NULL);
 }
 
@@ -324,10 +303,12 @@ static enum err print_matched(const json_t *outcome, size_t most, struct errmsg 
                                             {"HOST", "host", .write = ctl_cell_text, .spare = true},
                                             {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
                                             {0}};
-    const json_t *instances = json_object_get(outcome, "instances");
-    size_t matched = (size_t)ctl_number_of(outcome, "matched");
-    size_t shown = json_array_size(instances) < most ? json_array_size(instances) : most;
-    enum err rc = print_table(columns, instances, shown, why);
+    json_t *instances = json_copy(json_object_get(outcome, "instances"));
+    while (json_array_size(instances) > most)
+        json_array_remove(instances, json_array_size(instances) - 1);
+    size_t matched = (size_t)ctl_number_of(outcome, "matched"), shown = json_array_size(instances);
+    enum err rc = shown > 0 ? ctl_print_table(columns, instances, why) : ERR_OK;
+    json_decref(instances);
     if (rc == ERR_OK && shown < matched)
         ctl_say("... and %zu more, %zu in all", matched - shown, matched);
     return rc;

@@ -216,26 +216,14 @@ static void cell_author(struct buf *out, const json_t *event)
     add_login(out, user, address);
 }
 
-static void cell_asked_at(struct buf *out, const json_t *event)
-{
-    const json_t *requested = json_object_get(event, "requested");
-    ctl_cell_event_time(out, json_is_integer(requested) ? requested : json_object_get(event, "time"));
-}
-
-static void cell_subject(struct buf *out, const json_t *event)
-{
-    const char *id = ctl_text_of(event, "id");
-    buf_add_text(out, *id != '\0' ? id : ctl_text_of(event, "rule"));
-}
-
 static void cell_cause(struct buf *out, const json_t *event)
 {
     const char *cause = ctl_text_of(event, "cause");
     wall_ms heartbeat = ctl_number_of(event, "lastHeartbeat");
     if (strcmp(cause, "lease") == 0 && heartbeat > 0) {
         buf_printf(out, "no heartbeat for %s", ctl_duration(ctl_number_of(event, "time") - heartbeat).text);
-    } else if (strcmp(cause, "rule") == 0 && *ctl_text_of(event, "rule") != '\0') {
-        buf_printf(out, "rule %s", ctl_text_of(event, "rule"));
+    } else if (text_starts_with(cause, "rule") && *ctl_text_of(event, "rule") != '\0') {
+        buf_printf(out, "%s %s", cause, ctl_text_of(event, "rule"));
     } else {
         buf_add_text(out, cause);
     }
@@ -257,14 +245,15 @@ static enum err filter_by_time(struct request *request, const struct invocation 
 enum err ctl_history(struct ctl *ctl, struct errmsg *why)
 {
     static const struct column columns[] = {
-        {"TIME", .write = cell_asked_at},
+        {"TIME", "time", .write = ctl_cell_event_time},
         {"EVENT", "type", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT},
         {"APP", "app", .write = ctl_cell_text, .spare = true},
-        {"ID", .write = cell_subject},
+        {"ID", "id", .write = ctl_cell_text},
         {"STATUS", "status", .write = ctl_cell_text, .colour = COLOUR_BY_TEXT, .spare = true},
         {"BY", .write = cell_author},
         {"CAUSE", .write = cell_cause},
-        {"NODE", "node", .write = ctl_cell_text, .spare = true},
+        {"REQUESTED", "requested", .write = ctl_cell_event_time, .spare = true, .minor = true},
+        {"NODE", "node", .write = ctl_cell_text, .spare = true, .minor = true},
         {"REASON", "reason", .write = ctl_cell_text},
         {0}};
     struct request request = ctl_api_request("history");
@@ -380,14 +369,23 @@ enum err ctl_tasks(struct ctl *ctl, struct errmsg *why)
 
 /* ---- One instance ---- */
 
-static void cell_rule(struct buf *out, const json_t *rule)
+static void cell_because(struct buf *out, const json_t *instance)
 {
-    if (json_is_string(rule) && strcmp(json_string_value(rule), "group") == 0)
+    const char *reason = ctl_text_of(instance, "statusRule");
+    if (strcmp(reason, "group") == 0)
         buf_add_text(out, "its auto-scaling group is disabled");
-    if (json_is_string(rule) && strcmp(json_string_value(rule), "rule") == 0)
-        buf_add_text(out, "a rule drains it; see musterctl rule list");
-    if (json_is_string(rule) && strcmp(json_string_value(rule), "check") == 0)
+    else if (strcmp(reason, "rule") == 0)
+        buf_add_text(out, "a rule drains it");
+    else if (strcmp(reason, "check") == 0)
         buf_add_text(out, "it fails its health check");
+}
+
+static void cell_names(struct buf *out, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        buf_add_text(out, i > 0 ? ", " : "");
+        ctl_cell_text(out, json_array_get(names, i));
+    }
 }
 
 static void cell_setter(struct buf *out, const json_t *by)
@@ -407,10 +405,12 @@ static void cell_check(struct buf *out, const json_t *check)
 static const struct column facts[] = {{"App", "app", .write = ctl_cell_text},
                                       {"Id", "id", .write = ctl_cell_text},
                                       {"Status", "status", .write = ctl_cell_text},
-                                      {"Because", "statusRule", .write = cell_rule},
+                                      {"Because", .write = cell_because},
+                                      {"Drained by", "drainingRules", .write = cell_names},
                                       {"Since", "statusSince", .write = ctl_cell_time},
                                       {"Set by", "statusBy", .write = cell_setter},
                                       {"Reason", "statusBy", "reason", .write = ctl_cell_text},
+                                      {"Rules", "rules", .write = cell_names},
                                       {"Check", "check", .write = cell_check},
                                       {"Reported", "reportedStatus", .write = ctl_cell_text},
                                       {"Override", "override", .write = ctl_cell_text},

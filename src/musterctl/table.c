@@ -146,10 +146,15 @@ static void fit_terminal(struct ctl_table *table)
         needed += table->widths[i] + GAP;
         spare += table->columns[i].spare ? table->widths[i] + GAP : 0;
     }
-    for (size_t i = 0; needed > room && needed - spare <= room; i++) {
-        table->hidden[i] = table->columns[i].spare;
-        needed -= table->hidden[i] ? table->widths[i] + GAP : 0;
-        spare -= table->hidden[i] ? table->widths[i] + GAP : 0;
+    if (needed - spare > room)
+        return;
+    for (int minor_only = 1; minor_only >= 0; minor_only--) {
+        for (size_t i = 0; needed > room && table->columns[i].title != NULL; i++) {
+            if (table->hidden[i] || !table->columns[i].spare || (minor_only && !table->columns[i].minor))
+                continue;
+            table->hidden[i] = true;
+            needed -= table->widths[i] + GAP;
+        }
     }
 }
 

@@ -20,6 +20,7 @@ struct column {
     cell_fn *write;
     enum colouring colour;
     bool spare; /* left out if that makes the table fit the terminal; never the last column */
+    bool minor; /* a spare one that goes before the others */
     size_t min_width;
 };
 

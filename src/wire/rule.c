@@ -23,7 +23,7 @@ static void set_member(json_t **object, const char *name, json_t *value)
     }
 }
 
-static json_t *pairs_to_json(struct pairs pairs)
+json_t *wire_pairs_to_json(struct pairs pairs)
 {
     json_t *object = json_object();
     for (size_t i = 0; i < pairs.count; i++)
@@ -44,10 +44,10 @@ json_t *wire_rule_to_json(const struct rule *rule)
         if (fields->match[i] != NULL)
             set_member(&match, field_names[i], json_string(fields->match[i]));
     if (fields->match_metadata.count > 0)
-        set_member(&match, "metadata", pairs_to_json(fields->match_metadata));
+        set_member(&match, "metadata", wire_pairs_to_json(fields->match_metadata));
     return json_pack("{so ss? so ss? so ss? ss? ss?}", "match", match, "status",
                      fields->drains ? status_name(STATUS_OUT_OF_SERVICE) : NULL, "metadata",
-                     pairs_to_json(fields->metadata), "reason", or_null(fields->reason), "until",
+                     wire_pairs_to_json(fields->metadata), "reason", or_null(fields->reason), "until",
                      fields->until != 0 ? json_integer(fields->until) : json_null(), "user", or_null(fields->user),
                      "address", or_null(fields->address), "node", or_null(fields->node));
 }

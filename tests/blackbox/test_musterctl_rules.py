@@ -1,5 +1,6 @@
 """musterctl rule."""
 
+import re
 import time
 
 import pytest
@@ -40,7 +41,10 @@ def test_a_rule_is_served_on_every_node_when_the_command_returns(lab):
         "1",
         "power work",
     ]
-    assert "a rule drains it" in ctl("show", "orders", "orders-a")
+    ctl("rule", "set", "heavy", "--app", "orders", "--set", "weight=9")
+    facts = dict(re.split("  +", line) for line in ctl("show", "orders", "orders-a").splitlines())
+    assert (facts["Because"], facts["Drained by"]) == ("a rule drains it", "zone-a")
+    assert sorted(facts["Rules"].split(", ")) == ["heavy", "zone-a"]
     assert lab.run("musterctl", "--complete", "rule", "remove", "z", env=ctl.env).stdout == "zone-a\n"
 
     assert ctl("rule", "remove", "zone-a") == "Removed the rule zone-a on 2 of 2 nodes.\n"
@@ -63,6 +67,39 @@ def test_a_rule_that_is_unwise_or_incomplete_is_refused(lab, node):
 
     node.client.set_override(a, "UP").expect(200)
     assert "an override keeps an instance UP" in ctl.run(*ZONE_A, "--until-safe", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        *((["rule", "set", "both", "--drain"], option) for option in ("--app", "--id", "--host", "--ip", "--zone")),
+        (["wait", "orders"], "--id"),
+        (["history"], "--host"),
+    ],
+)
+def test_a_second_value_of_a_condition_does_not_silently_replace_the_first(lab, command, option):
+    assert f"takes {option} only once" in Musterctl(lab).refusal(*command, option, "a", option, "b", status=2)
+
+
+def test_the_instances_of_a_rule_are_shown_in_order(lab, node):
+    keys = [(app, f"i-{number:02}") for app in ("A", "B") for number in range(12)]
+    for app, name in keys:
+        node.client.register(instance(app, name, metadata={"zone": "a"})).expect(204)
+    ctl = Musterctl(lab, node)
+    assert [(row["APP"], row["ID"]) for row in rows(ctl(*ZONE_A, "--dry-run", "--force"))] == keys
+    assert "... and 4 more, 24 in all" in ctl(*ZONE_A, "--force")
+
+
+def test_the_history_keeps_the_columns_that_scripts_know(lab, node):
+    two_zones(node)
+    ctl = Musterctl(lab, node)
+    ctl(*ZONE_A)
+    followed, ruled = rows(ctl("history", "--limit", "2"))
+    assert list(followed)[:7] == ["TIME", "EVENT", "APP", "ID", "STATUS", "BY", "CAUSE"]
+    assert (followed["ID"], followed["CAUSE"]) == ("orders-a", "rule zone-a")
+    assert (ruled["ID"], ruled["CAUSE"]) == ("-", "rule-set zone-a")
+    assert "no room for REQUESTED" in ctl.on_terminal("history", columns=100)
+    assert "no room for APP" not in ctl.on_terminal("history", columns=100)
 
 
 def test_until_safe_waits_for_a_caller_of_another_node(lab):

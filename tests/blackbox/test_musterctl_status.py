@@ -132,7 +132,8 @@ def test_a_java_peer_is_shown_and_its_guard_left_alone(lab):
 def test_the_route_releases_one_guard_or_all(lab):
     first, second, third = nodes = meshed(lab.cluster(3, TOUCHY, login=("boss", "word")))
     trip_guards(nodes)
-    first.client.request("POST", f"{RELEASE}?all=yes").expect(400)
+    for unclear in ("all=yes", "all"):
+        first.client.request("POST", f"{RELEASE}?{unclear}").expect(400)
     second.client.request("POST", RELEASE).expect(204)
     assert holding(nodes) == [True, False, True]
     reply = first.client.request("POST", f"{RELEASE}?all=true").expect(200).json()

@@ -70,6 +70,7 @@ def test_an_instance_is_listed_and_shown_with_all_its_fields(client):
         "vip": "orders",
         "secureVip": "orders",
         "rules": [],
+        "drainingRules": [],
         "check": None,
         "statusBy": {"author": None, "authorAddress": "127.0.0.1", "node": name, "reason": None, "rule": False},
     }

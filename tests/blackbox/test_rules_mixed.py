@@ -161,5 +161,5 @@ def test_a_node_of_the_first_release_keeps_replicating(lab):
     greeted_again()
     assert requests("peer-repair") == repairs > 0
 
-    ctl("rule", "remove", "zone-a")
+    assert f"not confirmed: {old.service_url}" in ctl.run("rule", "remove", "zone-a").stderr
     assert seen(node, a) == seen(other, a) == seen(old, a)

@@ -364,6 +364,9 @@ def test_a_disabled_group_of_each_released_format_holds_until_it_is_enabled(lab,
     node.client.register(late := instance(asgName=group)).expect(204)
     crash_and_start(node)
     assert node.client.status_of(late) == "OUT_OF_SERVICE"
+    shown = node.client.get_json(f"/muster/v1/instances/{late['app']}/{late['instanceId']}")
+    assert shown["drainingRules"] == [f"asg:{group}"]
+    assert shown["statusBy"] is None or shown["statusBy"]["node"]
     node.client.request("PUT", f"/eureka/asg/{group}/status?value=ENABLED", b"").expect(200)
     crash_and_start(node)
     assert node.client.status_of(late) == "UP"

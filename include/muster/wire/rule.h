@@ -11,6 +11,9 @@
  * `*rule`. */
 enum err wire_read_rule(const json_t *object, const struct rule_fields *given, struct rule **rule, struct errmsg *why);
 
+/* An object. NULL means out of memory. */
+json_t *wire_pairs_to_json(struct pairs pairs);
+
 /* All but the name. NULL means out of memory. */
 json_t *wire_rule_to_json(const struct rule *rule);
 void wire_write_rule(struct buf *out, const struct rule *rule);
