@@ -32,7 +32,7 @@ const struct option_row ctl_options[OPTION_COUNT] = {
     [OPTION_STATE] = {"state", 0, TAKES_TEXT, "STATE", "passing, failing, doubted or skipped"},
     [OPTION_ZONE] = {"zone", 0, TAKES_TEXT, "ZONE", "only this zone"},
     [OPTION_METADATA] = {"metadata", 0, TAKES_PAIR, "KEY=VALUE", "with this metadata; may be repeated"},
-    [OPTION_SEARCH] = {"search", 0, TAKES_TEXT, "TEXT", "by words, HOST:PORT or KEY=VALUE; whole matches first"},
+    [OPTION_SEARCH] = {"search", 0, TAKES_TEXT, "TEXT", "words, HOST:PORT or KEY=VALUE; whole matches first"},
     [OPTION_COLUMN] = {"column", 0, TAKES_NAME, "KEY", "show this metadata too; may be repeated"},
     [OPTION_HEALTH] = {"health", 0, TAKES_TEXT, "URL", "report UP only while this answers 2xx"},
     [OPTION_HEALTH_INTERVAL] = {"health-interval", 0, TAKES_DURATION, "TIME", "between health checks", .fallback = "2s",

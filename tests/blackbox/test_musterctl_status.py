@@ -120,7 +120,7 @@ def test_rules_are_shown_and_a_failing_check_needs_attention(lab):
 
 @pytest.mark.java
 def test_a_java_peer_is_shown_and_its_guard_left_alone(lab):
-    node, java = lab.join(lab.node(start=False), lab.java(start=False))
+    java, node = lab.join(lab.java(start=False), lab.node(start=False))
     ctl = Musterctl(lab, *meshed([node]))
     eventually(lambda: lab.run("musterctl", "status", env=ctl.env).returncode == 0)
     assert ctl.json("status")["nodes"][1] == {"url": java.service_url, "kind": "eureka", "ready": True}

@@ -1,6 +1,5 @@
 """Rules beside what knows none: Spring's balancer, a Java peer, and a node of the first release."""
 
-import collections
 import os
 import re
 from contextlib import closing
@@ -53,17 +52,18 @@ def test_springs_weighted_balancer_splits_traffic_as_a_rule_says(lab, node):
     caller.wait_started()
     client = lab.enter_context(closing(Client(caller.port)))
 
-    def split():
-        return collections.Counter(client.get("/orders/port", None).expect(200).text for _ in range(40))
+    def canary_share():
+        """Not exact, since the client shuffles its list at every fetch."""
+        return sum(client.get("/orders/port", None).expect(200).text == "2" for _ in range(200)) / 200
 
-    assert split() == {"1": 20, "2": 20}
+    assert canary_share() == pytest.approx(0.5, abs=0.05)
     ctl = Musterctl(lab, node)
     ctl("rule", "set", "stable", "--app", "orders", "--set", "weight=9")
     ctl("rule", "set", "canary", "--app", "orders", "--metadata", "version=2", "--set", "weight=1")
     node.client.cancel(documents["2"]).expect(200)
     node.client.register(documents["2"]).expect(204)
-    eventually(lambda: split() == {"1": 36, "2": 4})
-    assert split() == {"1": 36, "2": 4}
+    eventually(lambda: canary_share() == pytest.approx(0.1, abs=0.05))
+    assert canary_share() == pytest.approx(0.1, abs=0.05)
 
 
 @pytest.mark.java
