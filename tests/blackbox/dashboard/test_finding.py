@@ -95,7 +95,6 @@ def test_a_new_tab_shows_what_is_gone_or_late_and_where(page, client):
     expect(page.locator("td.change")).to_have_text(["Evicted", "Registered as up"])
 
 
-@pytest.mark.core
 def test_pages_lead_both_ways_and_back_returns_to_the_place(page, client):
     register(client, *(instance("MANY", f"many-{n:03}") for n in range(201)))
     visit(page, client, "apps/many")

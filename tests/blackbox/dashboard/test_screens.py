@@ -3,7 +3,6 @@
 import re
 import time
 
-import pytest
 from playwright.sync_api import expect
 
 from harness import eventually, instance
@@ -59,7 +58,6 @@ def test_a_failing_check_leads_from_the_first_screen_to_its_error(page, lab):
     expect(fact(page, "Error")).to_contain_text("500")
 
 
-@pytest.mark.core
 def test_a_rule_is_previewed_set_and_removed(page, client):
     zone = {"metadata": {"zone": "a", "version": "2"}}
     hit = register(client, instance("ORDERS", "hit", **zone), instance("ORDERS"), instance("USERS", "only", **zone))
