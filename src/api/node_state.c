@@ -13,14 +13,14 @@ static json_t *describe_peers(struct cluster *cluster)
     json_t *list = peers != NULL ? json_array() : NULL;
     for (size_t i = 0; peers != NULL && i < count; i++) {
         const struct peer_status *peer = &peers[i];
-        json_list_add(&list,
-                      json_pack("{ss ss ss so so so so sI sI}", "url", peer->url, "kind", peer_kind_name(peer->kind),
-                                "state", peer->up ? "up" : "down", "downSince", json_time_or_null(peer->down_since),
-                                "lastSuccess", json_time_or_null(peer->last_success), "lastError",
-                                json_text_or_null(peer->last_error.text), "lastErrorAt",
-                                json_time_or_null(peer->last_error_at), "queued",
-                                (json_int_t)peer->replication.queued + (json_int_t)peer->replication.in_flight, "lagMs",
-                                (json_int_t)peer->lag));
+        json_list_add(&list, json_pack("{ss so ss ss so so so so sI sI}", "url", peer->url, "dnsName",
+                                       json_text_or_null(peer->dns_name), "kind", peer_kind_name(peer->kind), "state",
+                                       peer->up ? "up" : "down", "downSince", json_time_or_null(peer->down_since),
+                                       "lastSuccess", json_time_or_null(peer->last_success), "lastError",
+                                       json_text_or_null(peer->last_error.text), "lastErrorAt",
+                                       json_time_or_null(peer->last_error_at), "queued",
+                                       (json_int_t)peer->replication.queued + (json_int_t)peer->replication.in_flight,
+                                       "lagMs", (json_int_t)peer->lag));
     }
     free(peers);
     return list;

@@ -152,6 +152,7 @@ void cluster_free(struct cluster *cluster)
 static void describe(const struct peer *peer, struct peer_status *status)
 {
     text_copy(status->url, sizeof status->url, peer->shown_url);
+    text_copy(status->dns_name, sizeof status->dns_name, transport_name_of(peer->url));
     status->kind = peer->kind;
     status->up = peer->up;
     status->ignores_rules = peer_ignores_rules(peer);

@@ -7,28 +7,29 @@
 #include "muster/wire/registration.h"
 
 static enum err add_server(struct checked_servers *servers, const struct login *login, const char *url,
-                           const char *userinfo, struct errmsg *why)
+                           const char *name, const char *userinfo, struct errmsg *why)
 {
     for (size_t i = 0; i < servers->count; i++)
         if (strcmp(servers->items[i].server.url, url) == 0)
             return ERR_OK;
     if (servers->count == SERVERS_MAX)
         return err_set(why, ERR_FULL, "there are more than %d nodes", SERVERS_MAX);
-    return ctl_server_open(&servers->items[servers->count++].server, url, userinfo, &login->transport, why);
+    return ctl_server_open(&servers->items[servers->count++].server, url, name, userinfo, &login->transport, why);
 }
 
 /* A peer gets the same login, unless that would move the password from HTTPS to HTTP. */
-static enum err add_peer(struct checked_servers *servers, const struct login *login, const char *url,
+static enum err add_peer(struct checked_servers *servers, const struct login *login, const json_t *peer,
                          struct errmsg *why)
 {
+    const char *url = ctl_text_of(peer, "url"), *name = ctl_text_of(peer, "dnsName");
     const struct server *origin = &servers->items[0].server;
     bool exposes = ctl_url_is_secure(origin->url) && !ctl_url_is_secure(url);
     struct buf checked = {0};
     enum err rc = flag_read_urls(url, &checked, why);
-    if (rc == ERR_INVALID)
+    if (rc == ERR_INVALID || strpbrk(name, "@/:?#") != NULL)
         rc = err_set(why, ERR_CONFLICT, "%s names a peer whose URL is not valid", origin->url);
     if (rc == ERR_OK)
-        rc = add_server(servers, login, checked.data, exposes ? "" : buf_text(&origin->userinfo), why);
+        rc = add_server(servers, login, checked.data, name, exposes ? "" : buf_text(&origin->userinfo), why);
     buf_free(&checked);
     return rc;
 }
@@ -52,14 +53,14 @@ enum err ctl_checked_open(struct checked_servers *servers, const struct servers 
     enum err rc = ERR_OK;
     for (size_t i = 0; rc == ERR_OK && i < given->count; i++) {
         const struct server *server = &given->items[(given->current + i) % given->count];
-        rc = add_server(servers, login, server->url, buf_text(&server->userinfo), why);
+        rc = add_server(servers, login, server->url, "", buf_text(&server->userinfo), why);
     }
     json_t *cluster = NULL;
     if (rc == ERR_OK)
         rc = identify(&servers->items[0], &cluster, why);
     const json_t *peers = json_object_get(cluster, "peers");
     for (size_t i = 0; rc == ERR_OK && i < json_array_size(peers); i++)
-        rc = add_peer(servers, login, ctl_text_of(json_array_get(peers, i), "url"), why);
+        rc = add_peer(servers, login, json_array_get(peers, i), why);
     json_decref(cluster);
     return rc;
 }

@@ -99,7 +99,7 @@ static enum err split_url(struct server *server, const char *url, const char *us
     return shown.failed || server->userinfo.failed ? err_nomem(why) : ERR_OK;
 }
 
-enum err ctl_server_open(struct server *server, const char *url, const char *userinfo,
+enum err ctl_server_open(struct server *server, const char *url, const char *name, const char *userinfo,
                          const struct transport_options *options, struct errmsg *why)
 {
     *server = (struct server){0};
@@ -110,6 +110,8 @@ enum err ctl_server_open(struct server *server, const char *url, const char *use
     struct buf root = {0};
     buf_printf(&root, "%.*s%s%.*s", (int)(host - server->url), server->url, buf_text(&server->userinfo),
                (int)(server->url + server->root_len - host), host);
+    if (*name != '\0')
+        buf_printf(&root, "#%s", name);
     server->transport = root.failed ? NULL : transport_new(root.data, options);
     buf_free(&root);
     return server->transport != NULL ? ERR_OK : err_nomem(why);
@@ -239,8 +241,8 @@ static enum err open_each(struct servers *servers, const struct buf *urls, const
     servers->items = calloc(count, sizeof *servers->items);
     enum err rc = servers->items != NULL ? ERR_OK : err_nomem(why);
     for (const char *url = urls->data; rc == ERR_OK && servers->count < count; url += strlen(url) + 1)
-        rc =
-            ctl_server_open(&servers->items[servers->count++], url, buf_text(&login->userinfo), &login->transport, why);
+        rc = ctl_server_open(&servers->items[servers->count++], url, "", buf_text(&login->userinfo), &login->transport,
+                             why);
     return rc;
 }
 

@@ -44,9 +44,9 @@ struct server {
     bool failing;     /* its last request failed */
 };
 
-/* `url` is from flag_read_urls; one without a path gets eureka/. A login in it beats `userinfo`. Close `server`
- * whatever the result. */
-enum err ctl_server_open(struct server *server, const char *url, const char *userinfo,
+/* `url` is from flag_read_urls; one without a path gets eureka/. A login in it beats `userinfo`. Unless `name` is "",
+ * the certificate must bear that, and not the URL's host. Close `server` whatever the result. */
+enum err ctl_server_open(struct server *server, const char *url, const char *name, const char *userinfo,
                          const struct transport_options *options, struct errmsg *why);
 void ctl_server_close(struct server *server);
 bool ctl_url_is_secure(const char *url);

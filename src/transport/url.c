@@ -40,6 +40,12 @@ void transport_add_url_with_host(struct buf *out, const char *url, const char *h
     buf_printf(out, "%.*s%s%.*s", parts.host, url, host, parts.name - parts.port, url + parts.port);
 }
 
+const char *transport_name_of(const char *url)
+{
+    const char *mark = url + url_split(url).name;
+    return *mark == '#' ? mark + 1 : "";
+}
+
 static bool spans_equal(const char *a, int a_len, const char *b, int b_len)
 {
     return a_len == b_len && strncasecmp(a, b, (size_t)a_len) == 0;

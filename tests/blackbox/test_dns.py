@@ -6,6 +6,7 @@ import pytest
 
 from harness import eventually, instance
 from harness.dnsmasq import ADDRESSES, Dnsmasq, address_records, txt_record
+from harness.musterctl import Musterctl
 from harness.state import peer_states, task
 
 pytestmark = pytest.mark.external
@@ -181,7 +182,10 @@ def test_a_certificate_is_checked_against_the_name_and_not_the_address(lab, dns,
     ours, foreign = authority.issue("ours", f"DNS:{NAME}"), authority.issue("foreign", f"DNS:other.test,IP:{C}")
     flags = [f"--muster.peers.dns-url=https://peer:hush@{NAME}:{port}/eureka/", "--muster.startup.max-wait=0"]
     start(C, *flags, tls=foreign, login=("peer", "hush"))
-    first, second = (start(address, *flags, tls=ours, login=("peer", "hush")) for address in (A, B))
+    entry = authority.issue("entry", f"DNS:{NAME},IP:{A}")  # musterctl is given this node by its address
+    first, second = (
+        start(address, *flags, tls=tls, login=("peer", "hush")) for address, tls in ((A, entry), (B, ours))
+    )
 
     orders = instance()
     first.client.register(orders).expect(204)
@@ -190,3 +194,8 @@ def test_a_certificate_is_checked_against_the_name_and_not_the_address(lab, dns,
     expected = {f"https://{B}:{port}/eureka/": "up", f"https://{C}:{port}/eureka/": "down"}
     eventually(lambda: peer_states(first) == expected)
     assert "hush" not in first.log()
+
+    ctl = Musterctl(lab, first, env={"MUSTER_CACERT": str(authority.certificate)})
+    drained = ctl.json("drain", "orders", orders["instanceId"])
+    assert drained["confirmed"] == [f"https://{address}:{port}/eureka/" for address in (A, B)]
+    assert drained["unreachable"] == [f"https://{C}:{port}/eureka/"]

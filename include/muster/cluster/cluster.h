@@ -61,7 +61,8 @@ enum peer_kind { PEER_UNKNOWN, PEER_MUSTER, PEER_EUREKA, PEER_SELF };
 const char *peer_kind_name(enum peer_kind kind);
 
 struct peer_status {
-    char url[512]; /* without credentials */
+    char url[512];      /* without credentials */
+    char dns_name[256]; /* whose record gave the address in `url`; else "" */
     enum peer_kind kind;
     bool up;
     bool ignores_rules;       /* it is known to be a Java server, or a node of the first release */

@@ -36,6 +36,9 @@ void transport_add_escaped(struct buf *out, const char *text);
 void transport_add_host(struct buf *out, const char *url);
 void transport_add_url_with_host(struct buf *out, const char *url, const char *host);
 
+/* The URL's NAME, or "". */
+const char *transport_name_of(const char *url);
+
 /* Whether two URLs differ at most in their credentials, their #NAME and the case of letters. */
 bool transport_same_server(const char *a, const char *b);
 
