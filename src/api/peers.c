@@ -13,6 +13,16 @@ static bool may_write(const void *request, const char *app)
     return http_may_write_app(request, app);
 }
 
+/* Frees `reply`. */
+static void send_reply(struct http_request *request, enum err rc, struct buf *reply, const struct errmsg *why)
+{
+    if (rc == ERR_OK)
+        http_reply_buf(request, 200, HTTP_JSON, reply);
+    else
+        api_reply_failure(request, rc, why);
+    buf_free(reply);
+}
+
 static void answer(struct http_request *request, void *ctx)
 {
     const struct api *api = ctx;
@@ -27,11 +37,7 @@ static void answer(struct http_request *request, void *ctx)
     struct buf reply = {0};
     struct errmsg why;
     enum err rc = answer_of(request)(&inbound, &reply, &why);
-    if (rc == ERR_OK)
-        http_reply_buf(request, 200, HTTP_JSON, &reply);
-    else
-        api_reply_failure(request, rc, &why);
-    buf_free(&reply);
+    send_reply(request, rc, &reply, &why);
 }
 
 void api_peer_message(struct http_request *request, void *ctx)
@@ -51,11 +57,7 @@ static void answer_findings(struct http_request *request, void *ctx)
     struct buf reply = {0};
     struct errmsg why;
     enum err rc = checks_answer_peer(api->options.checks, body, len, &reply, &why);
-    if (rc == ERR_OK)
-        http_reply_buf(request, 200, HTTP_JSON, &reply);
-    else
-        api_reply_failure(request, rc, &why);
-    buf_free(&reply);
+    send_reply(request, rc, &reply, &why);
 }
 
 /* Findings do not name their applications, so the peer must be allowed all of them. */

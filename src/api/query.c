@@ -49,8 +49,7 @@ bool query_check(struct http_request *request, const char *const *known)
 
 const char *query_text(const struct http_request *request, const char *name)
 {
-    const char *text = http_query(request, name);
-    return text_is_empty(text) ? NULL : text;
+    return text_nonempty(http_query(request, name));
 }
 
 bool query_upper(struct http_request *request, const char *name, char **text)

@@ -65,6 +65,11 @@ bool text_is_empty(const char *text)
     return text == NULL || *text == '\0';
 }
 
+const char *text_nonempty(const char *text)
+{
+    return text_is_empty(text) ? NULL : text;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -24,22 +24,18 @@ uint64_t id_from_json(const json_t *value)
     return json_is_string(value) && peer_parse_id(json_string_value(value), &id) ? id : 0;
 }
 
-static const char *or_null(const char *text)
-{
-    return text_is_empty(text) ? NULL : text;
-}
-
 json_t *describe_caller(const struct callers *callers, const struct caller *caller)
 {
     uint64_t head = registry_head(callers->options.registry);
     bool own_gap = caller->has_cookie && caller->gap >= 0;
-    return json_pack(
-        "{so ss? ss ss? ss? so sb ss? sI sI sI sb ss sI}", "id", id_to_json(caller->id), "name", or_null(caller->name),
-        "address", caller->address, "user", or_null(caller->user), "agent", or_null(caller->agent), "node",
-        id_to_json(callers->options.node_id), "live", caller->live, "only", or_null(scope_text(caller->scope)),
-        "intervalMs", (json_int_t)(own_gap ? caller->gap : caller_interval(callers, caller)), "lastFetch",
-        (json_int_t)caller->last_fetch, "behind", (json_int_t)(caller->held > 0 ? 0 : head - caller->last.sequence),
-        "cookie", caller->has_cookie, "protocol", protocol_name(caller->protocol), "count", (json_int_t)caller->count);
+    return json_pack("{so ss? ss ss? ss? so sb ss? sI sI sI sb ss sI}", "id", id_to_json(caller->id), "name",
+                     text_nonempty(caller->name), "address", caller->address, "user", text_nonempty(caller->user),
+                     "agent", text_nonempty(caller->agent), "node", id_to_json(callers->options.node_id), "live",
+                     caller->live, "only", text_nonempty(scope_text(caller->scope)), "intervalMs",
+                     (json_int_t)(own_gap ? caller->gap : caller_interval(callers, caller)), "lastFetch",
+                     (json_int_t)caller->last_fetch, "behind",
+                     (json_int_t)(caller->held > 0 ? 0 : head - caller->last.sequence), "cookie", caller->has_cookie,
+                     "protocol", protocol_name(caller->protocol), "count", (json_int_t)caller->count);
 }
 
 /* ---- Names ---- */

@@ -7,6 +7,12 @@
 json_t *id_to_json(uint64_t id);
 uint64_t id_from_json(const json_t *value);
 
+/* 0 if the member is absent or no integer. */
+static inline json_int_t number_at(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
 /* As the API shows it, with `count` besides, and without a name unless its URL gave one. With the table's lock held. */
 json_t *describe_caller(const struct callers *callers, const struct caller *caller);
 

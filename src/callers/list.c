@@ -60,11 +60,6 @@ static bool wants_more(void *ctx)
     return json_array_size(page->found) <= page->limit;
 }
 
-static json_int_t number_at(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 /* By id; of one caller on several nodes, the place where it was last comes first. */
 static int compare_callers(const void *a, const void *b)
 {

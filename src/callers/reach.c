@@ -24,11 +24,6 @@ enum { ITEM_ID, ITEM_IDENTITY, ITEM_COUNT, ITEM_TIME, ITEM_FLAG, ITEM_FROM, ITEM
 
 #define WORST_CASE ", so the wait is the longest that a caller can take"
 
-static json_int_t number_at(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 static const char *text_at(const json_t *object, const char *name)
 {
     return json_string_value(json_object_get(object, name));

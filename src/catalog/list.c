@@ -388,7 +388,8 @@ bool list_put(struct list *list, struct catalog_item *item)
     return true;
 }
 
-bool list_remove(struct list *list, struct place place)
+/* Does nothing if the place is vacant. */
+static bool list_remove(struct list *list, struct place place)
 {
     struct snapshot_cursor at = list_seek(list, place);
     if (list_match(list, at, place) == NULL)

@@ -50,9 +50,6 @@ struct catalog_item *list_find(const struct list *list, struct place place); /* 
 /* Replaces whatever was in the item's place, and takes its own reference. */
 bool list_put(struct list *list, struct catalog_item *item);
 
-/* Does nothing if the place is vacant. */
-bool list_remove(struct list *list, struct place place);
-
 /* For a list of instances: puts the item, or takes its instance out if it is a removal. */
 bool list_apply(struct list *list, struct catalog_item *item);
 

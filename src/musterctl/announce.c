@@ -2,7 +2,6 @@
  * the main thread waits for a signal. Like a daemon, it writes a log. */
 #include "commands.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include <unistr.h>
 
 #include "listing.h"
+#include "muster/base/address.h"
 #include "muster/base/log.h"
 #include "muster/base/text.h"
 #include "muster/config/flags.h"
@@ -32,12 +32,6 @@ struct service_names {
     struct buf host, ip, id, home, health;
 };
 
-static bool is_address(const char *text)
-{
-    struct in6_addr address;
-    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
-}
-
 /* An invisible character, as from a script with Windows line ends, would make a name that nobody can find. */
 static enum err check_visible(const char *option, const char *text, struct errmsg *why)
 {
@@ -54,9 +48,9 @@ static enum err check_options(const struct invocation *call, struct errmsg *why)
     const char *host = call->text[OPTION_HOST], *ip = call->text[OPTION_IP];
     if (call->number[OPTION_INTERVAL] % 1000 != 0)
         return err_set(why, ERR_INVALID, "--interval must be whole seconds, as Eureka counts it");
-    if (ip != NULL && !is_address(ip))
+    if (ip != NULL && !address_parse(ip, &(struct in6_addr){0}))
         return err_set(why, ERR_INVALID, "--ip: '%.80s' is not an IPv4 or IPv6 address", ip);
-    if (host != NULL && !is_address(host) && host[strspn(host, HOST_CHARACTERS)] != '\0')
+    if (host != NULL && !address_parse(host, &(struct in6_addr){0}) && host[strspn(host, HOST_CHARACTERS)] != '\0')
         return err_set(why, ERR_INVALID, "--host takes a host's name or address alone, with no scheme, port or space");
     enum err rc = check_visible("app", call->text[OPTION_APP], why);
     if (rc == ERR_OK)
@@ -101,7 +95,7 @@ static void choose_names(struct service_names *names, const struct invocation *c
     int port = (int)call->number[OPTION_PORT];
     flag_default_host(&names->host, &names->ip);
     replace(&names->host, host != NULL ? host : ip);
-    replace(&names->ip, ip == NULL && host != NULL && is_address(host) ? host : ip);
+    replace(&names->ip, ip == NULL && host != NULL && address_parse(host, &(struct in6_addr){0}) ? host : ip);
     buf_printf(&names->id, "%s:%s:%d", buf_text(&names->host), call->text[OPTION_APP], port);
     replace(&names->id, call->text[OPTION_ID]);
     buf_add_text(&names->home, call->text[OPTION_SECURE] != NULL ? "https://" : "http://");

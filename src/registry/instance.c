@@ -124,7 +124,7 @@ const char *instance_zone(const struct instance *instance)
     const char *zone = pairs_find(instance->fields.metadata, "zone");
     if (text_is_empty(zone))
         zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
-    return text_is_empty(zone) ? NULL : zone;
+    return text_nonempty(zone);
 }
 
 static bool same_pairs(struct pairs a, struct pairs b)

@@ -11,7 +11,6 @@
 #include "muster/base/text.h"
 
 #define SPACE " \t\r\n"
-#define WORD_SIZE 32 /* holds any integer, flag or name of a choice */
 #define EXACT_DOUBLE_MAX 0x1p53
 
 struct decoder_block {
@@ -79,8 +78,7 @@ static const json_t *member(struct object object, const char *name)
     return json_is_null(value) ? NULL : value;
 }
 
-/* A string, integer or flag as text, which may be put in `scratch`. NULL for anything else. */
-static const char *scalar_text(const json_t *value, char scratch[WORD_SIZE])
+const char *scalar_text(const json_t *value, char scratch[WORD_SIZE])
 {
     if (json_is_boolean(value))
         return json_is_true(value) ? "true" : "false";

@@ -7,6 +7,11 @@
 #include "muster/base/err.h"
 #include "muster/registry/served.h"
 
+#define WORD_SIZE 32 /* holds any integer, flag or name of a choice */
+
+/* A string, integer or flag as text, which may be put in `scratch`. NULL for anything else. */
+const char *scalar_text(const json_t *value, char scratch[WORD_SIZE]);
+
 struct tree_decoder {
     enum err rc;
     struct errmsg *why;

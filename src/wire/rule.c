@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "decode.h"
 #include "muster/base/text.h"
 #include "schema.h"
 
@@ -31,11 +32,6 @@ json_t *wire_pairs_to_json(struct pairs pairs)
     return object;
 }
 
-static const char *or_null(const char *text)
-{
-    return text_is_empty(text) ? NULL : text;
-}
-
 json_t *wire_rule_to_json(const struct rule *rule)
 {
     const struct rule_fields *fields = &rule->fields;
@@ -47,9 +43,10 @@ json_t *wire_rule_to_json(const struct rule *rule)
         set_member(&match, "metadata", wire_pairs_to_json(fields->match_metadata));
     return json_pack("{so ss? so ss? so ss? ss? ss?}", "match", match, "status",
                      fields->drains ? status_name(STATUS_OUT_OF_SERVICE) : NULL, "metadata",
-                     wire_pairs_to_json(fields->metadata), "reason", or_null(fields->reason), "until",
-                     fields->until != 0 ? json_integer(fields->until) : json_null(), "user", or_null(fields->user),
-                     "address", or_null(fields->address), "node", or_null(fields->node));
+                     wire_pairs_to_json(fields->metadata), "reason", text_nonempty(fields->reason), "until",
+                     fields->until != 0 ? json_integer(fields->until) : json_null(), "user",
+                     text_nonempty(fields->user), "address", text_nonempty(fields->address), "node",
+                     text_nonempty(fields->node));
 }
 
 void wire_write_rule(struct buf *out, const struct rule *rule)
@@ -69,7 +66,7 @@ void wire_write_rule(struct buf *out, const struct rule *rule)
 struct draft {
     struct rule_fields fields;
     struct pair pairs[2 * MAX_PAIRS];
-    char numbers[2 * MAX_PAIRS][24];
+    char numbers[2 * MAX_PAIRS][WORD_SIZE]; /* people write a weight as a number */
     size_t pair_count;
     char *app;
     struct errmsg *why;
@@ -78,18 +75,6 @@ struct draft {
 static bool is_absent(const json_t *value)
 {
     return value == NULL || json_is_null(value);
-}
-
-/* People write a weight as a number. */
-static const char *pair_value(struct draft *draft, const json_t *value)
-{
-    if (json_is_boolean(value))
-        return json_is_true(value) ? "true" : "false";
-    if (!json_is_integer(value))
-        return json_string_value(value);
-    char *digits = draft->numbers[draft->pair_count];
-    snprintf(digits, sizeof *draft->numbers, "%lld", (long long)json_integer_value(value));
-    return digits;
 }
 
 static enum err read_pairs(struct draft *draft, json_t *object, const char *path, struct pairs *pairs)
@@ -102,7 +87,7 @@ static enum err read_pairs(struct draft *draft, json_t *object, const char *path
     const char *name;
     const json_t *value;
     json_object_foreach(object, name, value) {
-        struct pair pair = {name, pair_value(draft, value)};
+        struct pair pair = {name, scalar_text(value, draft->numbers[draft->pair_count])};
         if (*name == '\0' || strcmp(name, SCHEMA_CLASS_KEY) == 0)
             return err_set(draft->why, ERR_INVALID, "%s: \"%s\" cannot be a key", path, name);
         if (pair.value == NULL)

@@ -22,7 +22,8 @@ char *text_lower(const char *text); /* likewise */
 /* Decimal digits with an optional sign and nothing else, within 64 bits. */
 bool text_to_int(const char *text, int64_t *value);
 
-bool text_is_empty(const char *text); /* NULL too */
+bool text_is_empty(const char *text);        /* NULL too */
+const char *text_nonempty(const char *text); /* NULL in place of "" */
 bool text_starts_with(const char *text, const char *prefix);
 
 /* A byte order mark, which Windows editors put before UTF-8. */
