@@ -41,28 +41,27 @@ extern const struct http_route api_routes[];
 extern const size_t api_route_count;
 
 http_handler api_register, api_heartbeat, api_cancel, api_set_status, api_remove_status, api_set_metadata,
-    api_set_group;                                                         /* eureka_write.c */
-http_handler api_listing;                                                  /* eureka_list.c */
-http_handler api_callers, api_reach, api_rule_reach, api_peer_survey;      /* callers.c */
-http_handler api_instance, api_instance_by_id;                             /* eureka_read.c */
-http_handler api_server_status;                                            /* eureka_read.c */
-http_handler api_peer_message, api_peer_findings;                          /* peers.c */
-http_handler api_cluster, api_tasks;                                       /* node_state.c */
-http_handler api_release_guard, api_peer_release_guard;                    /* guard.c */
-http_handler api_list_instances, api_list_applications, api_show_instance; /* lists.c */
-http_handler api_list_checks;                                              /* lists.c */
-http_handler api_counts;                                                   /* counts.c */
-http_handler api_list_rules, api_set_rule, api_remove_rule;                /* rules.c */
-http_handler api_consul, api_envoy;                                        /* consumers.c */
-http_handler api_watch;                                                    /* watch.c */
-http_handler api_activity;                                                 /* activity.c */
-http_handler api_metrics;                                                  /* metrics.c */
-http_handler api_openapi;                                                  /* openapi.c */
-http_handler api_history, api_departures;                                  /* history.c */
-http_handler api_logins, api_peer_logins, api_whoami;                      /* logins.c */
-http_handler api_health, api_liveness, api_readiness;                      /* actuator.c */
-http_handler api_info, api_actuator_index;                                 /* actuator.c */
-http_handler api_dashboard, api_recent_events;                             /* api.c */
+    api_set_group;                                                       /* eureka_write.c */
+http_handler api_listing;                                                /* eureka_list.c */
+http_handler api_callers, api_reach, api_rule_reach, api_peer_survey;    /* callers.c */
+http_handler api_instance, api_instance_by_id, api_server_status;        /* eureka_read.c */
+http_handler api_peer_message, api_peer_findings;                        /* peers.c */
+http_handler api_cluster, api_tasks;                                     /* node_state.c */
+http_handler api_release_guard, api_peer_release_guard;                  /* guard.c */
+http_handler api_list_instances, api_list_applications, api_list_checks; /* lists.c */
+http_handler api_show_instance;                                          /* instance.c */
+http_handler api_counts;                                                 /* counts.c */
+http_handler api_list_rules, api_set_rule, api_remove_rule;              /* rules.c */
+http_handler api_consul, api_envoy;                                      /* consumers.c */
+http_handler api_watch;                                                  /* watch.c */
+http_handler api_activity;                                               /* activity.c */
+http_handler api_metrics;                                                /* metrics.c */
+http_handler api_openapi;                                                /* openapi.c */
+http_handler api_history, api_departures;                                /* history.c */
+http_handler api_logins, api_peer_logins, api_whoami;                    /* logins.c */
+http_handler api_health, api_liveness, api_readiness;                    /* actuator.c */
+http_handler api_info, api_actuator_index;                               /* actuator.c */
+http_handler api_dashboard, api_recent_events;                           /* api.c */
 
 /* ---- common.c ---- */
 
@@ -128,7 +127,7 @@ json_t *api_peer_answers(struct http_request *request, json_t **unreachable);
 /* The health of the registry, and of the store if there is one. NULL means out of memory. */
 json_t *api_health_components(const struct api *api);
 
-/* ---- lists.c ---- */
+/* ---- instance.c ---- */
 
 /* One instance in full, or 404. */
 void api_reply_instance(struct http_request *request, const struct api *api, const char *app, const char *id);

@@ -16,18 +16,19 @@ struct ctl {
 
 typedef enum err command_fn(struct ctl *ctl, struct errmsg *why);
 
-command_fn ctl_apps, ctl_instances, ctl_show, ctl_callers, ctl_checks, ctl_peers, ctl_tasks, ctl_history; /* show.c */
-command_fn ctl_guard;                                                                                     /* guard.c */
-command_fn ctl_status;                                                                                    /* status.c */
-command_fn ctl_watch;                                                                                     /* watch.c */
-command_fn ctl_wait;                                                                                      /* wait.c */
-command_fn ctl_drain, ctl_restore, ctl_remove, ctl_set_metadata;                                          /* drain.c */
-command_fn ctl_rule_set, ctl_rule_list, ctl_rule_remove;                                                  /* rule.c */
-command_fn ctl_export;                                                                                    /* export.c */
-command_fn ctl_import;                                                                                    /* import.c */
-command_fn ctl_logins;                                                                                    /* logins.c */
-command_fn ctl_announce; /* announce.c */
-command_fn ctl_compare;  /* compare.c */
+command_fn ctl_apps, ctl_instances, ctl_callers, ctl_checks, ctl_peers, ctl_tasks, ctl_history; /* lists.c */
+command_fn ctl_show;                                                                            /* show.c */
+command_fn ctl_guard;                                                                           /* guard.c */
+command_fn ctl_status;                                                                          /* status.c */
+command_fn ctl_watch;                                                                           /* watch.c */
+command_fn ctl_wait;                                                                            /* wait.c */
+command_fn ctl_drain, ctl_restore, ctl_remove, ctl_set_metadata;                                /* drain.c */
+command_fn ctl_rule_set, ctl_rule_list, ctl_rule_remove;                                        /* rule.c */
+command_fn ctl_export;                                                                          /* export.c */
+command_fn ctl_import;                                                                          /* import.c */
+command_fn ctl_logins;                                                                          /* logins.c */
+command_fn ctl_announce;                                                                        /* announce.c */
+command_fn ctl_compare;                                                                         /* compare.c */
 
 /* One long poll, for the command's APP if it has one. Moves `cursor`, of CURSOR_SIZE, on; without one it gets the
  * present. The caller releases `*reply`. If the node does not know the cursor, `*reply` is NULL and the cursor becomes

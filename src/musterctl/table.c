@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <uniwidth.h>
 
+#include "api.h"
 #include "muster/base/text.h"
 
 #define GAP 2
@@ -46,6 +47,18 @@ void ctl_cell_event_time(struct buf *out, const json_t *value)
 void ctl_cell_duration(struct buf *out, const json_t *value)
 {
     buf_add_text(out, ctl_duration(json_integer_value(value)).text);
+}
+
+void ctl_cell_heartbeat(struct buf *out, const json_t *lease)
+{
+    mono_ms age = ctl_number_of(lease, "ageMs");
+    buf_add_text(out, age < SECONDS(1) ? "0s" : ctl_duration(age).text);
+    buf_add_text(out, json_is_true(json_object_get(lease, "late")) ? " ago, late" : " ago");
+}
+
+void ctl_add_login(struct buf *out, const char *user, const char *address)
+{
+    buf_printf(out, "%s%s%s", user, *user != '\0' && *address != '\0' ? "@" : "", address);
 }
 
 void ctl_column_write(struct buf *out, const struct column *column, const json_t *row)

@@ -9,6 +9,10 @@
 typedef void cell_fn(struct buf *out, const json_t *value);
 
 cell_fn ctl_cell_text, ctl_cell_time, ctl_cell_event_time, ctl_cell_duration;
+cell_fn ctl_cell_heartbeat; /* of a lease */
+
+/* USER@ADDRESS, or whichever of them is not "". */
+void ctl_add_login(struct buf *out, const char *user, const char *address);
 
 /* Which word, such as UP or evicted, decides. */
 enum colouring { COLOUR_NONE, COLOUR_BY_TEXT, COLOUR_BY_TITLE };

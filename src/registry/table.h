@@ -218,15 +218,20 @@ void pass_release(struct pass *pass); /* needs no lock */
 /* The caller releases `overlaid`. */
 struct effect effect_on(struct registry *registry, struct instance *instance);
 
+/* In force or ended; NULL if the instance's group has none. */
+const struct ruling *ruling_of_group(struct registry *registry, const struct instance *instance);
+
 /* The instance's group, or the latest rule that drains it, by `reason`. May be NULL. */
 const struct ruling *ruling_that_drains(struct registry *registry, const struct instance *instance,
                                         enum status_reason reason);
+
+/* ---- copied.c ---- */
 
 /* A Java server that has copied our listing takes what rules did for the instance's own word, and may send it back.
  * This takes that out of `given`, which owns its document. Ended rules count too. Fails only with ERR_NOMEM. */
 enum err effect_strip(struct registry *registry, const struct registration *held, struct registration *given);
 
-/* ---- attribute.c ---- */
+/* ---- authorship.c ---- */
 
 /* What is no longer to be seen in an entry once it has changed. */
 struct transition {
