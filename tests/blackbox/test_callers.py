@@ -26,7 +26,7 @@ def reach(node, document, wait="0s"):
 
 
 def held(node):
-    return float(node.client.get("/metrics").text.partition("\nmuster_callers_held ")[2].split()[0])
+    return node.client.metric("muster_callers_held")
 
 
 def registered_everywhere(nodes, keep=lambda: None):

@@ -34,10 +34,6 @@ def fails_with(node, document):
     return check_of(node.client, document)["error"]
 
 
-def metric(node, series):
-    return float(re.search(rf"(?m)^{re.escape(series)} (\S+)$", node.client.get("/metrics", None).text)[1])
-
-
 def test_nothing_is_probed_by_default(lab, node):
     patient = Patient(lab)
     document = patient.register(node)
@@ -75,8 +71,8 @@ def test_a_sick_service_goes_down_and_comes_back_and_everything_shows_why(lab):
     assert (event["instance"]["status"], event["cause"], event["reason"]) == ("DOWN", "check", "it answers 503")
     last = client.get_json("/muster/v1/history?limit=1")["events"][0]
     assert (last["status"], last["cause"], last["reason"]) == ("DOWN", "check", "it answers 503")
-    assert metric(node, 'muster_check_instances{state="failing"}') == 1
-    assert metric(node, 'muster_check_probes_total{result="failed"}') >= 2
+    assert node.client.metric('muster_check_instances{state="failing"}') == 1
+    assert node.client.metric('muster_check_probes_total{result="failed"}') >= 2
     (row,) = rows(musterctl("checks", "orders", "--state", "failing"))
     assert (row["ID"], row["CHECK"], row["STATE"], row["WHY"]) == (facts["id"], "services", "failing", "it answers 503")
     assert re.search(r"Check +services: failing since .*: it answers 503", musterctl("show", "orders", facts["id"]))
@@ -94,11 +90,11 @@ def test_a_death_is_noticed_without_waiting_for_the_next_probe(lab, kind):
     settings = f"muster.health: {{networks: 127.0.0.1, checks.a: {{apps: orders, kind: {kind}, interval: %s}}}}"
     node = lab.node(files={"application.yml": settings % "3s"})
     patient, document = pair(lab, node)
-    passed = eventually(lambda: metric(node, 'muster_check_probes_total{result="passed"}'))
+    passed = eventually(lambda: node.client.metric('muster_check_probes_total{result="passed"}'))
     node.write("application.yml", settings % "1h")
     node.reload()
     node.wait_for_log("reloaded")
-    eventually(lambda: metric(node, 'muster_check_probes_total{result="passed"}') > passed)
+    eventually(lambda: node.client.metric('muster_check_probes_total{result="passed"}') > passed)
     patient.die()
     assert fails_with(node, document) == "it refuses connections"
 
@@ -169,7 +165,7 @@ def test_what_passes(lab):
     began = time.monotonic()
     eventually(lambda: all(len(patient.requests) >= 10 for patient in patients))
     assert [check_of(node.client, patient.instance)["error"] for patient in patients] == [error for _, error in cases]
-    assert metric(node, 'muster_check_probes_total{result="failed"}') == 0
+    assert node.client.metric('muster_check_probes_total{result="failed"}') == 0
     most = max(len(patient.requests) for patient in patients)
     assert most <= 3 * ((time.monotonic() - began) / INTERVAL + 3), "a service that closes is not probed in a loop"
 
@@ -199,10 +195,10 @@ def test_services_cannot_take_more_than_a_share_of_the_descriptors_or_memory(lab
     def all_are_judged():
         if len(os.listdir(f"/proc/{node.pid}/fd")) > before[0] + 100 + 5:
             pytest.fail("probes have more than a quarter of the descriptors")
-        return metric(node, 'muster_check_instances{state="failing"}') == 80
+        return node.client.metric('muster_check_instances{state="failing"}') == 80
 
     eventually(all_are_judged)
-    assert metric(node, 'muster_check_probes_total{result="not-made"}') == 0
+    assert node.client.metric('muster_check_probes_total{result="not-made"}') == 0
     assert node.rss(peak=True) < before[1] + (10 << 20)
 
 
@@ -360,7 +356,7 @@ def test_after_a_shared_fault_the_first_to_pass_does_not_take_the_rest_out(lab):
     for patient in patients:
         patient.behaviour = answer(503)
         patient.register(node)
-    eventually(lambda: metric(node, 'muster_check_instances{state="doubted"}') == 3)
+    eventually(lambda: node.client.metric('muster_check_instances{state="doubted"}') == 3)
     before = statuses_so_far(node.client, second.instance)
     first.behaviour = answer(200)
     eventually(lambda: check_of(node.client, first.instance)["state"] == "passing")
@@ -436,7 +432,7 @@ def test_https_follows_its_own_trust_settings_through_reloads(lab):
     assert node.client.status_of(documents[2]) == "DOWN"
     after("", ["UP"] * 3)
     assert check_of(node.client, documents[2]) is None
-    eventually(lambda: metric(node, 'muster_check_instances{state="passing"}') == 0)
+    eventually(lambda: node.client.metric('muster_check_instances{state="passing"}') == 0)
 
 
 @pytest.mark.parametrize(

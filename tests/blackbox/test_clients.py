@@ -1,6 +1,5 @@
 """Unmodified Eureka clients work against a three-node cluster."""
 
-import re
 import time
 
 import pytest
@@ -130,12 +129,8 @@ def test_every_client_stays_right_with_a_java_node_in_its_list(lab):
         eventually(lambda: {status for each in clients for status in statuses([node, java], each)} == {"UP"})
 
 
-def metric(node, series):
-    return float(re.search(rf"(?m)^{re.escape(series)} (.*)", node.client.get("/metrics", None).text)[1])
-
-
 def deltas(node, kind):
-    return metric(node, f'muster_deltas_total{{kind="{kind}"}}')
+    return node.client.metric(f'muster_deltas_total{{kind="{kind}"}}')
 
 
 @pytest.mark.java
@@ -159,11 +154,11 @@ def test_spring_works_below_the_segments_of_a_service_url(lab, cluster):
 
     expected = [("LIVE", "BILLING+LIVE", True, True), ("REACTIVE", None, True, False)]
     eventually(lambda: callers() == [*expected, ("SCOPED", "BILLING+SCOPED+STOCK-*", False, True)])
-    eventually(lambda: deltas(scoped_node, "own") > 0 and metric(live_node, "muster_callers_held") == 1)
+    eventually(lambda: deltas(scoped_node, "own") > 0 and live_node.client.metric("muster_callers_held") == 1)
 
     # Each follows by deltas alone: a wrong hash would make it fetch everything.
     def full_fetches():
-        return [metric(node, 'muster_fetches_total{kind="full"}') for node in cluster]
+        return [node.client.metric('muster_fetches_total{kind="full"}') for node in cluster]
 
     before = full_fetches()
     for _ in range(3):
@@ -173,14 +168,14 @@ def test_spring_works_below_the_segments_of_a_service_url(lab, cluster):
 
     # The live one is held well past its interval of a second, whatever happens outside its scope.
     def fetches_are_held():
-        polls = metric(live_node, 'muster_fetches_total{kind="delta"}')
+        polls = live_node.client.metric('muster_fetches_total{kind="delta"}')
         cluster[0].client.register(instance("ORDERS")).expect(204)
-        throughout(lambda: metric(live_node, 'muster_fetches_total{kind="delta"}') == polls, 3)
-        return metric(live_node, "muster_callers_held") == 1
+        throughout(lambda: live_node.client.metric('muster_fetches_total{kind="delta"}') == polls, 3)
+        return live_node.client.metric("muster_callers_held") == 1
 
     eventually(fetches_are_held)
     assert deltas(live_node, "own") > 0
-    assert deltas(reactive_node, "own") == metric(reactive_node, "muster_callers_held") == 0
+    assert deltas(reactive_node, "own") == reactive_node.client.metric("muster_callers_held") == 0
     billing.is_followed_by(*clients)
 
 

@@ -15,8 +15,6 @@ from harness.consumers import (
     check_gateway,
     consul_command,
     consul_watch,
-    registered,
-    sample,
     traefik,
     wait_held,
 )
@@ -49,8 +47,7 @@ def test_every_route_has_consuls_shape(lab):
     node = lab.node(CONSUL, "--eureka.instance.hostname=registry.test", context_path="/registry")
     client = node.client.using(context_path="")
     metadata = {"tags": r" blue, ,a=1\,2,", "weight": "7"}
-    registered(
-        node,
+    node.client.register_all(
         instance("ORDERS", "o1", hostName="h1", ipAddr="192.0.2.1", metadata=metadata),
         instance("ORDERS", "o2", hostName="h1", status="STARTING", metadata={"tags": "green,blue"}),
         instance("BILLING", "b1", hostName="h2"),
@@ -88,8 +85,7 @@ def test_every_route_has_consuls_shape(lab):
 
 def test_passing_and_tags_narrow_a_list_and_a_drain_shows_at_the_next_read(node):
     client = node.client
-    first, *_ = registered(
-        node,
+    first, *_ = node.client.register_all(
         instance("ORDERS", "a", metadata={"tags": "Blue,traefik.enable=true"}),
         instance("ORDERS", "b", metadata={"tags": "blue-green"}),
         instance("ORDERS", "c", status="DOWN", metadata={"tags": "blue"}),
@@ -130,7 +126,7 @@ def test_what_is_not_there_or_not_understood_says_so(client):
 def test_odd_text_stays_text_and_each_listed_name_leads_to_its_service(node):
     odd = '"\\\n\x01é</'
     for app in ("A/B", "ÉCLAIR", "İZMIR", 'Q"\\ ?'):
-        registered(node, instance(app, odd, hostName=odd, ipAddr="host.test", metadata={odd: odd, "tags": odd}))
+        node.client.register_all(instance(app, odd, hostName=odd, ipAddr="host.test", metadata={odd: odd, "tags": odd}))
     services = node.client.get_json("/v1/catalog/services")
     assert services == {name: [odd] for name in ("a/b", "éclair", "İZMIR", 'q"\\ ?')}
     for name in services:
@@ -143,11 +139,11 @@ def test_an_index_rises_with_its_services_changes_and_never_repeats(lab):
     client, own, shared = node.client, "health/service/orders", "health/state/any"
     seen = [index_of(client, own)]
     assert seen[0] > 0
-    (orders,) = registered(node, instance())
+    (orders,) = node.client.register_all(instance())
     seen.append(index_of(client, own))
     client.heartbeat(orders).expect(200)
     assert index_of(client, shared) == index_of(client, f"{own}?passing") == seen[-1]
-    registered(node, instance("BILLING"))
+    node.client.register_all(instance("BILLING"))
     assert index_of(client, "catalog/service/orders") == seen[-1] < index_of(client, shared)
     client.cancel(orders).expect(200)
     seen.append(index_of(client, own))
@@ -162,33 +158,33 @@ def test_an_index_rises_with_its_services_changes_and_never_repeats(lab):
 def test_blocking_queries_wait_as_watchers_and_share_one_rendering(lab):
     node = lab.node(CONSUL, "--muster.limits.watchers=20")
     client = node.client
-    (orders,) = registered(node, instance("ORDERS", "a"))
+    (orders,) = node.client.register_all(instance("ORDERS", "a"))
     path = f"/v1/health/service/orders?passing&index={index_of(client, 'health/service/orders')}"
     assert len(client.get_json(f"{path}&wait=50ms")) == 1
     with ThreadPoolExecutor(20) as pool:
         waiting = [pool.submit(client.get_json, path) for _ in range(20)]
         wait_held(node, "consul", 20)
-        assert sample(node, "muster_watchers") == 20
+        assert node.client.metric("muster_watchers") == 20
         assert "watchers" in client.get(path).expect(503).text
-        rendered = sample(node, "muster_shared_replies_rendered_total")
+        rendered = node.client.metric("muster_shared_replies_rendered_total")
         client.heartbeat(orders).expect(200)
-        registered(node, instance("BILLING"))
+        node.client.register_all(instance("BILLING"))
         throughout(lambda: not any(each.done() for each in waiting), 0.2)
         client.set_override(orders, "OUT_OF_SERVICE").expect(200)
         assert [each.result() for each in waiting] == [[]] * 20
     wait_held(node, "consul", 0)
-    assert sample(node, "muster_shared_replies_rendered_total") == rendered + 1
-    assert sample(node, 'muster_consul_replies_total{result="unchanged"}') == 1
-    assert sample(node, 'muster_consul_replies_total{result="changed"}') == 21
+    assert node.client.metric("muster_shared_replies_rendered_total") == rendered + 1
+    assert node.client.metric('muster_consul_replies_total{result="unchanged"}') == 1
+    assert node.client.metric('muster_consul_replies_total{result="changed"}') == 21
 
 
 @pytest.mark.threaded
 def test_a_large_reply_is_charged_to_the_budget_and_a_stopping_node_answers_those_who_wait(node):
     client = node.client
-    registered(node, *(instance(metadata={"note": "x" * 50_000}) for _ in range(10)))
-    before = sample(node, "muster_reply_memory_bytes")
+    node.client.register_all(*(instance(metadata={"note": "x" * 50_000}) for _ in range(10)))
+    before = node.client.metric("muster_reply_memory_bytes")
     index = index_of(client, "health/service/orders")
-    assert sample(node, "muster_reply_memory_bytes") > before + 490_000
+    assert node.client.metric("muster_reply_memory_bytes") > before + 490_000
     with client.connect() as leaving:
         leaving.sendall(f"GET /v1/catalog/services?index={index} HTTP/1.1\r\nHost: a\r\n\r\n".encode())
         wait_held(node, "consul", 1)
@@ -210,19 +206,19 @@ def test_a_node_without_its_first_copy_lists_nothing(lab):
 @pytest.mark.external
 def test_traefik_routes_follows_a_drain_and_rides_out_a_restart(lab):
     node = lab.node(CONSUL, DURABLE, *READER, login=ADMIN)
-    first, second = registered(node, backend(lab), backend(lab))
+    first, second = node.client.register_all(backend(lab), backend(lab))
     check_gateway(traefik(lab, node), node, first, second)
 
 
 @pytest.mark.external
 def test_traefik_follows_an_instance_that_stays_up_while_its_port_or_its_tags_change(lab):
     node = lab.node(CONSUL, *READER, login=ADMIN)
-    first, second = registered(node, backend(lab), backend(lab))
+    first, second = node.client.register_all(backend(lab), backend(lab))
     gateway = traefik(lab, node)
     gateway.wait_reaching_only(first, second)
     elsewhere = backend(lab)
     moved = elsewhere | {"instanceId": first["instanceId"]}
-    registered(node, moved)
+    node.client.register_all(moved)
     gateway.wait_reaching_only(elsewhere, second)
     node.client.request("PUT", f"/eureka/apps/ORDERS/{second['instanceId']}/metadata?tags=").expect(200)
     gateway.wait_reaching_only(elsewhere)
@@ -231,7 +227,7 @@ def test_traefik_follows_an_instance_that_stays_up_while_its_port_or_its_tags_ch
 @pytest.mark.external
 def test_a_drain_is_not_safe_while_traefik_on_another_node_has_not_had_it(lab):
     nodes = lab.cluster(2, CONSUL, *SCALED, *READER, login=ADMIN)
-    first, second = registered(nodes[0], backend(lab), backend(lab))
+    first, second = nodes[0].client.register_all(backend(lab), backend(lab))
     gateway, musterctl = traefik(lab, nodes[1]), Musterctl(lab, nodes[0])
     gateway.wait_reaching_only(first, second)
     # Its reads of the service are forgotten, and only its blocking queries show that it is there.
@@ -249,14 +245,14 @@ def test_a_drain_is_not_safe_while_traefik_on_another_node_has_not_had_it(lab):
 @pytest.mark.external
 def test_prometheus_lists_targets_and_follows_a_drain_after_a_restart(lab):
     node = lab.node(CONSUL, DURABLE, *READER, login=ADMIN)
-    first, second = registered(node, backend(lab, version="2"), backend(lab))
+    first, second = node.client.register_all(backend(lab, version="2"), backend(lab))
     prometheus = ConsulPrometheus(lab, node)
 
     def health():
         return [prometheus.labels().get(each["instanceId"], {}).get("health") for each in (first, second)]
 
     # After an error Prometheus waits for 15 s. It takes up to 10 to show what it has found, so the two overlap.
-    prometheus.wait_until(lambda: sample(node, "muster_consul_held") == 2)
+    prometheus.wait_until(lambda: node.client.metric("muster_consul_held") == 2)
     node.stop()
     prometheus.wait_for_log('Error refreshing service"')
     node.start()
@@ -271,7 +267,7 @@ def test_prometheus_lists_targets_and_follows_a_drain_after_a_restart(lab):
 @pytest.mark.external
 def test_the_consul_command_lists_follows_a_drain_and_rides_out_a_restart(lab):
     node = lab.node(CONSUL, DURABLE, *READER, login=ADMIN)
-    first, _ = registered(node, instance("ORDERS", "a", metadata={"tags": "blue"}), instance("ORDERS", "b"))
+    first, _ = node.client.register_all(instance("ORDERS", "a", metadata={"tags": "blue"}), instance("ORDERS", "b"))
     assert consul_command(node, "catalog", "services", "-tags").split() == ["orders", "blue"]
     assert consul_command(node, "catalog", "datacenters") == "dc1\n"
     assert consul_command(node, "catalog", "nodes").split()[-3:] == ["127.0.0.1", "127.0.0.1", "dc1"]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from harness import eventually, instance
-from harness.consumers import CONSUL, ENVOY, sample, wait_held
+from harness.consumers import CONSUL, ENVOY, wait_held
 from harness.dns_clients import dns_node, kdig
 from harness.ports import LOOPBACK
 
@@ -82,7 +82,7 @@ def test_a_rule_that_changes_nothing_for_a_consumer_gets_safe(lab):
                 "PUT", "/muster/v1/rules/power", {"match": {"zone": "a"}, "status": "OUT_OF_SERVICE"}
             ).expect(200)
             eventually(is_safe, interval=0.1)
-            assert sample(node, "muster_watchers") == 2
+            assert node.client.metric("muster_watchers") == 2
         finally:
             node.stop()
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import eventually, instance, throughout
-from harness.consumers import backend, check_gateway, registered, sample
+from harness.consumers import backend, check_gateway
 from harness.dns_clients import ORDERS, CoreDns, dns_node, haproxy, kdig
 from harness.musterctl import Musterctl, Page, vacant_url
 from harness.ports import LOOPBACK, is_listening
@@ -54,14 +54,16 @@ def is_closed(connection):
 
 
 def queries(node, transport, result):
-    return sample(node, f'muster_dns_queries_total{{transport="{transport}",result="{result}"}}')
+    return node.client.metric(f'muster_dns_queries_total{{transport="{transport}",result="{result}"}}')
 
 
 def test_kdig_gets_each_change_at_once_over_udp_and_tcp_and_after_a_restart(lab):
     node, port = dns_node(lab, DURABLE, "--muster.dns.domain=.SD.test.", "--muster.dns.ttl=1m")
     name = "orders.service.sd.test"
     first = instance(ipAddr="127.0.0.2", metadata={"zone": "a", "weight": "3"})
-    registered(node, first, instance(ipAddr="::1", port=81), instance(ipAddr="127.0.0.3"), instance(ipAddr="a.test"))
+    node.client.register_all(
+        first, instance(ipAddr="::1", port=81), instance(ipAddr="127.0.0.3"), instance(ipAddr="a.test")
+    )
     for transport in ("+notcp", "+tcp"):
         answer = kdig(port, name, "A", transport)
         assert (answer.flags, answer.records) == (["qr", "aa", "rd"], ["127.0.0.2", "127.0.0.3"])
@@ -84,12 +86,14 @@ def test_kdig_gets_each_change_at_once_over_udp_and_tcp_and_after_a_restart(lab)
 
 def test_a_rule_shows_in_the_next_answer(lab):
     node, port = dns_node(lab)
-    registered(node, *(instance(ipAddr=f"127.0.0.{n}", metadata={"zone": zone}) for n, zone in ((2, "a"), (3, "b"))))
+    node.client.register_all(
+        *(instance(ipAddr=f"127.0.0.{n}", metadata={"zone": zone}) for n, zone in ((2, "a"), (3, "b")))
+    )
     assert kdig(port).records == ["127.0.0.2", "127.0.0.3"]
     rules = {"a": {"status": "OUT_OF_SERVICE"}, "b": {"metadata": {"weight": "9"}}}
     for zone, effect in rules.items():
         node.client.request("PUT", f"/muster/v1/rules/{zone}", {"match": {"zone": zone}, **effect}).expect(200)
-    registered(node, instance(ipAddr="127.0.0.4", metadata={"zone": "a"}))
+    node.client.register_all(instance(ipAddr="127.0.0.4", metadata={"zone": "a"}))
     assert kdig(port, ORDERS, "SRV").records == ["1 9 8080 7f000003-8080.addr.muster."]
     node.client.request("DELETE", "/muster/v1/rules/a").expect(204)
     assert kdig(port, f"a.{ORDERS}").records == ["127.0.0.2", "127.0.0.4"]
@@ -101,7 +105,7 @@ def test_an_instance_that_fails_its_check_is_not_answered_until_it_passes(lab):
     node, port = dns_node(lab, *flags)
     pages = Page(lab), Page(lab)
     sick, well = (page.url.rpartition(":")[2] for page in pages)
-    registered(node, instance(port=int(sick)), instance(port=int(well)))
+    node.client.register_all(instance(port=int(sick)), instance(port=int(well)))
 
     def ports():
         return {record.split()[2] for record in kdig(port, ORDERS, "SRV").records}
@@ -115,15 +119,15 @@ def test_an_instance_that_fails_its_check_is_not_answered_until_it_passes(lab):
 
 def test_a_truncated_answer_is_whole_over_tcp_and_is_rendered_once_within_the_budget(lab):
     node, port = dns_node(lab)
-    registered(node, *many(200))
-    before = sample(node, "muster_reply_memory_bytes")
+    node.client.register_all(*many(200))
+    before = node.client.metric("muster_reply_memory_bytes")
     cut = kdig(port, ORDERS, "SRV", "+ignore")
     assert ("tc" in cut.flags, len(cut.records)) == (True, 10)
     assert len(kdig(port, ORDERS, "SRV", "+ignore", "+bufsize=65535").records) == 180
     assert len(set(kdig(port, ORDERS, "SRV").records)) == 200
-    assert sample(node, 'muster_dns_truncated_total{transport="udp"}') == 3
-    assert sample(node, "muster_shared_replies_rendered_total") == 1
-    assert sample(node, "muster_reply_memory_bytes") > before + 200 * 100
+    assert node.client.metric('muster_dns_truncated_total{transport="udp"}') == 3
+    assert node.client.metric("muster_shared_replies_rendered_total") == 1
+    assert node.client.metric("muster_reply_memory_bytes") > before + 200 * 100
 
 
 def test_only_the_named_networks_are_answered_and_only_once_the_node_is_ready(lab):
@@ -150,7 +154,7 @@ def test_a_reply_comes_from_the_address_that_was_asked(lab, everywhere):
 @pytest.mark.threaded
 def test_a_connection_carries_many_queries_and_one_that_is_not_read_holds_up_nobody(lab):
     node, port = dns_node(lab)
-    documents = registered(node, *many(300))
+    documents = node.client.register_all(*many(300))
     stalled = connect(lab, port)
     stalled.sendall(b"".join(framed(query(number, kind=33)) for number in range(100)))
     eventually(lambda: queries(node, "tcp", "noerror") > 1)
@@ -183,12 +187,12 @@ def test_a_new_connection_takes_the_place_of_the_one_that_has_been_idle_for_long
     node, port = dns_node(lab)
     oldest = connect(lab, port)
     oldest.sendall(b"\0")
-    eventually(lambda: sample(node, "muster_dns_connections") == 1)
+    eventually(lambda: node.client.metric("muster_dns_connections") == 1)
     for _ in range(MAX_CONNECTIONS):
         connect(lab, port).sendall(b"\0")
     assert is_closed(oldest)
     assert kdig(port, ORDERS, "A", "+tcp").status == "NXDOMAIN"
-    assert sample(node, "muster_dns_connections") <= MAX_CONNECTIONS
+    assert node.client.metric("muster_dns_connections") <= MAX_CONNECTIONS
 
 
 def test_the_settings_are_summed_up_and_a_bad_one_is_named(lab):
@@ -223,7 +227,7 @@ def test_an_asker_is_a_caller_and_dns_on_a_peer_makes_a_drain_wait_for_the_worst
     peer, port = dns_node(lab, *scaled, "--muster.dns.ttl=2s", start=False)
     node, _ = lab.join(lab.node(*scaled, start=False), peer)
     musterctl = Musterctl(lab, node)
-    (orders,) = registered(node, instance("ORDERS", "a"))
+    (orders,) = node.client.register_all(instance("ORDERS", "a"))
 
     def listed():
         kdig(port, ORDERS, "A", "-b", "127.0.0.7")
@@ -249,7 +253,7 @@ def test_an_asker_is_a_caller_and_dns_on_a_peer_makes_a_drain_wait_for_the_worst
 @pytest.mark.external
 def test_haproxy_routes_follows_a_drain_and_rides_out_a_restart(lab):
     node, port = dns_node(lab, DURABLE)
-    first, second = registered(node, backend(lab), backend(lab))
+    first, second = node.client.register_all(backend(lab), backend(lab))
     check_gateway(haproxy(lab, port), node, first, second)
 
 
@@ -258,7 +262,9 @@ def test_haproxy_has_let_go_once_a_drain_a_rule_or_a_cancel_is_safe(lab):
     node, port = dns_node(
         lab, "--eureka.client.registry-fetch-interval-seconds=1", "--muster.callers.cache-allowance=1s"
     )
-    drained, ruled, cancelled, kept = registered(node, backend(lab), backend(lab, zone="a"), backend(lab), backend(lab))
+    drained, ruled, cancelled, kept = node.client.register_all(
+        backend(lab), backend(lab, zone="a"), backend(lab), backend(lab)
+    )
     gateway, musterctl = haproxy(lab, port), Musterctl(lab, node)
     gateway.wait_reaching_only(drained, ruled, cancelled, kept)
     musterctl("drain", "orders", drained["instanceId"], "--until-safe")
@@ -278,7 +284,7 @@ def test_haproxy_follows_weights_over_tcp_while_another_node_is_not_ready(lab):
     starting, starting_port = dns_node(lab, peers=[vacant_url(lab)], start=False)
     starting.start(ready=False)
     node, port = dns_node(lab)
-    light, heavy = registered(node, backend(lab, weight="256"), backend(lab, weight="768"))
+    light, heavy = node.client.register_all(backend(lab, weight="256"), backend(lab, weight="768"))
     servers = f"nameserver b tcp@{LOOPBACK}:{starting_port}\n  nameserver a tcp@"
     gateway = haproxy(lab, port, ("nameserver a ", servers), ("8192", "65535"))
     shares = {light["instanceId"]: 5, heavy["instanceId"]: 15}
@@ -290,7 +296,7 @@ def test_haproxy_follows_weights_over_tcp_while_another_node_is_not_ready(lab):
 @pytest.mark.external
 def test_coredns_forwards_follows_a_drain_and_rides_out_a_restart(lab):
     node, port = dns_node(lab, DURABLE)
-    first, *_ = registered(node, *many(40))
+    first, *_ = node.client.register_all(*many(40))
     forwarder = CoreDns(lab, port)
     assert len(kdig(forwarder.port).records) == 40
     services = kdig(forwarder.port, "_orders._tcp.service.muster", "SRV").records

@@ -11,7 +11,7 @@ from envoy.service.discovery.v3.discovery_pb2 import DiscoveryResponse
 from google.protobuf import json_format
 
 from harness import eventually, instance, throughout
-from harness.consumers import ENVOY, manual_file, sample, wait_held
+from harness.consumers import ENVOY, manual_file, wait_held
 
 TYPES = {"clusters": Cluster, "endpoints": ClusterLoadAssignment}
 #: As large as a real one.
@@ -130,7 +130,7 @@ def test_a_request_is_held_until_its_reply_changes_and_keeps_no_body(lab):
         for kind in ["clusters"] + ["endpoints"] * 30:
             waiting.append(pool.submit(fetch, client, kind, "orders", version=version[kind], timeout=60_000))
             wait_held(node, "envoy", len(waiting))
-        assert sample(node, "muster_watchers") == 31
+        assert node.client.metric("muster_watchers") == 31
         ask(client, "clusters", version=version["clusters"], timeout=600_000).expect(304)
         client.set_metadata(orders, {"note": "Envoy is not told"}).expect(200)
         throughout(lambda: not any(each.done() for each in waiting), 0.2)
@@ -141,7 +141,7 @@ def test_a_request_is_held_until_its_reply_changes_and_keeps_no_body(lab):
         assert not clusters.done()
         client.register(instance("BILLING")).expect(204)
         assert [each.name for each in clusters.result()[1]] == ["billing", "orders"]
-    assert sample(node, 'muster_envoy_replies_total{result="unchanged"}') == 2
+    assert node.client.metric('muster_envoy_replies_total{result="unchanged"}') == 2
 
 
 def test_a_bad_request_is_told_why(client):

@@ -15,15 +15,9 @@ def ids(client, route="instances", **query):
     return " ".join(each["id"] for each in reply["instances" if route == "instances" else "events"])
 
 
-def register(client, *documents):
-    for document in documents:
-        client.register(document).expect(204)
-
-
 def test_a_search_takes_words_addresses_and_pairs(lab, node):
     secure = {"$": 8443, "@enabled": "true"}
-    register(
-        node.client,
+    node.client.register_all(
         instance("ORDERS", "a", hostName="web1.test", metadata={"version": "2.4.10", "zone": "zone-a"}),
         instance("ORDERS", "b", port=80, securePort=secure, metadata={"version": "2.4.1", "note": "x=1 Zoë"}),
         instance("USERS", "c", ipAddr="2001:db8::1", metadata={"zone": "zone-a"}),
@@ -52,7 +46,7 @@ def test_a_search_takes_words_addresses_and_pairs(lab, node):
 
 
 def test_whole_matches_come_first_at_every_page_size(client):
-    register(client, *(instance("A", f"{n}", ipAddr="10.0.1.1" + ("" if n in (2, 5) else f"{n}")) for n in range(7)))
+    client.register_all(*(instance("A", f"{n}", ipAddr="10.0.1.1" + ("" if n in (2, 5) else f"{n}")) for n in range(7)))
     for limit in range(1, 9):
         found, after = [], ""
         while after is not None:
@@ -62,7 +56,7 @@ def test_whole_matches_come_first_at_every_page_size(client):
 
 
 def test_lateness_and_rules_are_filters(client):
-    register(client, instance("A", "slow", renewal=1), instance("B", "prompt"))
+    client.register_all(instance("A", "slow", renewal=1), instance("B", "prompt"))
     client.request("PUT", "/muster/v1/rules/r", {"match": {"app": "b"}, "metadata": {"k": "v"}}).expect(200)
     eventually(lambda: ids(client, late="true") == "slow")
     assert (ids(client, late="false"), ids(client, rule="r"), ids(client, late="")) == (
@@ -77,8 +71,8 @@ def test_lateness_and_rules_are_filters(client):
 
 def test_values_are_counted_exactly_and_within_a_bound(client):
     versions = [("2.4.1", "UP"), ("2.4.10", "UP"), ("2.4.10", "DOWN"), ("3", "UP")]
-    register(client, *(instance("A", status=s, metadata={"version": v}) for v, s in versions), instance("A"))
-    register(client, *(instance("B", metadata={"version": letter * 600_000}) for letter in "xy"))
+    client.register_all(*(instance("A", status=s, metadata={"version": v}) for v, s in versions), instance("A"))
+    client.register_all(*(instance("B", metadata={"version": letter * 600_000}) for letter in "xy"))
     assert ask(client, "counts", app="a", by="metadata.version", limit=2) == {
         "instances": 5,
         "statuses": {"UP": 4, "DOWN": 1},
@@ -102,9 +96,9 @@ def test_departures_are_those_that_have_not_come_back(client):
     back, twice, first, last = instance("A", "back"), instance("A", "twice"), instance("B", "b1"), instance("B", "b2")
     last["hostName"] = "db7.test"
     for document in (back, twice, twice, first, last):
-        register(client, document)
+        client.register_all(document)
         client.cancel(document).expect(200)
-    register(client, back, *(instance("NOISE") for _ in range(300)))
+    client.register_all(back, *(instance("NOISE") for _ in range(300)))
     assert ids(client, "departures") == "b2 b1 twice"
     assert ids(client, "departures", **{"whole-apps": "true"}) == ids(client, "departures", q="db7.test:80") == "b2"
     assert ids(client, "departures", app="a") == "twice"

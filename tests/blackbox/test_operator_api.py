@@ -31,16 +31,11 @@ def pages(client, route, **query):
         yield page[route]
 
 
-def register(client, *documents):
-    for document in documents:
-        client.register(document).expect(204)
-
-
 def test_an_instance_is_listed_and_shown_with_all_its_fields(client):
     metadata = {"zone": "a", 'quote"{': "line\nbreak{", "empty": ""}
     orders = instance("ORDERS", "a/b c", hostName="orders.test", metadata=metadata, healthCheckUrl="http://h.test/up")
     before = time.time() * 1000
-    register(client, orders)
+    client.register_all(orders)
     (listed,) = fetch(client, "instances")["instances"]
     shown = show(client, orders | {"app": "orders"})
 
@@ -91,18 +86,18 @@ def test_the_status_rule_says_what_decided(client):
     def decision():
         return [show(client, orders)[name] for name in ("status", "reportedStatus", "override", "statusRule")]
 
-    register(client, orders)
+    client.register_all(orders)
     client.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
     eventually(lambda: decision() == ["OUT_OF_SERVICE", "UP", None, "group"])
     client.set_override(orders, "OUT_OF_SERVICE").expect(200)
     assert decision() == ["OUT_OF_SERVICE", "UP", "OUT_OF_SERVICE", "override"]
-    register(client, orders | {"status": "DOWN", "lastDirtyTimestamp": 2**42})
+    client.register_all(orders | {"status": "DOWN", "lastDirtyTimestamp": 2**42})
     assert decision() == ["DOWN", "DOWN", "OUT_OF_SERVICE", "reported"]
 
 
 def test_a_lease_shows_as_late_until_the_next_heartbeat(client):
     orders = instance(renewal=1)
-    register(client, orders)
+    client.register_all(orders)
     eventually(lambda: fetch(client, "instances")["instances"][0]["lease"]["late"])
     late = show(client, orders)
     client.heartbeat(orders).expect(200)
@@ -112,8 +107,7 @@ def test_a_lease_shows_as_late_until_the_next_heartbeat(client):
 
 def test_filters_select_and_combine(client):
     amazon = AMAZON | {"metadata": {"availability-zone": "east", "instance-id": "i-1"}}
-    register(
-        client,
+    client.register_all(
         instance("BILLING", "b1", metadata={"zone": "west", "tier": "gold"}, dataCenterInfo=amazon),
         instance("ORDERS", "o1", metadata={"tier": "gold", "Owner": "Zoë"}, hostName="Alpha.test"),
         instance("ORDERS", "o2", status="DOWN", dataCenterInfo=amazon, ipAddr="127.9.9.9"),
@@ -143,7 +137,7 @@ def test_filters_select_and_combine(client):
 
 def test_pages_cover_everything_once_and_the_last_has_no_next(client):
     documents = [instance(app, f"?&é>>>~~~/{number:03}") for app in "ABC" for number in range(50)]
-    register(client, *documents)
+    client.register_all(*documents)
 
     assert [len(page) for page in pages(client, "instances")] == [100, 50]
     assert [len(page) for page in pages(client, "instances", app="b", limit=25)] == [25, 25]
@@ -153,21 +147,21 @@ def test_pages_cover_everything_once_and_the_last_has_no_next(client):
 
 def test_paging_goes_on_after_the_last_instance_of_a_page_has_left(client):
     first, second = instance(instance_id="1"), instance(instance_id="2")
-    register(client, first, second)
+    client.register_all(first, second)
     after = fetch(client, "instances", limit=1)["next"]
     client.cancel(first).expect(200)
     assert ids(client, after=after) == ["2"]
 
 
 def test_a_page_of_large_instances_ends_early(client):
-    register(client, *(instance(metadata={"notes": "x" * 900_000}) for _ in range(7)))
+    client.register_all(*(instance(metadata={"notes": "x" * 900_000}) for _ in range(7)))
     assert [len(page) for page in pages(client, "instances")] == [5, 2]
 
 
 @pytest.mark.release
 def test_a_long_search_holds_up_no_heartbeat_on_its_event_loop(lab):
     client, orders = lab.node("--muster.http.threads=1").client, instance()
-    register(client, orders, *(instance(metadata={"notes": "é" * 150_000}) for _ in range(20)))
+    client.register_all(orders, *(instance(metadata={"notes": "é" * 150_000}) for _ in range(20)))
 
     def heartbeats_overtake_a_search():
         with client.connect() as search:
@@ -182,7 +176,7 @@ def test_a_long_search_holds_up_no_heartbeat_on_its_event_loop(lab):
 
 
 def test_applications_come_by_name_with_their_counts(client):
-    register(client, instance("B"), instance("B"), instance("B", status="DOWN"), instance("C"), instance('A"'))
+    client.register_all(instance("B"), instance("B"), instance("B", status="DOWN"), instance("C"), instance('A"'))
     assert list(pages(client, "apps", limit=2)) == [
         [
             {"name": 'A"', "instances": 1, "statuses": {"UP": 1}},

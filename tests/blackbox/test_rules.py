@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import eventually, instance
+from harness.patients import shown
 
 RULES = "/muster/v1/rules"
 OUT = "OUT_OF_SERVICE"
@@ -24,22 +25,12 @@ def rules(client):
     return {rule["name"]: rule for rule in client.get_json(RULES)["rules"]}
 
 
-def shown(client, document):
-    return client.get_json(f"/muster/v1/instances/{document['app']}/{document['instanceId']}")
-
-
-def register(client, *documents):
-    for document in documents:
-        client.register(document).expect(204)
-    return documents
-
-
 def in_zone(zone, **fields):
     return instance("ORDERS", metadata={"zone": zone}, **fields)
 
 
 def test_a_drain_holds_for_those_that_come_later_and_hides_no_trouble(client):
-    up, down, pinned, other = register(client, in_zone("a"), in_zone("a", status="DOWN"), in_zone("a"), in_zone("b"))
+    up, down, pinned, other = client.register_all(in_zone("a"), in_zone("a", status="DOWN"), in_zone("a"), in_zone("b"))
     client.set_override(pinned, "UP").expect(200)
     outcome = put(client, "zone-a", ZONE_A | {"reason": "power work"}).expect(200).json()
     assert {each["id"]: each["status"] for each in outcome["instances"]} == {
@@ -50,7 +41,7 @@ def test_a_drain_holds_for_those_that_come_later_and_hides_no_trouble(client):
     assert (outcome["matched"], outcome["up"]) == (3, 1)
 
     cursor = client.get_json("/muster/v1/watch")["cursor"]
-    (late,) = register(client, in_zone("a"))
+    (late,) = client.register_all(in_zone("a"))
     assert [each["instance"]["status"] for each in client.get_json(f"/muster/v1/watch?cursor={cursor}")["events"]] == [
         OUT
     ]
@@ -71,13 +62,15 @@ def test_a_drain_holds_for_those_that_come_later_and_hides_no_trouble(client):
 
 def test_metadata_outlasts_a_registration_and_never_becomes_the_instances_own(client):
     own = {"version": "2", "weight": "10"}
-    canary, stable = register(client, instance("ORDERS", metadata=own), instance("ORDERS", metadata={"version": "1"}))
+    canary, stable = client.register_all(
+        instance("ORDERS", metadata=own), instance("ORDERS", metadata={"version": "1"})
+    )
 
     def served(document):
         return client.instances()[document["instanceId"]]["metadata"]
 
     put(client, "z-canary", CANARY).expect(200)
-    register(client, canary)
+    client.register_all(canary)
     client.request("PUT", f"/eureka/apps/ORDERS/{canary['instanceId']}/metadata?note=x", b"").expect(200)
     assert served(canary) == {"version": "2", "weight": "1", "note": "x"}
     assert served(stable) == {"version": "1"}
@@ -92,7 +85,7 @@ def test_metadata_outlasts_a_registration_and_never_becomes_the_instances_own(cl
 
 
 def test_emptying_an_application_takes_force_and_a_dry_run_changes_nothing(client):
-    a, b = register(client, in_zone("a"), in_zone("b"))
+    a, b = client.register_all(in_zone("a"), in_zone("b"))
     zone_b = {"match": {"zone": "b"}, "status": OUT}
     assert put(client, "zone", ZONE_A, "?dry-run=true").expect(200).json()["matched"] == 1
     assert rules(client) == {}
@@ -148,7 +141,7 @@ def test_a_user_changes_only_rules_within_their_applications(lab):
 
 
 def test_a_disabled_group_is_a_rule_with_a_reserved_name(client):
-    (member,) = register(client, instance(asgName="blue"))
+    (member,) = client.register_all(instance(asgName="blue"))
     client.request("PUT", "/eureka/asg/blue/status?value=DISABLED", b"").expect(200)
     rule = rules(client)["asg:blue"]
     assert (rule["match"], rule["status"], rule["matched"]) == ({"group": "blue"}, OUT, 1)
@@ -160,7 +153,7 @@ def test_a_disabled_group_is_a_rule_with_a_reserved_name(client):
 @pytest.mark.threaded
 def test_rules_reach_peers_and_a_node_that_restarts_and_expire_on_all(lab):
     first, second = lab.cluster(2, "--muster.peers.probe-interval=1h", login=("ann", "p"))
-    a, _ = register(first.client, in_zone("a"), in_zone("b"))
+    a, _ = first.client.register_all(in_zone("a"), in_zone("b"))
     put(first.client, "zone-a", ZONE_A | {"reason": "power work"}).expect(200)
     eventually(lambda: second.client.status_of(a) == OUT)
     second.restart()
@@ -176,7 +169,7 @@ def test_rules_reach_peers_and_a_node_that_restarts_and_expire_on_all(lab):
 
 def test_rules_and_their_removal_survive_a_crash(lab):
     node = lab.node("--muster.state-dir=state")
-    (canary,) = register(node.client, instance("ORDERS", metadata={"version": "2", "zone": "a"}))
+    (canary,) = node.client.register_all(instance("ORDERS", metadata={"version": "2", "zone": "a"}))
     put(node.client, "canary", CANARY | {"reason": "für später"}).expect(200)
     put(node.client, "zone-a", ZONE_A, "?force=true").expect(200)
     remove(node.client, "zone-a").expect(204)

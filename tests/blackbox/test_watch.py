@@ -26,8 +26,7 @@ def summary(events):
 
 
 def watchers(client):
-    lines = client.get("/metrics").text.splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("muster_watchers "))
+    return client.metric("muster_watchers")
 
 
 class Stream:

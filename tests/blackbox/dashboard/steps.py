@@ -12,9 +12,7 @@ MARKUP = "<img src=x onerror=alert(1)>\"'</td><script>alert(2)</script>"
 
 
 def register(client: Client, *documents: Instance) -> Instance:
-    for document in documents:
-        client.register(document).expect(204)
-    return documents[0]
+    return client.register_all(*documents)[0]
 
 
 def route_of(document: Instance) -> str:

@@ -101,6 +101,18 @@ class Client:
     def get_json(self, path: str) -> Any:
         return self.get(path).expect(200).json()
 
+    def metric(self, series: str) -> float:
+        """The value of one series, named with its labels as /metrics writes them."""
+        lines = self.get("/metrics", None).expect(200).text.split("\n")
+        (line,) = [line for line in lines if line.startswith(f"{series} ")]
+        return float(line.removeprefix(series))
+
+    def register_all(self, *documents: Instance) -> tuple[Instance, ...]:
+        """Each must be accepted."""
+        for document in documents:
+            self.register(document).expect(204)
+        return documents
+
     # Writes return the reply, whatever its status. Keyword arguments become the query.
 
     def register(self, document: Instance) -> Reply:

@@ -32,12 +32,6 @@ def manual_file(name: str, ports: dict[int, int] | None = None) -> str:
     return re.sub(r"\b\d+\b", lambda number: str((ports or {}).get(int(number[0]), number[0])), text)
 
 
-def registered(node: Node, *documents: Instance) -> tuple[Instance, ...]:
-    for document in documents:
-        node.client.register(document).expect(204)
-    return documents
-
-
 def backend(lab: Lab, **metadata: str) -> Instance:
     """A web server that answers with its instance's id. It has the manual's tags, and is not registered yet."""
     page = Page(lab)
@@ -156,9 +150,5 @@ def consul_watch(node: Node, *arguments: str) -> Any:
     return json.loads(consul_command(node, "watch", *arguments))
 
 
-def sample(node: Node, series: str) -> float:
-    return float(node.client.get("/metrics").expect(200).text.partition(f"\n{series} ")[2].split()[0])
-
-
 def wait_held(node: Node, protocol: str, count: int) -> None:
-    eventually(lambda: sample(node, f"muster_{protocol}_held") == count)
+    eventually(lambda: node.client.metric(f"muster_{protocol}_held") == count)
