@@ -72,7 +72,7 @@ static inline mono_ms silence_limit(mono_ms interval)
     return interval * 5 / 2;
 }
 
-/* For which it may go on using what it had before a reply. */
+/* How long after a reply the caller may go on using what it had before. */
 static inline mono_ms caller_allowance(const struct callers *callers, const struct caller *caller)
 {
     mono_ms ttl = caller->protocol == PROTOCOL_DNS ? callers->options.dns_ttl : 0;

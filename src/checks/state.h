@@ -20,7 +20,7 @@ struct member {
 struct application {
     struct target *targets;
     size_t healthy;           /* would be UP, and do not fail */
-    size_t untroubled;        /* of those: nor is a lone checker about to say so */
+    size_t untroubled;        /* of those, the ones that a lone checker is not about to fail */
     mono_ms recovering_until; /* all had failed and one has passed again: the rest have until then to follow */
     UT_hash_handle hh;
     char name[];

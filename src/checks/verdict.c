@@ -171,7 +171,7 @@ static void mark_if_timed(void *checks, const struct finding *finding)
         target_mark_stale(checks, target);
 }
 
-/* That a verdict has been held for long, or that the time to recover is over, shows by no change. */
+/* No change announces that a verdict has been held for long, or that the time to recover is over. */
 void verdicts_recheck(struct checks *checks)
 {
     for (size_t i = 0; i < checks->member_count; i++)

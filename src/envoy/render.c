@@ -9,7 +9,7 @@
 #include "muster/base/text.h"
 #include "muster/catalog/endpoint.h"
 
-/* The cluster by which the user's bootstrap reaches the registry. An application cannot have it too. */
+/* The cluster by which the user's bootstrap reaches the registry. No application may take this name. */
 #define OWN_CLUSTER "muster"
 
 /* ---- The reply around the resources ---- */

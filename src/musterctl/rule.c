@@ -164,7 +164,7 @@ static enum err confirm(struct rule_change *change, struct errmsg *why)
     return rc;
 }
 
-/* Those that a drain leaves UP, which their own override does. */
+/* The instances that stay UP under a draining rule, because of their own override. */
 static size_t count_pinned(const json_t *outcome)
 {
     return *ctl_text_of(outcome, "status") != '\0' ? (size_t)ctl_number_of(outcome, "up") : 0;

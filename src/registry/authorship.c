@@ -13,7 +13,7 @@ static bool is_request(enum change_cause cause, enum request_kind *kind)
     return false;
 }
 
-/* NULL if there is none, or if it has expired, which nobody asked for then. */
+/* NULL if there is none, or if it has expired: an expiry has no author. */
 static const struct ruling *ruling_behind(struct registry *registry, const struct rule *rule)
 {
     const struct entry *entry = rule != NULL ? table_find_record(registry, rule->key->app, rule->key->id) : NULL;
@@ -113,7 +113,8 @@ static void note_status(struct attributing *work, wall_ms now)
         list->setter = work->record->override.stamp;
 }
 
-/* One that no longer mattered here may have been told and dropped, and has come back as a peer's setter. */
+/* A bit for each attribution that is new to this node. One that no longer matters here does not count: the history may
+ * have had it before it was dropped, and a peer has only sent it back. */
 static unsigned find_news(const struct attributing *work, const struct attribution_list *known)
 {
     unsigned news = 0;
