@@ -150,7 +150,7 @@ tests:
     interval: 30s
     input_series:
       - {series: 'muster_login_failures_total{instance="a",user="orders"}', values: 0+1x10 10x10}
-      - {series: 'muster_login_failures_total{instance="a",user="ann"}', values: 0 1x20}
+      - {series: 'muster_login_failures_total{instance="a",user="ops"}', values: 0 1x20}
       - {series: 'muster_login_failures_total{instance="b"}', values: 0+1x10 10x10}
     alert_rule_test:
       - {alertname: MusterLoginsFailing, eval_time: 2m}

@@ -4,6 +4,8 @@ UNIT_SUPPORT := $(BUILD)/libsupport.a
 
 # ThreadSanitizer cannot map its shadow memory under the address randomisation of recent kernels.
 RUN_tsan := setarch -R
+# These start no thread, and would take minutes under it.
+LEFT_OUT_tsan := view view_caller view_delta wire_lists wire_property
 
 $(UNIT_SUPPORT): $(call objects,$(wildcard tests/unit/support/*.c))
 	@rm -f $@
@@ -16,7 +18,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%_test.o $(UNIT_SUPPORT) $(LIBRARY)
 		-o $@ $< -Wl,--start-group $(UNIT_SUPPORT) $(LIBRARY) -Wl,--end-group $(LIBS) -lcmocka
 
 .PHONY: unit $(UNIT_NAMES:%=unit-%)
-unit: $(UNIT_NAMES:%=unit-%)
+unit: $(addprefix unit-,$(filter-out $(LEFT_OUT_$(VARIANT)),$(UNIT_NAMES)))
 
 $(UNIT_NAMES:%=unit-%): unit-%: $(BUILD)/unit/%
 	$(RUN_$(VARIANT)) $<

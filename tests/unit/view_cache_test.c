@@ -313,5 +313,8 @@ int main(void)
         cmocka_unit_test(under_constant_change_every_reader_gets_an_answer_as_new_as_its_request),
         cmocka_unit_test(readers_that_come_together_share_one_rendering),
     };
+#ifdef __SANITIZE_THREAD__ /* the others start no thread, and are slow under it */
+    cmocka_set_test_filter("*reader*");
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
