@@ -142,7 +142,8 @@ def test_a_spring_service_is_checked_on_its_management_port_and_java_never_keeps
     eventually(lambda: node.client.status_of(patient.instance) == "DOWN")
 
     java.start()
-    eventually(lambda: java.client.lookup(patient.instance))
+    # Java's first copy leaves out what is not UP, and a heartbeat then brings the instance as it reports.
+    eventually(lambda: node.client.heartbeat(patient.instance) and java.client.status_of(patient.instance) == "UP")
     echo = patient.instance | {"status": "DOWN"}
     node.client.request("POST", "/eureka/apps/ORDERS", {"instance": echo}, {"x-netflix-discovery-replication": "true"})
     assert shown(node.client, patient.instance)["reportedStatus"] == "UP"
