@@ -114,8 +114,9 @@ class Process:
 
     def stop(self) -> None:
         """Sends SIGTERM, and fails unless it then ends cleanly."""
-        self._child.terminate()
+        # In this order: a SIGCONT during LeakSanitizer's check at the exit would hang that check.
         self.resume()
+        self._child.terminate()
         status = self.wait_for_exit()
         assert status in self.clean_exits, f"{self.name} ended with {status}:\n{self.log_tail(20)}"
 
