@@ -96,7 +96,8 @@ def test_a_full_node_does_not_go_on_serving_a_document_whose_successor_does_not_
     assert small.client.get_json("/actuator/health")["components"]["registry"]["details"]["refused"] == 1
     large.client.set_override(orders, "OUT_OF_SERVICE").expect(200)
     large.client.cancel(filler).expect(200)
-    served = eventually(lambda: small.client.lookup(orders))
+    # The node has kept the record, so nothing is fetched: it is listed again after its next heartbeat.
+    served = eventually(lambda: large.client.heartbeat(orders).expect(200) and small.client.lookup(orders))
     assert served["ipAddr"] == "192.0.2.9"
     eventually(lambda: small.client.status_of(orders) == "OUT_OF_SERVICE")
 
