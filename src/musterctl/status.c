@@ -107,11 +107,12 @@ static void ask_nodes(struct overview *overview)
 
 /* ---- Judging them ---- */
 
-/* A node that is down is one problem, and not one for each of its peers. */
+/* A node that is down is one problem, and not one for each of its peers. One that has just started lists itself as a
+ * peer, until it has greeted its own URL. */
 static void judge_link(struct overview *overview, const char *from, const json_t *peer)
 {
     const char *to = ctl_text_of(peer, "url");
-    if (json_object_get(ctl_find(overview->nodes, "url", to), "error") != NULL)
+    if (strcmp(from, to) == 0 || json_object_get(ctl_find(overview->nodes, "url", to), "error") != NULL)
         return;
     struct buf when = {0};
     ctl_cell_time(&when, json_object_get(peer, "lastErrorAt"));

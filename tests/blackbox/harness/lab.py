@@ -63,7 +63,11 @@ class Lab(ExitStack):
         return java_command(program)
 
     def cluster(self, size: int, *flags: str, **options: Any) -> list[Node]:
-        return self.join(*(self.node(*flags, start=False, **options) for _ in range(size)))
+        """Ready nodes that have all greeted each other."""
+        nodes = self.join(*(self.node(*flags, start=False, **options) for _ in range(size)))
+        for node in nodes:
+            node.wait_for_peers(size - 1)
+        return nodes
 
     def join(self, *servers: S) -> list[S]:
         """Starts servers of either kind, made with `start=False`, on one shared list, and waits until all are ready."""

@@ -16,6 +16,14 @@ class Node(Server):
         # A configuration can move the health routes to another port or path.
         return status == 200 or (status in (401, 404) and self.client.get("/eureka/apps").status != 503)
 
+    def wait_for_peers(self, count: int) -> None:
+        """A node may be ready before it has greeted every URL on its list, its own among them."""
+
+        def all_up() -> bool:
+            return [peer["state"] for peer in self.client.get_json("/muster/v1/cluster")["peers"]] == ["up"] * count
+
+        self.wait_until(all_up)
+
     def log(self) -> str:
         """With all that the node has logged so far, which a thread of its own writes."""
         eventually(lambda: not self._is_writing_log(), interval=0.001)

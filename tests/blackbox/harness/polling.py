@@ -21,6 +21,8 @@ class Poller:
     def get(self, path: str, *, keep_cookie: bool = True) -> dict:
         headers = {"User-Agent": self.agent} | ({"Cookie": f"muster-caller={self.cookie}"} if self.cookie else {})
         reply = self.client.get(f"/eureka/{self.segments}{path}", headers=headers).expect(200)
+        # A node notes a reply after it has left, and before it reads the connection's next request.
+        self.client.get("/actuator/health/liveness")
         if self.keeps_cookies and keep_cookie and reply.headers["Set-Cookie"]:
             self.cookie = SimpleCookie(reply.headers["Set-Cookie"])["muster-caller"].value
         return reply.json()["applications"]
