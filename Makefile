@@ -2,7 +2,7 @@
 VARIANT ?= release
 BUILD := $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
 
-PACKAGES := libmicrohttpd gnutls jansson libcurl expat zlib yaml-0.1 sqlite3 libsystemd libxxhash libcrypt
+PACKAGES := libmicrohttpd gnutls jansson libcurl expat zlib yaml-0.1 sqlite3 libsystemd libxxhash libzstd libcrypt
 # A newer compiler's or library's warning must not stop a user's build. scripts/test sets this for every variant.
 WERROR ?= $(if $(filter release,$(VARIANT)),,-Werror)
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Wundef

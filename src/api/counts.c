@@ -45,10 +45,10 @@ static bool is_field(const char *name)
 static const char *value_of(const struct instance *instance, const char *name)
 {
     if (text_starts_with(name, FILTER_METADATA))
-        return pairs_find(instance->fields.metadata, name + strlen(FILTER_METADATA));
+        return pairs_find(instance->common->metadata, name + strlen(FILTER_METADATA));
     if (strcmp(name, "app") == 0)
         return instance->key->app;
-    return strcmp(name, "host") == 0 ? instance->fields.text[INSTANCE_HOST_NAME] : instance_zone(instance);
+    return strcmp(name, "host") == 0 ? instance->host : instance_zone(instance);
 }
 
 /* False means that the request has been answered. */

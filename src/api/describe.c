@@ -72,19 +72,19 @@ static void open_instance(struct buf *out, const struct served *served, struct l
     buf_add_char(out, '{');
     add_text(out, "app", instance->key->app);
     add_text(out, "id", instance->key->id);
-    add_text(out, "host", instance->fields.text[INSTANCE_HOST_NAME]);
-    add_text(out, "ip", instance->fields.text[INSTANCE_IP_ADDRESS]);
-    add_port(out, "port", instance->fields.port);
-    add_port(out, "securePort", instance->fields.secure_port);
+    add_text(out, "host", instance->host);
+    add_text(out, "ip", instance_ip(instance));
+    add_port(out, "port", instance->common->port);
+    add_port(out, "securePort", instance->common->secure_port);
     add_text(out, "status", status_name(served->status));
     add_number(out, "statusSince", served->status_since);
     add_text(out, "statusRule", status_reason_name(served->reason));
     add_text(out, "reportedStatus", status_name(served->reported));
     add_optional(out, "override", served->override != STATUS_UNKNOWN ? status_name(served->override) : NULL);
     add_optional(out, "zone", instance_zone(instance));
-    add_metadata(out, "metadata", instance->fields.metadata);
+    add_metadata(out, "metadata", instance->common->metadata);
     if (instance->own != NULL)
-        add_metadata(out, "ownMetadata", instance->own->fields.metadata);
+        add_metadata(out, "ownMetadata", instance->own->common->metadata);
     add_lease(out, lease);
 }
 
@@ -146,7 +146,8 @@ void describe_instance_in_full(struct buf *out, const struct served *served, str
                                const struct check_status *check, const struct attributions *attributions,
                                const struct matching_rules *rules)
 {
-    const char *const *text = served->instance->fields.text;
+    struct instance_unpacked unpacked;
+    const char *const *text = instance_unpack(served->instance, &unpacked)->text;
     open_instance(out, served, lease);
     add_raw(out, "links", "{");
     add_optional(out, "home", text[INSTANCE_HOME_PAGE_URL]);

@@ -83,7 +83,7 @@ static bool admits(struct filter *filter, const struct served *served)
     return (!filter->by_status || served->status == filter->status) &&
            (filter->zone == NULL || text_is(instance_zone(instance), filter->zone)) &&
            (filter->rule == NULL || rule_matches(filter->rule, instance_own(served->instance))) &&
-           metadata_matches(filter->request, instance->fields.metadata) &&
+           metadata_matches(filter->request, instance->common->metadata) &&
            search_finds_instance(&filter->search, instance, filter->fit) &&
            (!filter->by_lateness || (filter_lease(filter, served, &lease) && lease.late == filter->late));
 }

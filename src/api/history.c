@@ -11,7 +11,7 @@
 #define EVENTS_LIMIT 100
 #define EVENTS_MAX_LIMIT 1000
 
-static json_t *describe(const struct history_item *item)
+static json_t *describe(const struct history_event *event)
 {
     static const char *const names[HISTORY_TEXTS] = {
         [HISTORY_APP] = "app",       [HISTORY_ID] = "id",         [HISTORY_ADDRESS] = "address",
@@ -19,12 +19,11 @@ static json_t *describe(const struct history_item *item)
         [HISTORY_STATUS] = "status", [HISTORY_ORIGIN] = "origin", [HISTORY_HOST] = "host",
         [HISTORY_IP] = "ip",         [HISTORY_AUTHOR] = "author", [HISTORY_AUTHOR_ADDRESS] = "authorAddress",
         [HISTORY_NODE] = "node",     [HISTORY_REASON] = "reason", [HISTORY_RULE] = "rule"};
-    struct history_event event = history_item_event(item);
     json_t *object =
-        json_pack("{sI so so}", "time", (json_int_t)event.time, "requested", json_time_or_null(event.requested_at),
-                  "lastHeartbeat", json_time_or_null(event.last_heartbeat));
+        json_pack("{sI so so}", "time", (json_int_t)event->time, "requested", json_time_or_null(event->requested_at),
+                  "lastHeartbeat", json_time_or_null(event->last_heartbeat));
     for (size_t i = 0; i < HISTORY_TEXTS; i++) {
-        if (json_object_set_new(object, names[i], json_text_or_null(event.text[i])) != 0) {
+        if (json_object_set_new(object, names[i], json_text_or_null(event->text[i])) != 0) {
             json_decref(object);
             return NULL;
         }
@@ -32,25 +31,24 @@ static json_t *describe(const struct history_item *item)
     return object;
 }
 
-#define BATCH 256
+struct searched_visit {
+    struct search *search;
+    history_visit_fn *visit;
+    void *ctx;
+};
 
-/* Visits the events that both `query` and `search` find, newest first, until the visitor returns false. */
-typedef bool item_fn(void *ctx, const struct history_item *item);
-
-static void visit_events(struct history *history, struct history_query query, struct search *search, item_fn *visit,
-                         void *ctx)
+static bool visit_if_found(void *ctx, const struct history_event *event)
 {
-    struct history_item *items[BATCH];
-    for (bool more = true; more;) {
-        size_t count = history_search(history, query, items, BATCH);
-        for (size_t i = 0; i < count && more; i++) {
-            struct history_event event = history_item_event(items[i]);
-            query.before = event.number;
-            more = !search_finds_event(search, &event) || visit(ctx, items[i]);
-        }
-        history_items_release(items, count);
-        more &= count == BATCH;
-    }
+    const struct searched_visit *searched = ctx;
+    return !search_finds_event(searched->search, event) || searched->visit(searched->ctx, event);
+}
+
+/* Visits the events that both `query` and `search` find. */
+static void visit_events(struct history *history, struct history_query query, struct search *search,
+                         history_visit_fn *visit, void *ctx)
+{
+    if (history_search(history, query, visit_if_found, &(struct searched_visit){search, visit, ctx}) != ERR_OK)
+        search->failed = true;
 }
 
 struct event_page {
@@ -60,15 +58,15 @@ struct event_page {
     bool more; /* an event was turned away */
 };
 
-static bool add_event(void *ctx, const struct history_item *item)
+static bool add_event(void *ctx, const struct history_event *event)
 {
     struct event_page *page = ctx;
     page->more = page->room == 0;
     if (page->more)
         return false;
     page->room--;
-    page->last = history_item_event(item).number;
-    json_list_add(&page->events, describe(item));
+    page->last = event->number;
+    json_list_add(&page->events, describe(event));
     return true;
 }
 
@@ -162,16 +160,15 @@ static bool instance_is_news(struct departures *departures, const char *app, con
     return is_first(departures, json_object_get(departures->seen, app), id);
 }
 
-static bool add_departure(void *ctx, const struct history_item *item)
+static bool add_departure(void *ctx, const struct history_event *event)
 {
     struct departures *departures = ctx;
-    struct history_event event = history_item_event(item);
-    const char *type = event.text[HISTORY_TYPE], *app = event.text[HISTORY_APP];
+    const char *type = event->text[HISTORY_TYPE], *app = event->text[HISTORY_APP];
     if (strcmp(type, history_type_name(CHANGE_CANCELLED)) != 0 && strcmp(type, history_type_name(CHANGE_EVICTED)) != 0)
         return true;
     bool news =
-        departures->of_apps ? app_is_news(departures, app) : instance_is_news(departures, app, event.text[HISTORY_ID]);
-    return !news || add_event(&departures->page, item);
+        departures->of_apps ? app_is_news(departures, app) : instance_is_news(departures, app, event->text[HISTORY_ID]);
+    return !news || add_event(&departures->page, event);
 }
 
 static void list_departures(struct http_request *request, void *ctx)

@@ -97,7 +97,7 @@ static void count_matches(void *ctx, const struct served *served, const struct l
     for (size_t i = 0; i < count; i++)
         items[i].matched += rule_matches(items[i].ruling.rule, instance);
 
-    const char *name = instance->fields.text[INSTANCE_ASG_NAME];
+    const char *name = instance->common->text[INSTANCE_ASG_NAME];
     items = items_of(&list->groups, &count);
     struct listed_rule *group =
         name != NULL && count > 0 ? bsearch(name, items, count, sizeof *items, compare_to_name) : NULL;
@@ -175,8 +175,8 @@ static void list_instance(struct forecast *forecast, const struct instance *inst
     }
     if (place == MAX_INSTANCES)
         return;
-    json_t *item = json_pack("{ss ss ss ss}", "app", key->app, "id", key->id, "host",
-                             instance->fields.text[INSTANCE_HOST_NAME], "status", status_name(status));
+    json_t *item = json_pack("{ss ss ss ss}", "app", key->app, "id", key->id, "host", instance->host, "status",
+                             status_name(status));
     forecast->failed |= json_array_insert_new(forecast->instances, place, item) != 0;
     json_array_remove(forecast->instances, MAX_INSTANCES);
 }

@@ -115,8 +115,8 @@ bool search_finds_instance(struct search *search, const struct instance *instanc
 {
     if (search->count == 0)
         return true;
-    const struct instance_fields *fields = &instance->fields;
-    const char *host = fields->text[INSTANCE_HOST_NAME], *ip = fields->text[INSTANCE_IP_ADDRESS];
+    const struct instance_fields *fields = instance->common;
+    const char *host = instance->host, *ip = instance_ip(instance);
     struct pair own[] = {{"app", instance->key->app},
                          {"id", instance->key->id},
                          {"host", host},

@@ -77,8 +77,7 @@ static void add_app(struct host *host, struct key *key)
 /* Only the node that took a registration knows where it came from; every node knows the address in it. */
 static void note_instance(void *hosts, const struct served *served, const struct lease *lease)
 {
-    const uint32_t addresses[] = {lease->sender,
-                                  registry_address_hash(served->instance->fields.text[INSTANCE_IP_ADDRESS])};
+    const uint32_t addresses[] = {lease->sender, registry_address_hash(instance_ip(served->instance))};
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
         struct host *host = find_host(hosts, addresses[i]);
         if (host != NULL)

@@ -26,11 +26,11 @@ static void take_sample(void *ctx, const struct served *served, const struct lea
 {
     (void)lease;
     struct caller_page *page = ctx;
-    const char *const *text = served->instance->fields.text;
+    const char *const *text = served->instance->common->text;
     for (size_t i = 0; i < MAX_SAMPLES && strcmp(served->instance->key->app, page->app) == 0; i++) {
         if (page->samples[i] == NULL)
             page->samples[i] = instance_ref(served->instance);
-        const char *const *known = page->samples[i]->fields.text;
+        const char *const *known = page->samples[i]->common->text;
         if (same_text(known[INSTANCE_VIP], text[INSTANCE_VIP]) &&
             same_text(known[INSTANCE_SECURE_VIP], text[INSTANCE_SECURE_VIP]))
             return;

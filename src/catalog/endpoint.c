@@ -13,7 +13,7 @@ static uint16_t usable_port(struct port port)
 
 static uint16_t weight_of(const struct instance *instance)
 {
-    const char *text = pairs_find(instance->fields.metadata, "weight");
+    const char *text = pairs_find(instance->common->metadata, "weight");
     int64_t weight;
     return text != NULL && text_to_int(text, &weight) && weight > 0 ? (uint16_t)MIN(weight, UINT16_MAX) : 1;
 }
@@ -21,11 +21,11 @@ static uint16_t weight_of(const struct instance *instance)
 struct endpoint endpoint_of(const struct served *served)
 {
     const struct instance *instance = served->instance;
-    uint16_t plain = usable_port(instance->fields.port), secure = usable_port(instance->fields.secure_port);
+    uint16_t plain = usable_port(instance->common->port), secure = usable_port(instance->common->secure_port);
     struct endpoint endpoint = {
         .port = plain != 0 ? plain : secure, .weight = weight_of(instance), .zone = instance_zone(instance)};
-    endpoint.has_address = address_parse(instance->fields.text[INSTANCE_IP_ADDRESS], &endpoint.address) &&
-                           !address_is_unspecified(&endpoint.address);
+    endpoint.has_address =
+        address_parse(instance_ip(instance), &endpoint.address) && !address_is_unspecified(&endpoint.address);
     return endpoint;
 }
 

@@ -45,7 +45,7 @@ static struct catalog_item *last_change(const struct index *index, const struct 
 
 static bool field_differs(const struct catalog_item *a, const struct catalog_item *b, enum instance_text field)
 {
-    const char *one = a->served.instance->fields.text[field], *other = b->served.instance->fields.text[field];
+    const char *one = a->served.instance->common->text[field], *other = b->served.instance->common->text[field];
     return strcmp(one != NULL ? one : "", other != NULL ? other : "") != 0;
 }
 

@@ -88,7 +88,7 @@ struct names {
 
 static struct names names_of(const struct instance *instance)
 {
-    const char *const *text = instance->fields.text;
+    const char *const *text = instance->common->text;
     return (struct names){instance->key->app, {.rest = text[INSTANCE_VIP]}, {.rest = text[INSTANCE_SECURE_VIP]}, false};
 }
 

@@ -105,7 +105,7 @@ static bool selects(struct selection_update *update, const struct catalog_item *
         return scope_covers(selector->scope, instance);
     if (selector->kind == SELECT_APPLICATION)
         return strcmp(item->key->app, selector->name) == 0;
-    return vips_contain(instance->fields.text[selector->kind == SELECT_VIP ? INSTANCE_VIP : INSTANCE_SECURE_VIP],
+    return vips_contain(instance->common->text[selector->kind == SELECT_VIP ? INSTANCE_VIP : INSTANCE_SECURE_VIP],
                         selector->name);
 }
 

@@ -209,7 +209,8 @@ static const char *health_url(const struct instance_fields *fields)
 const char *plan_endpoint(const struct check_plan *plan, const struct check *check, const struct instance *instance,
                           struct probe_endpoint *endpoint)
 {
-    const struct instance_fields *fields = &instance->fields;
+    struct instance_unpacked unpacked;
+    const struct instance_fields *fields = instance_unpack(instance, &unpacked);
     const char *skipped = choose_address(plan, fields->text[INSTANCE_IP_ADDRESS], &endpoint->address);
     const char *url = health_url(fields);
     *endpoint->path = '\0';

@@ -12,7 +12,7 @@
 
 static const char *tags_of(const struct served *served)
 {
-    const char *tags = pairs_find(served->instance->fields.metadata, "tags");
+    const char *tags = pairs_find(served->instance->common->metadata, "tags");
     return tags != NULL ? tags : "";
 }
 
@@ -67,11 +67,6 @@ static void add_text(struct writer *writer, const char *before, const char *text
     buf_add_json_string(writer->out, text != NULL ? text : "");
 }
 
-static void add_field(struct writer *writer, const char *before, enum instance_text field)
-{
-    add_text(writer, before, writer->served->instance->fields.text[field]);
-}
-
 static void add_tags(struct writer *writer, const char *before)
 {
     buf_printf(writer->out, "%s[", before);
@@ -86,12 +81,12 @@ static void add_service(struct writer *writer, const char *prefix)
 {
     struct buf *out = writer->out;
     struct endpoint endpoint = endpoint_of(writer->served);
-    struct pairs metadata = writer->served->instance->fields.metadata;
+    struct pairs metadata = writer->served->instance->common->metadata;
     buf_printf(out, "\"%sID\":", prefix);
     add_text(writer, "", writer->served->instance->key->id);
     add_text(writer, *prefix != '\0' ? ",\"ServiceName\":" : ",\"Service\":", writer->service);
     buf_printf(out, ",\"%sAddress\":", prefix);
-    add_field(writer, "", INSTANCE_IP_ADDRESS);
+    add_text(writer, "", instance_ip(writer->served->instance));
     buf_printf(out, ",\"%sPort\":%u,\"%sWeights\":{\"Passing\":%u,\"Warning\":1},\"%sTags\":", prefix,
                (unsigned)endpoint.port, prefix, (unsigned)endpoint.weight, prefix);
     add_tags(writer, "");
@@ -105,8 +100,8 @@ static void add_service(struct writer *writer, const char *prefix)
 
 static void add_node_members(struct writer *writer)
 {
-    add_field(writer, "\"Node\":", INSTANCE_HOST_NAME);
-    add_field(writer, ",\"Address\":", INSTANCE_IP_ADDRESS);
+    add_text(writer, "\"Node\":", writer->served->instance->host);
+    add_text(writer, ",\"Address\":", instance_ip(writer->served->instance));
     add_text(writer, ",\"Datacenter\":", DATACENTER);
 }
 
@@ -115,7 +110,7 @@ static void add_check_members(struct writer *writer)
     const struct served *served = writer->served;
     writer->scratch.len = 0;
     buf_printf(&writer->scratch, "service:%s", served->instance->key->id);
-    add_field(writer, "\"Node\":", INSTANCE_HOST_NAME);
+    add_text(writer, "\"Node\":", writer->served->instance->host);
     add_text(writer, ",\"CheckID\":", writer->scratch.failed ? "" : writer->scratch.data);
     add_text(writer, ",\"ServiceID\":", served->instance->key->id);
     add_text(writer, ",\"ServiceName\":", writer->service);
@@ -130,7 +125,7 @@ static void add_check(struct writer *writer)
     add_check_members(writer);
     add_tags(writer, ",\"ServiceTags\":");
     writer->scratch.len = 0;
-    buf_printf(&writer->scratch, "%s:%u", writer->served->instance->fields.text[INSTANCE_IP_ADDRESS],
+    buf_printf(&writer->scratch, "%s:%u", instance_ip(writer->served->instance),
                (unsigned)endpoint_of(writer->served).port);
     add_text(writer, ",\"Notes\":", writer->scratch.failed ? "" : writer->scratch.data);
     buf_add_char(writer->out, '}');
@@ -251,7 +246,7 @@ void consul_render_nodes(struct buf *out, const struct snapshot *instances, cons
     buf_add_char(out, '[');
     for (const struct catalog_item *item; (item = snapshot_next(instances, &at)) != NULL;) {
         writer.served = &item->served;
-        if (!is_new(&writer, seen, item->served.instance->fields.text[INSTANCE_HOST_NAME]))
+        if (!is_new(&writer, seen, item->served.instance->host))
             continue;
         buf_add_text(out, json_object_size(seen) > 1 ? ",{" : "{");
         add_node_members(&writer);

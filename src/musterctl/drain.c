@@ -190,7 +190,7 @@ static bool has_metadata(const struct served *served, struct pairs metadata)
 {
     bool has = served->instance != NULL;
     for (size_t i = 0; has && i < metadata.count; i++) {
-        const char *value = pairs_find(served->instance->fields.metadata, metadata.items[i].name);
+        const char *value = pairs_find(served->instance->common->metadata, metadata.items[i].name);
         has = value != NULL && strcmp(value, metadata.items[i].value) == 0;
     }
     return has;

@@ -43,7 +43,8 @@ struct full_export {
 /* NULL means out of memory. */
 static struct instance *with_metadata(const struct instance *instance, const json_t *metadata)
 {
-    struct instance_fields fields = instance->fields;
+    struct instance_unpacked unpacked;
+    struct instance_fields fields = *instance_unpack(instance, &unpacked);
     struct pair *items = calloc(json_object_size(metadata) + 1, sizeof *items);
     size_t count = 0;
     const char *name;

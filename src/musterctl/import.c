@@ -118,7 +118,7 @@ static enum err keep_override(struct transfer *transfer, const struct served *wa
 static void explain_drain(struct served *served)
 {
     const struct key *key = served->instance->key;
-    const char *group = served->instance->fields.text[INSTANCE_ASG_NAME];
+    const char *group = served->instance->common->text[INSTANCE_ASG_NAME];
     if (text_is_empty(group)) {
         ctl_note("'%s' of '%s' is OUT_OF_SERVICE, as its own report; a rule that drained it is not kept", key->id,
                  key->app);

@@ -63,9 +63,9 @@ static void log_guard(struct node *node)
 
 static void add_place(struct buf *out, const struct instance *instance)
 {
-    const struct instance_fields *fields = &instance->fields;
-    buf_printf(out, "%.200s:%d (%.60s)", fields->text[INSTANCE_HOST_NAME],
-               (fields->port.enabled ? fields->port : fields->secure_port).number, fields->text[INSTANCE_IP_ADDRESS]);
+    const struct instance_fields *fields = instance->common;
+    buf_printf(out, "%.200s:%d (%.60s)", instance->host,
+               (fields->port.enabled ? fields->port : fields->secure_port).number, instance_ip(instance));
 }
 
 static void log_id_conflicts(struct node *node)

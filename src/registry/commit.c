@@ -95,7 +95,7 @@ static void update_details(struct registry *registry, struct entry *entry, enum 
         entry->up_since = 0;
         return;
     }
-    entry->interval = SECONDS(registration->instance->fields.renewal_interval_s);
+    entry->interval = SECONDS(registration->instance->common->renewal_interval_s);
     entry->duration = lease_duration(&registry->options, registration->instance);
     bool new_document =
         cause == CAUSE_REGISTRATION || cause == CAUSE_CANCELLATION || cause == CAUSE_EDIT || cause == CAUSE_LEASE;

@@ -26,10 +26,9 @@ static void take_turn(struct registry *registry, struct entry *entry, struct ins
 
 static uint32_t process_of(const struct instance *instance)
 {
-    const struct instance_fields *fields = &instance->fields;
-    const uint32_t parts[] = {registry_address_hash(fields->text[INSTANCE_HOST_NAME]),
-                              registry_address_hash(fields->text[INSTANCE_IP_ADDRESS]), (uint32_t)fields->port.number,
-                              (uint32_t)fields->secure_port.number};
+    const struct instance_fields *fields = instance->common;
+    const uint32_t parts[] = {registry_address_hash(instance->host), registry_address_hash(instance_ip(instance)),
+                              (uint32_t)fields->port.number, (uint32_t)fields->secure_port.number};
     return (uint32_t)hash_seeded(parts, sizeof parts) | 1;
 }
 

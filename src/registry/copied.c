@@ -7,7 +7,7 @@
 /* Takes `set` out of `own`, where a rule has put it. Tells whether it had. */
 static bool take_back(struct pair *own, size_t *count, const struct pair *set, const struct instance *held)
 {
-    const char *before = pairs_find(held->fields.metadata, set->name);
+    const char *before = pairs_find(held->common->metadata, set->name);
     for (size_t i = 0; i < *count; i++) {
         if (strcmp(own[i].name, set->name) != 0)
             continue;
@@ -25,7 +25,8 @@ static bool take_back(struct pair *own, size_t *count, const struct pair *set, c
 /* Leaves `*document` alone, or replaces it with a reference that the caller owns. */
 static enum err strip_metadata(struct registry *registry, const struct instance *held, struct instance **document)
 {
-    struct instance_fields fields = (*document)->fields;
+    struct instance_unpacked unpacked;
+    struct instance_fields fields = *instance_unpack(*document, &unpacked);
     struct pair *own = calloc(fields.metadata.count + 1, sizeof *own);
     if (own == NULL)
         return ERR_NOMEM;

@@ -15,7 +15,7 @@ static const struct rule *rule_in_force(const struct registry *registry, size_t 
 
 const struct ruling *ruling_of_group(struct registry *registry, const struct instance *instance)
 {
-    const char *name = instance->fields.text[INSTANCE_ASG_NAME];
+    const char *name = instance->common->text[INSTANCE_ASG_NAME];
     const struct entry *group = name != NULL ? table_find_record(registry, KEY_APP_OF_GROUPS, name) : NULL;
     return group != NULL ? &group->record.ruling : NULL;
 }

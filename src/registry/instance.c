@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "muster/base/hash.h"
 #include "muster/base/text.h"
 #include "packing.h"
+#include "template.h"
 
 static const char *const data_center_names[] = {"MyOwn", "Netflix", "Amazon"};
 
@@ -17,37 +17,73 @@ size_t pairs_size(struct pairs pairs)
     return size;
 }
 
-static bool same_text(const char *a, const char *b)
+/* `common` is the template's first member. */
+static struct template *template_of(const struct instance *instance)
 {
-    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+    return (struct template *)instance->common;
+}
+
+static const char *mark_host(const char *url, const char *host, char room[INSTANCE_SHORT_URL])
+{
+    bool is_short = url != NULL && strnlen(url, INSTANCE_SHORT_URL) < INSTANCE_SHORT_URL;
+    const char *found = is_short && *host != '\0' ? strstr(url, host) : NULL;
+    if (found == NULL)
+        return url;
+    char *mark = mempcpy(room, url, (size_t)(found - url));
+    *mark = HOST_MARK;
+    stpcpy(mark + 1, found + strlen(host));
+    return room;
+}
+
+static const char *fill_in_host(const char *url, const char *host, char room[INSTANCE_SHORT_URL])
+{
+    const char *mark = url != NULL ? strchr(url, HOST_MARK) : NULL;
+    if (mark == NULL || strlen(url) + strlen(host) > INSTANCE_SHORT_URL)
+        return url;
+    stpcpy(stpcpy(mempcpy(room, url, (size_t)(mark - url)), host), mark + 1);
+    return room;
+}
+
+static struct template *template_for(const struct key *key, const struct instance_fields *fields)
+{
+    struct template_fields wanted = {*fields, .id_in_key = same_text(fields->text[INSTANCE_ID], key->id)};
+    const char **text = wanted.common.text;
+    char urls[INSTANCE_URLS][INSTANCE_SHORT_URL];
+    for (size_t i = 0; i < INSTANCE_URLS; i++) {
+        wanted.urls[i] = mark_host(text[INSTANCE_HOME_PAGE_URL + i], text[INSTANCE_HOST_NAME], urls[i]);
+        text[INSTANCE_HOME_PAGE_URL + i] = NULL;
+    }
+    wanted.stated_id = wanted.id_in_key ? NULL : text[INSTANCE_ID];
+    text[INSTANCE_ID] = text[INSTANCE_HOST_NAME] = text[INSTANCE_IP_ADDRESS] = NULL;
+    return template_get(&wanted);
 }
 
 struct instance *instance_new(struct key *key, const struct instance_fields *fields)
 {
-    /* The id is the longest text of most documents, and the key has it already. */
-    bool id_in_key = same_text(fields->text[INSTANCE_ID], key->id);
-    size_t first_packed = id_in_key ? INSTANCE_ID + 1 : INSTANCE_ID;
-
-    size_t size = sizeof(struct instance) + pairs_size(fields->metadata) + pairs_size(fields->data_center_metadata);
-    for (size_t i = first_packed; i < INSTANCE_TEXT_COUNT; i++)
-        size += text_size(fields->text[i]);
-    struct instance *instance = malloc(size);
-    if (instance == NULL)
+    const char *host = fields->text[INSTANCE_HOST_NAME], *ip = fields->text[INSTANCE_IP_ADDRESS];
+    size_t size = sizeof(struct instance) + text_size(host) + text_size(ip);
+    struct template *template = template_for(key, fields);
+    struct instance *instance = template != NULL ? malloc(size) : NULL;
+    if (instance == NULL) {
+        template_unref(template);
         return NULL;
-    atomic_init(&instance->refs, 1);
-    instance->size = (uint32_t)size;
-    instance->key = key_ref(key);
-    instance->own = NULL;
-    instance->fields = *fields;
-
-    struct pair *metadata = (struct pair *)(instance + 1), *data_center = metadata + fields->metadata.count;
-    char *cursor = (char *)(data_center + fields->data_center_metadata.count);
-    instance->fields.metadata = pack_pairs(metadata, &cursor, fields->metadata);
-    instance->fields.data_center_metadata = pack_pairs(data_center, &cursor, fields->data_center_metadata);
-    instance->fields.text[INSTANCE_ID] = key->id;
-    for (size_t i = first_packed; i < INSTANCE_TEXT_COUNT; i++)
-        instance->fields.text[i] = pack_text(&cursor, fields->text[i]);
+    }
+    *instance = (struct instance){1, (uint32_t)(size + template->size), key_ref(key), NULL, &template->fields.common};
+    stpcpy(stpcpy(instance->host, host) + 1, ip);
     return instance;
+}
+
+struct instance_fields *instance_unpack(const struct instance *instance, struct instance_unpacked *room)
+{
+    const struct template_fields *shared = &template_of(instance)->fields;
+    const char **text = room->fields.text;
+    room->fields = shared->common;
+    text[INSTANCE_ID] = shared->id_in_key ? instance->key->id : shared->stated_id;
+    text[INSTANCE_HOST_NAME] = instance->host;
+    text[INSTANCE_IP_ADDRESS] = instance_ip(instance);
+    for (size_t i = 0; i < INSTANCE_URLS; i++)
+        text[INSTANCE_HOME_PAGE_URL + i] = fill_in_host(shared->urls[i], instance->host, room->urls[i]);
+    return &room->fields;
 }
 
 struct instance *instance_ref(struct instance *instance)
@@ -61,6 +97,7 @@ void instance_unref(struct instance *instance)
     while (instance != NULL && atomic_fetch_sub(&instance->refs, 1) == 1) {
         struct instance *own = instance->own;
         key_unref(instance->key);
+        template_unref(template_of(instance));
         free(instance);
         instance = own;
     }
@@ -97,7 +134,8 @@ static bool merge_pairs(struct pairs old, struct pairs changes, struct pair *mer
 
 struct instance *instance_with_metadata(const struct instance *instance, struct pairs changes)
 {
-    struct instance_fields fields = instance->fields;
+    struct instance_unpacked unpacked;
+    struct instance_fields fields = *instance_unpack(instance, &unpacked);
     size_t room = fields.metadata.count + changes.count + 1, count = 0;
     struct pair *merged = calloc(room, sizeof *merged);
     struct name_slot *slots = calloc(room, sizeof *slots);
@@ -121,44 +159,22 @@ struct instance *instance_overlay(struct instance *own, struct pairs changes)
 
 const char *instance_zone(const struct instance *instance)
 {
-    const char *zone = pairs_find(instance->fields.metadata, "zone");
+    const char *zone = pairs_find(instance->common->metadata, "zone");
     if (text_is_empty(zone))
-        zone = pairs_find(instance->fields.data_center_metadata, "availability-zone");
+        zone = pairs_find(instance->common->data_center_metadata, "availability-zone");
     return text_nonempty(zone);
-}
-
-static bool same_pairs(struct pairs a, struct pairs b)
-{
-    if (a.count != b.count)
-        return false;
-    for (size_t i = 0; i < a.count; i++)
-        if (!same_text(a.items[i].name, b.items[i].name) || !same_text(a.items[i].value, b.items[i].value))
-            return false;
-    return true;
-}
-
-static bool same_port(struct port a, struct port b)
-{
-    return a.number == b.number && a.enabled == b.enabled;
 }
 
 bool instance_equal(const struct instance *a, const struct instance *b)
 {
-    const struct instance_fields *x = &a->fields, *y = &b->fields;
-    for (size_t i = 0; i < INSTANCE_TEXT_COUNT; i++)
-        if (!same_text(x->text[i], y->text[i]))
-            return false;
-    return same_text(a->key->app, b->key->app) && same_text(a->key->id, b->key->id) && same_port(x->port, y->port) &&
-           same_port(x->secure_port, y->secure_port) && x->country_id == y->country_id &&
-           x->renewal_interval_s == y->renewal_interval_s && x->duration_s == y->duration_s &&
-           x->data_center == y->data_center && same_pairs(x->data_center_metadata, y->data_center_metadata) &&
-           same_pairs(x->metadata, y->metadata);
+    return key_equal(a->key, b->key) && same_text(a->host, b->host) && same_text(instance_ip(a), instance_ip(b)) &&
+           template_equal(&template_of(a)->fields, &template_of(b)->fields);
 }
 
 bool instance_same_vips(const struct instance *a, const struct instance *b)
 {
-    return a != NULL && b != NULL && same_text(a->fields.text[INSTANCE_VIP], b->fields.text[INSTANCE_VIP]) &&
-           same_text(a->fields.text[INSTANCE_SECURE_VIP], b->fields.text[INSTANCE_SECURE_VIP]);
+    return a != NULL && b != NULL && same_text(a->common->text[INSTANCE_VIP], b->common->text[INSTANCE_VIP]) &&
+           same_text(a->common->text[INSTANCE_SECURE_VIP], b->common->text[INSTANCE_SECURE_VIP]);
 }
 
 const char *pairs_find(struct pairs pairs, const char *name)

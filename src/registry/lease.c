@@ -13,14 +13,14 @@
 /* 2.5 intervals ride out one lost heartbeat, whatever duration the client gave. */
 mono_ms lease_duration(const struct registry_options *options, const struct instance *instance)
 {
-    mono_ms asked = MAX(SECONDS(instance->fields.duration_s), SECONDS(instance->fields.renewal_interval_s) * 5 / 2);
+    mono_ms asked = MAX(SECONDS(instance->common->duration_s), SECONDS(instance->common->renewal_interval_s) * 5 / 2);
     return (mono_ms)((double)asked * options->lease_multiplier);
 }
 
 /* Java counts a renewed lease twice, and sweeps once a minute. */
 mono_ms lease_java_duration(const struct instance *instance)
 {
-    return 2 * SECONDS(instance != NULL ? instance->fields.duration_s : INSTANCE_DEFAULT_DURATION_S) + MINUTES(1);
+    return 2 * SECONDS(instance != NULL ? instance->common->duration_s : INSTANCE_DEFAULT_DURATION_S) + MINUTES(1);
 }
 
 mono_ms lease_retention(const struct registry_options *options, const struct record *record)
@@ -112,7 +112,7 @@ struct lease lease_describe(const struct entry *entry, mono_ms now)
 struct lease registry_past_lease(const struct registry *registry, const struct change *change)
 {
     const struct instance *instance = change->served.instance;
-    struct entry renewed_at_zero = {.interval = SECONDS(instance->fields.renewal_interval_s),
+    struct entry renewed_at_zero = {.interval = SECONDS(instance->common->renewal_interval_s),
                                     .duration = lease_duration(&registry->options, instance)};
     return lease_describe(&renewed_at_zero, change->time - change->served.renewed_at);
 }

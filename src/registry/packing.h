@@ -10,6 +10,11 @@ static inline size_t text_size(const char *text)
     return text != NULL ? strlen(text) + 1 : 0;
 }
 
+static inline bool same_text(const char *a, const char *b)
+{
+    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
+
 static inline const char *pack_text(char **cursor, const char *text)
 {
     if (text == NULL)

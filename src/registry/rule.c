@@ -75,13 +75,13 @@ static bool is(const char *wanted, const char *text)
 
 bool rule_matches(const struct rule *rule, const struct instance *instance)
 {
-    const char *const *match = rule->fields.match, *const *text = instance->fields.text;
+    const char *const *match = rule->fields.match, *const *text = instance->common->text;
     bool matches = is(match[RULE_APP], instance->key->app) && is(match[RULE_ID], instance->key->id) &&
-                   is(match[RULE_IP], text[INSTANCE_IP_ADDRESS]) && is(match[RULE_GROUP], text[INSTANCE_ASG_NAME]) &&
-                   (match[RULE_HOST] == NULL || strcasecmp(match[RULE_HOST], text[INSTANCE_HOST_NAME]) == 0) &&
+                   is(match[RULE_IP], instance_ip(instance)) && is(match[RULE_GROUP], text[INSTANCE_ASG_NAME]) &&
+                   (match[RULE_HOST] == NULL || strcasecmp(match[RULE_HOST], instance->host) == 0) &&
                    (match[RULE_ZONE] == NULL || is(match[RULE_ZONE], instance_zone(instance)));
     struct pairs wanted = rule->fields.match_metadata;
     for (size_t i = 0; matches && i < wanted.count; i++)
-        matches = is(wanted.items[i].value, pairs_find(instance->fields.metadata, wanted.items[i].name));
+        matches = is(wanted.items[i].value, pairs_find(instance->common->metadata, wanted.items[i].name));
     return matches;
 }

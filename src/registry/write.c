@@ -173,7 +173,7 @@ static enum err try_edit(struct registry *registry, const struct instance *old, 
     enum err rc;
     if (update.new_document->size > max_size && update.new_document->size > old->size)
         rc = err_set(why, ERR_TOO_LARGE, "the instance would outgrow muster.limits.registration (%zu bytes)", max_size);
-    else if (update.new_document->fields.metadata.count > PAIRS_MAX)
+    else if (update.new_document->common->metadata.count > PAIRS_MAX)
         rc = err_set(why, ERR_TOO_LARGE, "metadata would have more than the limit of %d entries", PAIRS_MAX);
     else
         rc = run_update(registry, old->key->app, old->key->id, &update, write, why);

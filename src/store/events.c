@@ -82,8 +82,8 @@ static struct history_event event_about(const struct change *change)
         event.text[HISTORY_ID] = change->key->id;
     }
     if (change->served.instance != NULL) {
-        event.text[HISTORY_HOST] = change->served.instance->fields.text[INSTANCE_HOST_NAME];
-        event.text[HISTORY_IP] = change->served.instance->fields.text[INSTANCE_IP_ADDRESS];
+        event.text[HISTORY_HOST] = change->served.instance->host;
+        event.text[HISTORY_IP] = instance_ip(change->served.instance);
     }
     return event;
 }

@@ -1,121 +1,144 @@
+/* Events are added to an open block, which is compressed once it is full. They repeat most of their text, so they take
+ * about a sixth of the memory that way. */
 #include "muster/store/history.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
+#include <zstd.h>
 
 #include "events.h"
 #include "muster/base/text.h"
 #include "muster/registry/follower.h"
 
-#define FIRST_SLOTS 64
-#define SEARCH_SLICE 512
+/* Either fills a block. It is compressed by whoever has made the change, so it must be small. */
+#define BLOCK_EVENTS 128
+#define BLOCK_BYTES ((size_t)32 << 10)
 
 /* So that a short history holds an event of any size. */
 #define LEAST_BYTES ((size_t)1 << 20)
+
+struct block {
+    uint64_t first, end; /* the numbers of its events */
+    size_t size, packed_size;
+    void *packed;
+};
 
 struct history {
     size_t capacity, max_bytes;
 
     pthread_mutex_t lock; /* guards the rest */
     struct follower follower;
-    struct history_item **ring; /* indexed by number; grows up to the capacity */
-    size_t slots, bytes;
-    uint64_t first, end; /* the numbers that are held, without `end` */
+    struct buf sealed;   /* blocks, oldest first */
+    size_t sealed_bytes; /* their plain size */
+    struct buf open;     /* the events from `open_first` on */
+    uint64_t open_first;
+    uint64_t first, end; /* the numbers that are kept, without `end` */
 };
 
-struct history_item {
-    atomic_uint refs;
-    uint32_t size;
-    uint64_t number;
-    wall_ms time, requested_at, last_heartbeat;
-    char texts[]; /* one after another, since a pointer to each would double the size */
-};
+/* ---- An event in a block: its times, then its texts ---- */
 
-static struct history_item *item_new(const struct history_event *event)
+#define EVENT_TIMES 3
+
+static bool encode(struct buf *out, const struct history_event *event)
 {
-    size_t size = sizeof(struct history_item) + HISTORY_TEXTS;
-    for (size_t i = 0; i < HISTORY_TEXTS; i++)
-        size += event->text[i] != NULL ? strlen(event->text[i]) : 0;
-    struct history_item *item = malloc(size);
-    if (item == NULL)
-        return NULL;
-    *item = (struct history_item){1,           (uint32_t)size,      event->number,
-                                  event->time, event->requested_at, event->last_heartbeat};
-    char *cursor = item->texts;
-    for (size_t i = 0; i < HISTORY_TEXTS; i++)
-        cursor = stpcpy(cursor, event->text[i] != NULL ? event->text[i] : "") + 1;
-    return item;
+    size_t before = out->len;
+    buf_add(out, (wall_ms[]){event->time, event->requested_at, event->last_heartbeat}, EVENT_TIMES * sizeof(wall_ms));
+    for (size_t i = 0; i < HISTORY_TEXTS; i++) {
+        const char *text = event->text[i] != NULL ? event->text[i] : "";
+        buf_add(out, text, strlen(text) + 1);
+    }
+    bool whole = !out->failed;
+    out->len = whole ? out->len : before;
+    out->failed = false;
+    return whole;
 }
 
-struct history_event history_item_event(const struct history_item *item)
+/* Returns what follows it. */
+static const char *decode(const char *at, uint64_t number, struct history_event *event)
 {
-    struct history_event event = {item->number, item->time, item->requested_at, item->last_heartbeat, {item->texts}};
-    for (size_t i = 1; i < HISTORY_TEXTS; i++)
-        event.text[i] = event.text[i - 1] + strlen(event.text[i - 1]) + 1;
-    return event;
+    wall_ms times[EVENT_TIMES];
+    memcpy(times, at, sizeof times);
+    *event = (struct history_event){number, times[0], times[1], times[2], {at += sizeof times}};
+    for (size_t i = 0; i < HISTORY_TEXTS; i++, at += strlen(at) + 1)
+        event->text[i] = at;
+    return at;
 }
 
-static struct history_item *item_ref(struct history_item *item)
+/* ---- Writing. Callers hold the lock ---- */
+
+static size_t block_count(const struct history *history)
 {
-    atomic_fetch_add(&item->refs, 1);
-    return item;
+    return history->sealed.len / sizeof(struct block);
 }
 
-void history_items_release(struct history_item **items, size_t count)
+static bool seal(struct history *history)
 {
-    for (size_t i = 0; i < count; i++)
-        if (atomic_fetch_sub(&items[i]->refs, 1) == 1)
-            free(items[i]);
+    struct buf *open = &history->open;
+    size_t room = ZSTD_compressBound(open->len);
+    void *scratch = malloc(room);
+    size_t size = scratch != NULL ? ZSTD_compress(scratch, room, open->data, open->len, 1) : 0;
+    struct block block = {history->open_first, history->end, open->len, size, NULL};
+    if (size > 0 && !ZSTD_isError(size) && buf_reserve(&history->sealed, sizeof block) &&
+        (block.packed = malloc(size)) != NULL) {
+        memcpy(block.packed, scratch, size);
+        buf_add(&history->sealed, &block, sizeof block);
+        history->sealed_bytes += open->len;
+        history->open_first = history->end;
+        buf_clear(open);
+    }
+    history->sealed.failed = false;
+    free(scratch);
+    return block.packed != NULL;
 }
 
-static struct history_item **item_at(const struct history *history, uint64_t number)
+/* Frees the blocks that end before the first event, and as many more as the bound on bytes asks for. */
+static void trim(struct history *history)
 {
-    return &history->ring[number % history->slots];
+    struct block *blocks = (struct block *)history->sealed.data;
+    size_t dropped = 0, count = block_count(history);
+    for (; dropped < count; dropped++) {
+        if (blocks[dropped].end > history->first && history->sealed_bytes + history->open.len <= history->max_bytes)
+            break;
+        history->first = MAX(history->first, blocks[dropped].end);
+        history->sealed_bytes -= blocks[dropped].size;
+        free(blocks[dropped].packed);
+    }
+    if (dropped > 0)
+        memmove(blocks, blocks + dropped, history->sealed.len = (count - dropped) * sizeof *blocks);
 }
 
-static void drop_oldest(struct history *history)
-{
-    struct history_item **slot = item_at(history, history->first++);
-    history->bytes -= (*slot)->size;
-    history_items_release(slot, 1);
-}
-
-static void drop_all(struct history *history)
-{
-    while (history->first < history->end)
-        drop_oldest(history);
-}
-
-static bool grow(struct history *history)
-{
-    size_t slots = MIN(MAX(2 * history->slots, FIRST_SLOTS), history->capacity);
-    struct history_item **ring = slots > history->slots ? malloc(slots * sizeof *ring) : NULL;
-    if (ring == NULL)
-        return false;
-    for (uint64_t number = history->first; number < history->end; number++)
-        ring[number % slots] = *item_at(history, number);
-    free(history->ring);
-    history->ring = ring;
-    history->slots = slots;
-    return true;
-}
-
-static void append(void *ctx, const struct history_event *given)
+static void append(void *ctx, const struct history_event *event)
 {
     struct history *history = ctx;
-    bool full = history->end - history->first == history->slots && !grow(history);
-    struct history_item *item = history->slots > 0 ? item_new(given) : NULL;
-    if (item == NULL)
+    bool full = history->end - history->open_first == BLOCK_EVENTS || history->open.len >= BLOCK_BYTES;
+    if (history->capacity == 0 || (full && !seal(history)) || !encode(&history->open, event))
         return;
-    if (full)
-        drop_oldest(history);
-    item->number = history->end++;
-    *item_at(history, item->number) = item;
-    history->bytes += item->size;
-    while (history->bytes > history->max_bytes)
-        drop_oldest(history);
+    if (++history->end - history->first > history->capacity)
+        history->first++;
+    trim(history);
+}
+
+/* Drops every event. */
+static void restart_at(struct history *history, uint64_t number)
+{
+    history->first = UINT64_MAX;
+    trim(history);
+    buf_clear(&history->open);
+    history->first = history->open_first = history->end = number;
+}
+
+void history_restore(struct history *history, const struct history_event *event)
+{
+    pthread_mutex_lock(&history->lock);
+    if (history->end != event->number)
+        restart_at(history, event->number);
+    append(history, event);
+    /* Even if it was not kept, its number is used up. */
+    if (history->end == event->number)
+        restart_at(history, event->number + 1);
+    pthread_mutex_unlock(&history->lock);
 }
 
 static enum err note_change(void *history, const struct change *change)
@@ -141,6 +164,7 @@ struct history *history_new(struct registry *registry, size_t capacity)
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .follower = {.apply = note_change, .ctx = history, .lock = &history->lock},
                                 .first = 1,
+                                .open_first = 1,
                                 .end = 1};
     follower_start(&history->follower, registry);
     return history;
@@ -151,10 +175,69 @@ void history_free(struct history *history)
     if (history == NULL)
         return;
     follower_unsubscribe(&history->follower);
-    drop_all(history);
+    restart_at(history, 0);
     pthread_mutex_destroy(&history->lock);
-    free(history->ring);
+    buf_free(&history->sealed);
+    buf_free(&history->open);
     free(history);
+}
+
+/* ---- Reading ---- */
+
+/* A copy of one block, so that its events can be visited without the lock. */
+struct reader {
+    struct buf packed, plain;
+    struct history_event events[BLOCK_EVENTS];
+    uint64_t first;           /* the number of events[0] */
+    struct history_span kept; /* of the block's events */
+};
+
+static int compare_with_block(const void *number, const void *item)
+{
+    const struct block *block = item;
+    uint64_t wanted = *(const uint64_t *)number;
+    return (wanted >= block->end) - (wanted < block->first);
+}
+
+/* Gives the block's plain size. */
+static size_t copy_block(const struct history *history, uint64_t number, struct reader *reader)
+{
+    const struct block *block =
+        number < history->open_first
+            ? bsearch(&number, history->sealed.data, block_count(history), sizeof *block, compare_with_block)
+            : NULL;
+    buf_clear(&reader->packed);
+    buf_clear(&reader->plain);
+    if (block != NULL)
+        buf_add(&reader->packed, block->packed, block->packed_size);
+    else
+        buf_add(&reader->plain, history->open.data, history->open.len);
+    reader->first = block != NULL ? block->first : history->open_first;
+    reader->kept = (struct history_span){MAX(reader->first, history->first), block != NULL ? block->end : history->end};
+    return block != NULL ? block->size : history->open.len;
+}
+
+/* Reads the block that has the event nearest to `number`. */
+static enum err read_block(struct history *history, uint64_t number, struct reader *reader)
+{
+    pthread_mutex_lock(&history->lock);
+    size_t size = copy_block(history, MAX(number, history->first), reader);
+    pthread_mutex_unlock(&history->lock);
+    struct buf *packed = &reader->packed, *plain = &reader->plain;
+    if (packed->failed || plain->failed ||
+        (packed->len > 0 &&
+         (!buf_reserve(plain, size) || ZSTD_decompress(plain->data, size, packed->data, packed->len) != size)))
+        return ERR_NOMEM;
+    const char *at = plain->data;
+    for (uint64_t each = reader->first; each < reader->kept.end; each++)
+        at = decode(at, each, &reader->events[each - reader->first]);
+    return ERR_OK;
+}
+
+static void reader_free(struct reader *reader)
+{
+    buf_free(&reader->packed);
+    buf_free(&reader->plain);
 }
 
 static bool is_wanted(const char *wanted, const char *text)
@@ -162,44 +245,45 @@ static bool is_wanted(const char *wanted, const char *text)
     return wanted == NULL || strcmp(wanted, text) == 0;
 }
 
-static bool matches(const struct history_query *query, const struct history_item *item)
+static bool matches(const struct history_query *query, const struct history_event *event)
 {
-    wall_ms time = item->requested_at != 0 ? item->requested_at : item->time;
+    wall_ms time = event->requested_at != 0 ? event->requested_at : event->time;
     if ((query->since != 0 && time < query->since) || (query->until != 0 && time >= query->until))
         return false;
-    struct history_event event = history_item_event(item);
-    const char *const *text = event.text;
+    const char *const *text = event->text;
     return is_wanted(query->app, text[HISTORY_APP]) && is_wanted(query->id, text[HISTORY_ID]) &&
            is_wanted(query->user, text[HISTORY_AUTHOR]) &&
            (query->host == NULL || strcasecmp(query->host, text[HISTORY_HOST]) == 0) &&
            (is_wanted(query->address, text[HISTORY_IP]) || is_wanted(query->address, text[HISTORY_AUTHOR_ADDRESS]));
 }
 
-size_t history_search(struct history *history, struct history_query query, struct history_item **items, size_t max)
+enum err history_search(struct history *history, struct history_query query, history_visit_fn *visit, void *ctx)
 {
-    size_t count = 0;
-    for (bool more = true; more && count < max;) {
-        pthread_mutex_lock(&history->lock);
-        query.before = MIN(query.before, history->end);
-        for (size_t steps = 0; steps < SEARCH_SLICE && count < max && query.before > history->first; steps++) {
-            struct history_item *item = *item_at(history, --query.before);
-            if (matches(&query, item))
-                items[count++] = item_ref(item);
+    struct reader reader = {0};
+    enum err rc = ERR_OK;
+    uint64_t end = MIN(query.before, history_span(history).end);
+    for (bool more = true; more && end > 0 && (rc = read_block(history, end - 1, &reader)) == ERR_OK;) {
+        for (more = end > reader.kept.first; more && end > reader.kept.first;) {
+            const struct history_event *event = &reader.events[--end - reader.first];
+            more = !matches(&query, event) || visit(ctx, event);
         }
-        more = query.before > history->first;
-        pthread_mutex_unlock(&history->lock);
     }
-    return count;
+    reader_free(&reader);
+    return rc;
 }
 
-size_t history_read(struct history *history, uint64_t after, struct history_item **items, size_t max)
+enum err history_read(struct history *history, struct history_span span, history_visit_fn *visit, void *ctx)
 {
-    size_t count = 0;
-    pthread_mutex_lock(&history->lock);
-    for (uint64_t number = MAX(after + 1, history->first); count < max && number < history->end; number++)
-        items[count++] = item_ref(*item_at(history, number));
-    pthread_mutex_unlock(&history->lock);
-    return count;
+    struct reader reader = {0};
+    enum err rc = ERR_OK;
+    uint64_t next = span.first;
+    for (bool more = true; more && next < span.end && (rc = read_block(history, next, &reader)) == ERR_OK;) {
+        next = MAX(next, reader.kept.first);
+        for (more = next < reader.kept.end; more && next < MIN(span.end, reader.kept.end);)
+            more = visit(ctx, &reader.events[next++ - reader.first]);
+    }
+    reader_free(&reader);
+    return rc;
 }
 
 struct history_span history_span(struct history *history)
@@ -209,22 +293,4 @@ struct history_span history_span(struct history *history)
     struct history_span span = {history->first, history->end};
     pthread_mutex_unlock(&history->lock);
     return span;
-}
-
-static void restart_at(struct history *history, uint64_t number)
-{
-    if (history->end == number)
-        return;
-    drop_all(history);
-    history->first = history->end = number;
-}
-
-void history_restore(struct history *history, const struct history_event *event)
-{
-    pthread_mutex_lock(&history->lock);
-    restart_at(history, event->number);
-    append(history, event);
-    /* Even if it was not kept, its number is used up. */
-    restart_at(history, event->number + 1);
-    pthread_mutex_unlock(&history->lock);
 }

@@ -54,7 +54,8 @@ static void put_pairs(struct buf *out, struct pairs pairs)
 
 static void put_instance(struct buf *out, const struct instance *instance)
 {
-    const struct instance_fields *fields = &instance->fields;
+    struct instance_unpacked unpacked;
+    const struct instance_fields *fields = instance_unpack(instance, &unpacked);
     for (size_t i = 0; i < INSTANCE_TEXT_COUNT; i++) {
         const char *text = fields->text[i];
         enum text_form form = text == NULL ? TEXT_UNSET : text == instance->key->id ? TEXT_IS_ID : TEXT_FOLLOWS;

@@ -1,7 +1,5 @@
 #include "saver.h"
 
-#include "muster/base/text.h"
-
 /* The file's history is trimmed in steps of this many events, so that most commits leave its first page alone. */
 #define TRIM_STEP 256
 
@@ -50,6 +48,14 @@ void saver_follow(struct saver *saver, void (*wake)(void *saver))
     follower_init(&saver->follower, saver->options->registry);
 }
 
+static bool put_event(void *ctx, const struct history_event *event)
+{
+    struct saver *saver = ctx;
+    database_put_event(saver->database, event);
+    saver->last_event = event->number;
+    return true;
+}
+
 /* The events of all changes so far go into the same commit. Later ones wait for the next, so that this ends. */
 static void save_history(struct saver *saver, bool trim)
 {
@@ -59,16 +65,8 @@ static void save_history(struct saver *saver, bool trim)
         database_drop_events_before(saver->database, span.first);
         saver->first_event = span.first;
     }
-    for (size_t count = 1; count > 0 && saver->last_event + 1 < span.end;) {
-        struct history_item *items[64];
-        count = history_read(history, saver->last_event, items, COUNT_OF(items));
-        for (size_t i = 0; i < count; i++) {
-            struct history_event event = history_item_event(items[i]);
-            database_put_event(saver->database, &event);
-            saver->last_event = event.number;
-        }
-        history_items_release(items, count);
-    }
+    if (history_read(history, (struct history_span){saver->last_event + 1, span.end}, put_event, saver) != ERR_OK)
+        database_fail(saver->database, ERR_NOMEM, "out of memory");
 }
 
 static enum err transact(struct saver *saver, const struct save *save, struct errmsg *why)

@@ -8,9 +8,9 @@ static void write_field(struct writer *writer, const struct instance_fields *fie
     writer_text(writer, schema_text_names[field], fields->text[field]);
 }
 
-static void write_id(struct writer *writer, const struct instance *instance)
+static void write_id(struct writer *writer, const struct instance_fields *fields, const struct key *key)
 {
-    writer_text(writer, schema_text_names[INSTANCE_ID], schema_stated_id(&instance->fields, instance->key->id));
+    writer_text(writer, schema_text_names[INSTANCE_ID], schema_stated_id(fields, key->id));
 }
 
 static void write_ports(struct writer *writer, const struct instance_fields *fields)
@@ -80,8 +80,8 @@ static void write_data_center(struct writer *writer, const struct instance_field
 static void write_lease(struct writer *writer, const struct served *served)
 {
     writer_open(writer, "leaseInfo");
-    writer_number(writer, "renewalIntervalInSecs", served->instance->fields.renewal_interval_s);
-    writer_number(writer, "durationInSecs", served->instance->fields.duration_s);
+    writer_number(writer, "renewalIntervalInSecs", served->instance->common->renewal_interval_s);
+    writer_number(writer, "durationInSecs", served->instance->common->duration_s);
     writer_number(writer, "registrationTimestamp", served->registered_at);
     writer_number(writer, "lastRenewalTimestamp", served->renewed_at);
     writer_number(writer, "evictionTimestamp", served->evicted_at);
@@ -91,11 +91,12 @@ static void write_lease(struct writer *writer, const struct served *served)
 
 static void write_full(struct writer *writer, const struct served *served)
 {
-    const struct instance_fields *fields = &served->instance->fields;
+    struct instance_unpacked unpacked;
+    const struct instance_fields *fields = instance_unpack(served->instance, &unpacked);
     const struct key *key = served->instance->key;
     bool own = writer->style->own_id != NULL && strcmp(writer->style->own_id, key->id) == 0;
 
-    write_id(writer, served->instance);
+    write_id(writer, fields, served->instance->key);
     write_field(writer, fields, INSTANCE_HOST_NAME);
     writer_text(writer, "app", key->app);
     write_field(writer, fields, INSTANCE_IP_ADDRESS);
@@ -119,8 +120,9 @@ static void write_full(struct writer *writer, const struct served *served)
 
 static void write_compact(struct writer *writer, const struct served *served)
 {
-    const struct instance_fields *fields = &served->instance->fields;
-    write_id(writer, served->instance);
+    struct instance_unpacked unpacked;
+    const struct instance_fields *fields = instance_unpack(served->instance, &unpacked);
+    write_id(writer, fields, served->instance->key);
     writer_text(writer, "app", served->instance->key->app);
     write_field(writer, fields, INSTANCE_IP_ADDRESS);
     write_field(writer, fields, INSTANCE_VIP);

@@ -41,7 +41,7 @@ static enum status rule_chain(const struct held *held, enum status candidate, bo
 
 static void renew(struct held *held, int terms)
 {
-    held->expiry = world.now + terms * SECONDS(held->record.instance->fields.duration_s);
+    held->expiry = world.now + terms * SECONDS(held->record.instance->common->duration_s);
 }
 
 static enum err do_register(const struct served *given, bool replicated)

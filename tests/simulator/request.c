@@ -20,7 +20,7 @@ int32_t lease_duration_s(int number)
 
 int64_t document_serial(const struct instance *instance)
 {
-    return strtoll(pairs_find(instance->fields.metadata, "serial"), NULL, 10);
+    return strtoll(pairs_find(instance->common->metadata, "serial"), NULL, 10);
 }
 
 static struct instance *make_document(int number, int64_t serial)

@@ -117,7 +117,7 @@ static void check_served(const struct server *server, const struct served *serve
         if (name != 0 && stamp_compare(held.stamp, weight.stamp) > 0)
             weight = held;
     }
-    const char *given = pairs_find(served->instance->fields.metadata, "weight");
+    const char *given = pairs_find(served->instance->common->metadata, "weight");
     bool right_weight =
         weight.write == NULL ? given == NULL : given != NULL && strtol(given, NULL, 10) == weight.write - book.writes;
     bool right_status =
@@ -125,7 +125,7 @@ static void check_served(const struct server *server, const struct served *serve
     if (!right_weight || !right_status)
         fail("an instance is not served as the rules say: instance %s on node %d", served->instance->key->id,
              server->index);
-    if (pairs_find(instance_own(served->instance)->fields.metadata, "weight") != NULL)
+    if (pairs_find(instance_own(served->instance)->common->metadata, "weight") != NULL)
         fail("a rule's metadata has become the instance's own: instance %s on node %d", served->instance->key->id,
              server->index);
 }

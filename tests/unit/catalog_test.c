@@ -76,8 +76,8 @@ static bool covers(const char *only, const char *app, const char *vip, const cha
     struct scope *scope;
     struct key *key = key_new(app, "1");
     require(key != NULL && scope_parse(only, NULL, &scope, NULL) == ERR_OK);
-    const struct instance instance = {.key = key,
-                                      .fields.text = {[INSTANCE_VIP] = vip, [INSTANCE_SECURE_VIP] = secure_vip}};
+    const struct instance_fields common = {.text = {[INSTANCE_VIP] = vip, [INSTANCE_SECURE_VIP] = secure_vip}};
+    const struct instance instance = {.key = key, .common = &common};
     bool covered = scope_covers(scope, &instance);
     if (vip == NULL && secure_vip == NULL)
         assert_int_equal(scope_covers_application(scope, app), covered);

@@ -12,9 +12,15 @@ static const char *skip_reason(const char *networks, const char *ip)
                                   "intervalMs", 1, "timeoutMs", 1, "failures", 1, "passes", 1);
     struct check_plan *plan;
     require(check_plan_new(described, &plan, NULL) == ERR_OK);
-    struct instance instance = {.fields = {.text[INSTANCE_IP_ADDRESS] = ip, .port = {80, true}}};
+    struct key *key = key_new("ORDERS", "1");
+    struct instance *instance =
+        instance_new(key, &(struct instance_fields){.text = {[INSTANCE_HOST_NAME] = "host", [INSTANCE_IP_ADDRESS] = ip},
+                                                    .port = {80, true}});
+    require(instance != NULL);
     struct probe_endpoint endpoint;
-    const char *reason = plan_endpoint(plan, plan_check_for(plan, "ORDERS"), &instance, &endpoint);
+    const char *reason = plan_endpoint(plan, plan_check_for(plan, "ORDERS"), instance, &endpoint);
+    instance_unref(instance);
+    key_unref(key);
     check_plan_free(plan);
     json_decref(described);
     return reason != NULL ? reason : "";

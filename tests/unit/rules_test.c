@@ -188,7 +188,7 @@ TEST(all_rules_together_add_a_bounded_size_to_an_instance)
     }
     struct served served;
     require(registry_get(site.registry, SITE_APP, "a", site.now, &served, NULL) == ERR_OK);
-    struct pairs metadata = served.instance->fields.metadata;
+    struct pairs metadata = served.instance->common->metadata;
     assert_true(pairs_find(metadata, "2") != NULL && pairs_find(metadata, "1") != NULL);
     assert_null(pairs_find(metadata, "0"));
     served_release(&served);

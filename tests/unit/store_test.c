@@ -59,8 +59,14 @@ TEST(a_row_reads_back_as_its_record)
     struct buf scratch = {0};
     for (size_t i = 0; i < 200; i++) {
         struct served served = payload_accept_file(samples[i % COUNT_OF(samples)]);
-        served.instance->fields.country_id = (int32_t)random_next(&random);
-        served.instance->fields.port.number = (int32_t)random_next(&random);
+        struct instance_unpacked unpacked;
+        struct instance_fields *fields = instance_unpack(served.instance, &unpacked);
+        fields->country_id = (int32_t)random_next(&random);
+        fields->port.number = (int32_t)random_next(&random);
+        struct instance *varied = instance_new(served.instance->key, fields);
+        require(varied != NULL);
+        served_release(&served);
+        served.instance = varied;
         struct replica written = any_replica(&random, served.instance), read;
         struct row row = row_encode(&written, FAKE_CLOCK_EPOCH, &scratch);
         require(row_decode(&row, &read) == ERR_OK);
@@ -333,6 +339,12 @@ static void state_is_a_first_copy_for_the_retention_time_after_the_node_last_ser
     stop(site);
 }
 
+static bool add_number(void *sum, const struct history_event *event)
+{
+    *(uint64_t *)sum += event->number;
+    return true;
+}
+
 static void long_names_shorten_the_history(void **state)
 {
     struct site *site = *state;
@@ -349,10 +361,10 @@ static void long_names_shorten_the_history(void **state)
     add_instance(site, "rare");
     for (size_t i = 0; i < 2000; i++)
         add_instance(site, "short");
-    struct history_item *found[2];
-    require(history_search(site->history, (struct history_query){"APP", "rare", .before = UINT64_MAX}, found, 2) == 1);
-    assert_int_equal(history_item_event(found[0]).number, span.end);
-    history_items_release(found, 1);
+    uint64_t found = 0;
+    require(history_search(site->history, (struct history_query){"APP", "rare", .before = UINT64_MAX}, add_number,
+                           &found) == ERR_OK);
+    assert_int_equal(found, span.end);
     stop(site);
 }
 

@@ -68,7 +68,8 @@ TEST(every_real_clients_registration_is_accepted)
     };
     for (size_t i = 0; i < COUNT_OF(clients); i++) {
         struct served served = payload_accept_file(clients[i].file);
-        const struct instance_fields *fields = &served.instance->fields;
+        struct instance_unpacked unpacked;
+        const struct instance_fields *fields = instance_unpack(served.instance, &unpacked);
         assert_string_equal(served.instance->key->app, clients[i].app);
         assert_string_equal(served.instance->key->id, clients[i].id);
         assert_int_equal(fields->port.number, clients[i].port);

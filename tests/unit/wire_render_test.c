@@ -231,7 +231,7 @@ TEST(every_character_survives_in_an_xml_key)
         assert_true(payload_is_xml(out.data, out.len));
         struct wire_registration request = payload_request(out.data);
         struct served again = payload_accept(&request);
-        assert_string_equal(again.instance->fields.metadata.items[0].name, (const char *)name);
+        assert_string_equal(again.instance->common->metadata.items[0].name, (const char *)name);
         served_release(&again);
         served_release(&served);
     }

@@ -1,4 +1,4 @@
-/* instance.h: the document that a client registers, packed into one allocation.
+/* instance.h: the document that a client registers.
  * Immutable; threads share it by counting references. Status and times belong to the record, not to the document.
  * All text is valid UTF-8: whoever decodes input sees to that. */
 #pragma once
@@ -59,11 +59,31 @@ struct instance_fields {
 
 struct instance {
     atomic_uint refs;
-    uint32_t size; /* bytes in this allocation */
+    uint32_t size; /* in bytes, as if it shared nothing */
     struct key *key;
     struct instance *own; /* what was registered, if this is that with rules' metadata laid over it; else NULL */
-    struct instance_fields fields;
+    /* Shared with the documents that have the same. The id, host name, IP address and URLs are NULL in it. */
+    const struct instance_fields *common;
+    char host[]; /* the IP address follows it */
 };
+
+static inline const char *instance_ip(const struct instance *instance)
+{
+    return instance->host + strlen(instance->host) + 1;
+}
+
+#define INSTANCE_URLS (INSTANCE_SECURE_HEALTH_CHECK_URL - INSTANCE_HOME_PAGE_URL + 1)
+
+/* A URL that is shorter than this is kept without its host name, so that other instances can share it. */
+#define INSTANCE_SHORT_URL 256
+
+struct instance_unpacked {
+    struct instance_fields fields;
+    char urls[INSTANCE_URLS][INSTANCE_SHORT_URL];
+};
+
+/* All the fields, as they were given to instance_new. They borrow from `instance` and from `room`. */
+struct instance_fields *instance_unpack(const struct instance *instance, struct instance_unpacked *room);
 
 /* Copies `fields` and all that they point to, and takes a reference of its own to `key`. NULL means out of memory. */
 struct instance *instance_new(struct key *key, const struct instance_fields *fields);

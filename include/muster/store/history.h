@@ -1,5 +1,5 @@
-/* history.h: who changed what, and why instances left. The newest events, in memory, so that no reader waits for a
- * disk. Thread-safe. Its lock is taken before the registry's, and is held for a slice of a search at most. */
+/* history.h: who changed what, and why instances left. The newest events, compressed in memory, so that no reader
+ * waits for a disk. Thread-safe. Its lock is taken before the registry's; a reader holds it to copy one block. */
 #pragma once
 #include "muster/registry/registry.h"
 
@@ -35,12 +35,6 @@ struct history_event {
     const char *text[HISTORY_TEXTS]; /* "" when unknown; NULL too, in one that is handed in */
 };
 
-/* An event as it is kept. Immutable; threads share it by counting references. */
-struct history_item;
-
-struct history_event history_item_event(const struct history_item *item);
-void history_items_release(struct history_item **items, size_t count);
-
 /* As the API spells them. */
 #define HISTORY_TYPE_RULE "rule"
 #define HISTORY_TYPE_GUARD "guard"
@@ -68,13 +62,13 @@ struct history_query {
     wall_ms since, until; /* of the request, if that is known; without `until` itself */
 };
 
-/* Gives up to `max` items, newest first, for the caller to release. */
-size_t history_search(struct history *history, struct history_query query, struct history_item **items, size_t max);
+/* Runs without the lock, and borrows the event. False ends the visits. */
+typedef bool history_visit_fn(void *ctx, const struct history_event *event);
+
+/* Newest first. Fails only with ERR_NOMEM. */
+enum err history_search(struct history *history, struct history_query query, history_visit_fn *visit, void *ctx);
 
 /* ---- For the store ---- */
-
-/* Gives up to `max` items with a number above `after`, oldest first, for the caller to release. */
-size_t history_read(struct history *history, uint64_t after, struct history_item **items, size_t max);
 
 /* The numbers that are kept, without `end`. They cover every change made before the call. */
 struct history_span {
@@ -82,6 +76,9 @@ struct history_span {
 };
 
 struct history_span history_span(struct history *history);
+
+/* Visits those events of `span` that are still kept, oldest first. Fails only with ERR_NOMEM. */
+enum err history_read(struct history *history, struct history_span span, history_visit_fn *visit, void *ctx);
 
 /* Copies an event of an earlier run, before any of this run. They come oldest first; a gap drops those before it. */
 void history_restore(struct history *history, const struct history_event *event);

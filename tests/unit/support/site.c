@@ -163,7 +163,7 @@ const char *site_shows(const struct site *site, const char *id)
     struct served served;
     struct replica replica;
     if (registry_get(site->registry, SITE_APP, id, site->now, &served, NULL) == ERR_OK) {
-        const char *note = pairs_find(served.instance->fields.metadata, "note");
+        const char *note = pairs_find(served.instance->common->metadata, "note");
         snprintf(text, sizeof text, "%s%s%s", status_name(served.status), note ? "/" : "", note ? note : "");
         served_release(&served);
         return text;
