@@ -78,7 +78,6 @@ static void replace_record(struct entry *entry, const struct record *next)
     struct key *key = key_ref(next->registration.instance != NULL ? next->registration.instance->key : old.key);
     key_unref(entry->record.key);
     entry->record.key = key;
-    entry->hh.key = key->app;
     record_release(&old);
 }
 

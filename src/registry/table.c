@@ -40,18 +40,17 @@ struct registry *registry_new(const struct registry_options *options)
     return registry;
 }
 
-static void table_free(struct table *table)
+static void bucket_free(struct bucket *bucket)
 {
-    struct entry *entry = table->entries;
-    HASH_CLEAR(hh, table->entries);
-    for (struct entry *next; entry != NULL; entry = next) {
-        next = entry->hh.next;
+    for (size_t slot = 0; slot < bucket->capacity; slot++) {
+        struct entry *entry = bucket->slots[slot];
+        if (entry == NULL)
+            continue;
         instance_unref(entry->overlaid);
         record_release(&entry->record);
         free(entry);
     }
-    for (size_t i = 0; i < REGISTRY_ALL_BUCKETS; i++)
-        free(table->buckets[i].slots);
+    free(bucket->slots);
 }
 
 void registry_free(struct registry *registry)
@@ -62,7 +61,8 @@ void registry_free(struct registry *registry)
     for (size_t i = 0; i < registry->conflicts.count; i++)
         id_conflict_release(&registry->conflicts.untold[i]);
     for (size_t i = 0; i < RECORD_KINDS; i++)
-        table_free(&registry->tables[i]);
+        for (size_t bucket = 0; bucket < REGISTRY_ALL_BUCKETS; bucket++)
+            bucket_free(&registry->tables[i].buckets[bucket]);
     for (size_t i = 0; i < registry->options.log_capacity && i <= registry->head; i++)
         change_release(&registry->log[i]);
     pthread_mutex_destroy(&registry->lock);
@@ -103,27 +103,49 @@ uint64_t table_end_write(struct registry *registry, uint64_t began)
     return head;
 }
 
-static struct entry *find_in(const struct table *table, const char *app, const char *id)
+static struct entry **chain_of(const struct bucket *bucket, uint32_t hash)
+{
+    return &bucket->chains[hash * (uint64_t)bucket->capacity >> 32];
+}
+
+/* `name` is as in a key: "APP\0id\0". */
+static struct entry *find_in(const struct bucket *bucket, const char *name, size_t size)
+{
+    uint32_t hash = (uint32_t)hash_seeded(name, size);
+    struct entry *entry = bucket->capacity > 0 ? *chain_of(bucket, hash) : NULL;
+    while (entry != NULL &&
+           (entry->hash != hash || entry->record.key->size != size || memcmp(entry->record.key->app, name, size) != 0))
+        entry = entry->next;
+    return entry;
+}
+
+static struct entry *find(struct registry *registry, enum record_kind kind, const char *app, const char *id)
 {
     char name[KEY_SIZE_MAX];
-    size_t app_size = strlen(app) + 1, id_size = strlen(id) + 1;
-    if (app_size + id_size > sizeof name)
+    size_t app_size = strlen(app) + 1, size = app_size + strlen(id) + 1;
+    if (size > sizeof name)
         return NULL;
-    memcpy(name, app, app_size);
-    memcpy(name + app_size, id, id_size);
-    struct entry *entry;
-    HASH_FIND(hh, table->entries, name, app_size + id_size, entry);
-    return entry;
+    memcpy(mempcpy(name, app, app_size), id, size - app_size);
+    bool named_rule = kind == RECORD_RULE && *app != '\0';
+    unsigned bucket = named_rule ? REGISTRY_RULE_BUCKET : table_bucket_of(hash_stable(name, size));
+    return find_in(&registry->tables[kind].buckets[bucket], name, size);
 }
 
 struct entry *table_find(struct registry *registry, const char *app, const char *id)
 {
-    return find_in(&registry->tables[RECORD_INSTANCE], app, id);
+    return find(registry, RECORD_INSTANCE, app, id);
 }
 
 struct entry *table_find_record(struct registry *registry, const char *app, const char *id)
 {
-    return find_in(&registry->tables[key_kind_of(app)], app, id);
+    return find(registry, key_kind_of(app), app, id);
+}
+
+static void bucket_put(struct bucket *bucket, struct entry *entry)
+{
+    bucket->slots[entry->slot] = entry;
+    struct entry **chain = chain_of(bucket, entry->hash);
+    LL_PREPEND(*chain, entry);
 }
 
 /* Moves `first_free` to a free slot, making one if need be. False means out of memory. */
@@ -133,34 +155,30 @@ static bool find_free_slot(struct bucket *bucket)
         bucket->first_free++;
     if (bucket->first_free < bucket->capacity)
         return true;
-    size_t added = BUCKET_MIN_SLOTS + bucket->capacity / 2;
-    struct entry **slots = realloc(bucket->slots, (bucket->capacity + added) * sizeof *slots);
+    struct bucket full = *bucket;
+    size_t capacity = BUCKET_MIN_SLOTS + full.capacity * 3 / 2;
+    struct entry **slots = calloc(2 * capacity, sizeof *slots);
     if (slots == NULL)
         return false;
-    memset(slots + bucket->capacity, 0, added * sizeof *slots);
-    bucket->slots = slots;
-    bucket->capacity += added;
+    *bucket = (struct bucket){slots, slots + capacity, capacity, full.first_free};
+    for (size_t slot = 0; slot < full.capacity; slot++)
+        bucket_put(bucket, full.slots[slot]);
+    free(full.slots);
     return true;
 }
 
 struct entry *table_open(struct registry *registry, struct key *key)
 {
-    struct table *table = &registry->tables[key->kind];
-    struct entry *entry;
-    HASH_FIND(hh, table->entries, key->app, key->size, entry);
-    struct bucket *bucket = &table->buckets[bucket_of(key)];
+    struct bucket *bucket = &registry->tables[key->kind].buckets[bucket_of(key)];
+    struct entry *entry = find_in(bucket, key->app, key->size);
     if (entry != NULL || !find_free_slot(bucket) || (entry = calloc(1, sizeof *entry)) == NULL)
         return entry;
-    HASH_ADD_KEYPTR(hh, table->entries, key->app, key->size, entry);
-    if (!HASH_ADDED(hh, entry)) {
-        free(entry);
-        return NULL;
-    }
     entry->record.key = key_ref(key);
     entry->touched = INT64_MIN;
     entry->lease_from = entry->renewed = entry->changed_at = entry->vips_since = LONG_AGO;
-    entry->slot = bucket->first_free;
-    bucket->slots[entry->slot] = entry;
+    entry->slot = (uint32_t)bucket->first_free;
+    entry->hash = (uint32_t)hash_seeded(key->app, key->size);
+    bucket_put(bucket, entry);
     return entry;
 }
 
@@ -178,12 +196,12 @@ void table_close(struct registry *registry, struct entry *entry)
 void table_drop(struct registry *registry, struct entry *entry)
 {
     table_discount(registry, entry);
-    struct table *table = &registry->tables[entry->record.key->kind];
-    struct bucket *bucket = &table->buckets[bucket_of(entry->record.key)];
+    struct bucket *bucket = &registry->tables[entry->record.key->kind].buckets[bucket_of(entry->record.key)];
     bucket->slots[entry->slot] = NULL;
     if (entry->slot < bucket->first_free)
         bucket->first_free = entry->slot;
-    HASH_DELETE(hh, table->entries, entry);
+    struct entry **chain = chain_of(bucket, entry->hash);
+    LL_DELETE(*chain, entry);
     registry->attribution_bytes -= attributions_len(entry->record.attributions);
     record_release(&entry->record);
     free(entry);

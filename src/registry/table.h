@@ -18,8 +18,11 @@ struct rivalry {
     bool heard_outdated; /* the last heartbeat was for an older document */
 };
 
-/* A rule uses only `touched`, `changed_at`, `changed_in`, `record` and what follows it. */
+/* A rule uses only `touched`, `changed_at`, `changed_in`, `record` and the first three. */
 struct entry {
+    struct entry *next; /* in its chain */
+    uint32_t hash;      /* of its key; seeded, since users choose the keys */
+    uint32_t slot;      /* in its bucket */
     bool listed;
     bool restored;         /* the lease counts from a restart or a Java listing, since its last renewal is unknown */
     bool from_disk;        /* and from this node's own restart */
@@ -39,19 +42,17 @@ struct entry {
     wall_ms renewed_at, registered_at, updated_at, up_since;
     struct instance *overlaid; /* the document to serve, if rules set metadata; else NULL */
     struct record record;
-    size_t slot; /* in its bucket */
-    UT_hash_handle hh;
 };
 
-/* An entry keeps its slot for life, so a walk can let go of the lock and resume by index. Free slots are NULL. */
+/* An entry keeps its slot for life, so a walk can let go of the lock and resume by index. Free slots are NULL.
+ * The chains find entries by key. uthash would take 80 bytes more for each, and rehash all buckets in one go. */
 struct bucket {
-    struct entry **slots;
-    size_t capacity;
-    size_t first_free; /* no slot below it is free */
+    struct entry **slots, **chains; /* in one allocation */
+    size_t capacity;                /* of either */
+    size_t first_free;              /* no slot below it is free */
 };
 
 struct table {
-    struct entry *entries; /* by key */
     struct bucket buckets[REGISTRY_ALL_BUCKETS];
 };
 
