@@ -191,6 +191,8 @@ static struct instance *take_instance(struct row_reader *in, struct key *key)
     fields.data_center = take_number(in, DATA_CENTER_AMAZON);
     fields.data_center_metadata = take_pairs(in);
     fields.metadata = take_pairs(in);
+    if (fields.text[INSTANCE_HOST_NAME] == NULL || fields.text[INSTANCE_IP_ADDRESS] == NULL)
+        give_up(in, ERR_INVALID);
 
     struct instance *instance = in->rc == ERR_OK ? instance_new(key, &fields) : NULL;
     if (instance == NULL)

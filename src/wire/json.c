@@ -27,13 +27,13 @@ struct parser {
     struct buf text; /* a stack: the name of each open member, then the string or number being read */
 };
 
-static char peek(struct parser *parser)
+static inline char peek(struct parser *parser)
 {
     parser->at = wire_skip_space(parser->at, parser->end);
     return (char)(parser->at < parser->end ? *parser->at : '\0');
 }
 
-static bool take(struct parser *parser, char wanted)
+static inline bool take(struct parser *parser, char wanted)
 {
     bool found = peek(parser) == wanted;
     parser->at += found;
@@ -346,13 +346,26 @@ bool wire_json_is_array(struct wire_json value)
 
 static struct parser resume(const char *at, const char *end)
 {
-    return (struct parser){.at = at, .end = end, .limits.nesting = SIZE_MAX};
+    return (struct parser){.at = at, .end = end};
 }
 
-/* Moves past a value and its comma. False after the last of its array or object. */
+/* Moves past a value and its comma. False after the last of its array or object. The body has been checked, so
+ * counting brackets is enough. */
 static bool skip_to_sibling(struct parser *parser)
 {
-    return parse_value(parser, 0, NULL) == ERR_OK && take(parser, ',');
+    for (size_t depth = 0; parser->at < parser->end;) {
+        char c = *parser->at;
+        if (c == '"' && skip_string(parser) == ERR_OK)
+            continue;
+        parser->at++;
+        if (c == '{' || c == '[')
+            depth++;
+        else if ((c == '}' || c == ']') && depth-- == 0)
+            return false;
+        else if (c == ',' && depth == 0)
+            return true;
+    }
+    return false;
 }
 
 bool wire_json_next_member(struct wire_json object, char *name, size_t name_size, struct wire_json *value)

@@ -36,7 +36,7 @@ enum err wire_check_size(size_t bytes, size_t values, const struct wire_limits *
 /* The first byte from `at` that is no white space, or `end`. */
 static inline const char *wire_skip_space(const char *at, const char *end)
 {
-    while (at < end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+    while (at < end && *at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
         at++;
     return at;
 }
