@@ -4,6 +4,7 @@
 
 #include "muster/base/hash.h"
 #include "muster/base/random.h"
+#include "muster/base/text.h"
 #include "muster/callers/callers.h"
 
 #define SHARDS 256
@@ -38,7 +39,7 @@ struct caller {
     struct delivery first, last;
     struct delivery earlier[EARLIER_DELIVERIES]; /* newest first, and spaced out to reach back beyond its cache */
 
-    struct scope *scope;
+    struct scope *scope;                       /* borrowed from the table */
     const char *address, *user, *agent, *name; /* "" when absent */
     UT_hash_handle hh;
     char texts[];
@@ -47,9 +48,11 @@ struct caller {
 struct callers {
     struct callers_options options;
     mono_ms started;
+    unsigned next_aged; /* the shard at which maintenance goes on */
 
     pthread_mutex_t lock; /* guards the rest */
     struct caller *shards[SHARDS];
+    struct shared_scope *scopes;
     size_t count, bytes;
     struct random random;
     mono_ms full_at; /* when a caller last found no room; or LONG_BEFORE */
@@ -79,7 +82,26 @@ static inline mono_ms caller_allowance(const struct callers *callers, const stru
     return caller->live ? 0 : callers->options.cache_allowance + ttl;
 }
 
+static inline uint64_t mix(uint64_t digest, uint64_t number)
+{
+    return hash_stable((uint64_t[]){digest, number}, 2 * sizeof number);
+}
+
+static inline uint64_t mix_text(uint64_t digest, const char *text)
+{
+    return mix(digest, text_is_empty(text) ? 0 : hash_stable(text, strlen(text)));
+}
+
 /* ---- With the lock held ---- */
+
+struct caller *callers_find(struct callers *callers, uint64_t id);
+
+/* NULL if there is no room. */
+struct caller *callers_add(struct callers *callers, const struct fetch_request *request, uint64_t id, mono_ms now);
+void callers_drop(struct callers *callers, struct caller *caller);
+
+/* Keeps the counts in `stats`. */
+void caller_set_forgotten(struct callers *callers, struct caller *caller, bool forgotten);
 
 /* Whether it asks for the application by name, or for all. It may still see an instance of another, by a VIP. */
 bool caller_reads_application(const struct caller *caller, const char *app);

@@ -14,9 +14,6 @@ bool scope_may_cover(const struct scope *scope, uint64_t bits);
 /* About how many bytes scope_covers compares at most. */
 size_t scope_cost(const struct scope *scope, const struct instance *instance);
 
-/* About how much memory it takes. */
-size_t scope_size(const struct scope *scope);
-
 /* `vips` is a VIP field, or NULL. */
 bool vips_contain(const char *vips, const char *name);
 

@@ -335,6 +335,58 @@ TEST(envoy_is_waited_for_until_it_shows_that_it_has_accepted_a_reply)
     callers_end(callers, &fetch, false);
 }
 
+static void replace_table(size_t max_callers)
+{
+    struct callers_options options = *callers_options_of(callers);
+    options.max_callers = max_callers;
+    callers_free(callers);
+    require((callers = callers_new(&options)) != NULL);
+}
+
+/* Each has its own address. With `alike` false, each has its own scope too. */
+static void add_scoped_callers(int count, bool alike)
+{
+    for (int i = 0; i < count; i++) {
+        struct fetch_request request = {FETCH_DELTA, .address = site_id(i)};
+        require(scope_parse("a+b+c+d+e+f+g+h+i+j+k+l+m+n+o+p", alike ? "own" : request.address, &request.scope, NULL) ==
+                ERR_OK);
+        ask(request);
+        scope_unref(request.scope);
+    }
+}
+
+TEST(a_scope_takes_room_once_however_many_callers_have_it)
+{
+    replace_table(100);
+    for (int round = 0; round < 2; round++) {
+        add_scoped_callers(100, false);
+        assert_in_range(callers_stats(callers).without_cookie, 20, 40);
+        site_skip(site, MINUTES(10));
+        callers_maintain(callers);
+        add_scoped_callers(100, true);
+        assert_int_equal(callers_stats(callers).without_cookie, 100);
+        site_skip(site, MINUTES(10));
+        callers_maintain(callers);
+    }
+}
+
+TEST(a_large_table_is_maintained_in_parts_that_cover_it)
+{
+    replace_table(200000);
+    for (int i = 0; i < 80000; i++)
+        ask((struct fetch_request){FETCH_DELTA, .address = site_id(i)});
+    site_skip(site, MINUTES(10));
+    callers_maintain(callers);
+    assert_in_range(callers_stats(callers).without_cookie, 1, 40000);
+    callers_maintain(callers);
+    assert_int_equal(callers_stats(callers).without_cookie, 0);
+
+    ask((struct fetch_request){FETCH_DELTA, .address = "last"});
+    site_skip(site, MINUTES(10));
+    callers_maintain(callers);
+    assert_int_equal(callers_stats(callers).without_cookie, 0);
+}
+
 TEST(with_dns_on_the_wait_is_the_worst_case_and_the_ttl)
 {
     drain_after(0);
@@ -362,6 +414,8 @@ int main(void)
         CASE(a_consul_consumer_is_waited_for_as_a_caller_without_a_cookie),
         CASE(a_consumer_of_another_application_is_not_waited_for_even_after_a_cancel),
         CASE(envoy_is_waited_for_until_it_shows_that_it_has_accepted_a_reply),
+        CASE(a_scope_takes_room_once_however_many_callers_have_it),
+        CASE(a_large_table_is_maintained_in_parts_that_cover_it),
         cmocka_unit_test_prestate_setup_teardown(with_dns_on_the_wait_is_the_worst_case_and_the_ttl, start, stop,
                                                  &(mono_ms){SECONDS(20)}),
     };

@@ -34,7 +34,8 @@ void callers_free(struct callers *callers);                         /* accepts N
 
 const struct callers_options *callers_options_of(const struct callers *callers);
 
-/* Forgets the callers that have been silent for too long. Call it every few seconds. */
+/* Forgets the callers that have been silent for too long. Call it every few seconds, from one thread at a time.
+ * A large table takes several calls. */
 void callers_maintain(struct callers *callers);
 
 /* ---- One fetch: begin, read, reply, end. These suit an event loop, and cannot fail ---- */

@@ -27,3 +27,6 @@ bool scope_covers_application(const struct scope *scope, const char *app);
 /* The names in upper case and in order, each once, such as "BILLING-*+ORDERS+SHOP". Parsing it gives an equal scope, as
  * long as it is within the bounds. "" for NULL. */
 const char *scope_text(const struct scope *scope);
+
+/* About how much memory it takes. 0 for NULL. */
+size_t scope_size(const struct scope *scope);
