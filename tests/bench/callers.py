@@ -1,10 +1,12 @@
 """What following each caller costs, and what its own deltas save."""
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import Server
-from reads import fleet_traffic
+from plot import Point
+from reads import FLEET_SIZES, fleet_traffic
 from rig import Load, Rig, metric
 from table import Row
 
@@ -18,39 +20,54 @@ POLLS_IN_A_SESSION = 40
 ROUNDS = 5
 
 
-def steady_fleet(rig: Rig, server: Server, **settings: float) -> Load:
-    load = rig.load(server, seconds=INTERVAL, timeout=2 * INTERVAL, **fleet_traffic(FLEET), **settings)
+def steady_fleet(rig: Rig, server: Server, size: int, **settings: float) -> Load:
+    load = rig.load(server, seconds=INTERVAL, timeout=2 * INTERVAL, **fleet_traffic(size), **settings)
     assert load.total("errors") == 0, f"{server.name}: {load.kinds}"
     return load
 
 
-def cookie_fleet(rig: Rig) -> Iterator[Row]:
+def floor_cores(rig: Rig) -> float:
+    """For as many requests as the fleet sends."""
+    floor = rig.floor(len(os.sched_getaffinity(0)))
+    load = rig.load(floor, live=FLEET, heartbeats=2 * FLEET / INTERVAL, seconds=10)
+    assert load.total("errors") == 0, load.kinds
+    return load.server_cpu / 10
+
+
+def cookie_fleet(rig: Rig) -> Iterator[Row | Point]:
     """In real time, since a caller's own delta depends on when it last asked.
 
-    All four servers see instances replaced from the start. Once the first registrations have left the delta, the fleet
+    All servers see instances replaced from the start. Once the first registrations have left the delta, the fleet
     comes to each in turn.
     """
-    subjects = [
-        (rig.muster(), {}),
-        (rig.muster(), {"cookies": FLEET}),
-        (rig.muster(), {"cookies": FLEET, "session": POLLS_IN_A_SESSION}),
-        (rig.java("--eureka.server.delta-retention-timer-interval-in-ms=1000"), {}),
-    ]
-    for server, _ in subjects:
-        rig.prepare(server, fill=FLEET)
-    runs, turn = [], RETENTION
+    subjects = {
+        "plain": (rig.muster(), FLEET, {}),
+        **{size: (rig.muster(), size, {"cookies": size}) for size in FLEET_SIZES},
+        "lost": (rig.muster(), FLEET, {"cookies": FLEET, "session": POLLS_IN_A_SESSION}),
+        "java": (rig.java("--eureka.server.delta-retention-timer-interval-in-ms=1000"), FLEET, {}),
+    }
+    for server, size, _ in subjects.values():
+        rig.prepare(server, fill=size)
+    runs, turn = {}, RETENTION
     with ThreadPoolExecutor(len(subjects)) as pool:
-        for server, cookies in subjects:
+        for name, (server, size, cookies) in subjects.items():
             # A caller's third poll is the first to get its own delta.
             warm_up = turn + (2 * INTERVAL if cookies else 0) + 2
-            runs.append(pool.submit(steady_fleet, rig, server, quiet=turn, warm_up=warm_up, **cookies))
+            runs[name] = pool.submit(steady_fleet, rig, server, size, quiet=turn, warm_up=warm_up, **cookies)
             turn = warm_up + INTERVAL
-    plain, kept, lost, java = ([run.result().total("bytes") / 1e6 / INTERVAL] for run in runs)
+    costs = {name: run.result().point("Muster, cookies", subjects[name][1], INTERVAL) for name, run in runs.items()}
+    plain, kept, lost, java = ([costs[name].megabytes] for name in ("plain", FLEET, "lost", "java"))
     yield Row(f"Bytes sent to a fleet of {FLEET:,} without cookies", " MB/s", plain, "Java", java)
     yield Row("… that returns cookies", " MB/s", kept, "Java", java, most=0.35, relative=True)
     yield Row("… and loses each after 20 minutes, as Spring does", " MB/s", lost, "Java", java, most=0.5, relative=True)
-    _, kept, _, java = ([run.result().server_cpu / INTERVAL] for run in runs)
+    kept, java = ([costs[name].cores] for name in (FLEET, "java"))
     yield Row("CPU for the fleet that returns cookies", " cores", kept, "Java", java, most=0.1, relative=True)
+    yield Row("… the same", " cores", kept, "floor, for as many empty replies", [floor_cores(rig)])
+    for size in FLEET_SIZES:
+        yield costs[size]
+        yield Row(f"Fleet of {size:,} that returns cookies, CPU", " cores", [costs[size].cores])
+        yield Row("… bytes sent", " MB/s", [costs[size].megabytes])
+        yield Row("… peak RSS", " MB", [subjects[size][0].rss(peak=True) / 1e6])
 
 
 def cpu_per_delta(rig: Rig, server: Server, cookies: int) -> float:

@@ -1,13 +1,13 @@
 """How long things take: starting, copying, and a change on its way to peers and watchers."""
 
 import select
-import socket
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
-from harness import Instance, Server, eventually, instance
+from harness import Server, eventually, instance
 from rig import Rig, metric
 from table import Row
 
@@ -78,39 +78,40 @@ def replication(rig: Rig) -> Iterator[Row]:
     yield Row("… until a watcher on a peer has it (median)", " ms", watched, most=20)
 
 
-def await_event(sockets: dict[int, socket.socket], poller: select.epoll, document: Instance) -> None:
-    wanted = document["instanceId"].encode()
-    while sockets:
-        events = poller.poll(30)
-        assert events, f"{len(sockets)} watchers were not answered"
-        for descriptor, _ in events:
-            received = sockets[descriptor].recv(65536)
-            assert received, "a watcher was closed without its event"
-            if wanted in received:
-                poller.unregister(sockets.pop(descriptor))
+def wake(source: Server, held_at: Server, requests: Sequence[str], gauge: str) -> float:
+    """Milliseconds from sending a registration until every held request has its reply, which is checked later."""
+    document = instance("WATCHED")
+    with ExitStack() as stack:
+        poller = stack.enter_context(select.epoll())
+        connections = [stack.enter_context(held_at.client.connect()) for _ in requests]
+        for connection, request in zip(connections, requests, strict=True):
+            connection.sendall(f"{request}\r\nHost: x\r\nAccept: application/json\r\n\r\n".encode())
+            poller.register(connection, select.EPOLLIN | select.EPOLLONESHOT)
+        eventually(lambda: metric(held_at, gauge) == len(requests), interval=0.005)
+        started, waiting = time.monotonic(), len(requests)
+        source.client.register(document).expect(204)
+        while waiting:
+            events = poller.poll(30)
+            assert events, f"{waiting} requests were not answered"
+            waiting -= len(events)
+        elapsed = time.monotonic() - started
+        assert all(document["instanceId"].encode() in connection.recv(65536) for connection in connections)
+        return 1000 * elapsed
 
 
 def wake_watchers(source: Server, watched: Server, count: int) -> float:
-    """Milliseconds from sending a registration until every long poll has its event."""
-    document = instance("WATCHED")
     cursor = watched.client.get_json("/muster/v1/watch")["cursor"]
-    request = f"GET /muster/v1/watch?cursor={cursor}&app=WATCHED&wait=60s HTTP/1.1\r\nHost: x\r\n\r\n".encode()
-    with ExitStack() as stack:
-        poller = stack.enter_context(select.epoll())
-        sockets = {}
-        for _ in range(count):
-            connection = stack.enter_context(watched.client.connect())
-            connection.sendall(request)
-            poller.register(connection, select.EPOLLIN)
-            sockets[connection.fileno()] = connection
-        eventually(lambda: metric(watched, "muster_watchers") == count, interval=0.005)
-        started = time.monotonic()
-        source.client.register(document).expect(204)
-        await_event(sockets, poller, document)
-        return 1000 * (time.monotonic() - started)
+    request = f"GET /muster/v1/watch?cursor={cursor}&app=WATCHED&wait=60s HTTP/1.1"
+    return wake(source, watched, [request] * count, "muster_watchers")
+
+
+def wake_live_callers(node: Server, count: int) -> float:
+    path = "/eureka/only/watched/live/apps/delta"
+    cookies = [node.client.get(path).headers["Set-Cookie"].split(";")[0] for _ in range(count)]
+    return wake(node, node, [f"GET {path} HTTP/1.1\r\nCookie: {cookie}" for cookie in cookies], "muster_callers_held")
 
 
 def watchers(rig: Rig) -> Iterator[Row]:
     node = rig.muster()
-    times = [wake_watchers(node, node, 10_000) for _ in range(ROUNDS)]
-    yield Row("A change, until 10,000 watchers have it", " ms", times, most=500)
+    for who, sample in (("watchers", partial(wake_watchers, node)), ("live callers", wake_live_callers)):
+        yield Row(f"A change, until 10,000 {who} have it", " ms", [sample(node, 10_000) for _ in range(5)], most=80)

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import Server, throughout
+from plot import Point
 from rig import Load, Rig
 from table import Row
 
 ROUNDS = 3
 ROUND_SECONDS = 5
 CHANGES = 10
+FLEET_SIZES = (10_000, 50_000, 100_000)
 RETENTION = 45
 SHORT_RETENTION = f"--eureka.server.retention-time-in-m-s-in-delta-queue={RETENTION}000"
 
@@ -89,18 +91,20 @@ def run_fleet(rig: Rig, server: Server, size: int) -> list[Load]:
     return loads[1:]
 
 
-def fleets(rig: Rig) -> Iterator[Row]:
+def fleets(rig: Rig) -> Iterator[Row | Point]:
     timer = "--eureka.server.delta-retention-timer-interval-in-ms=1000"
-    pairs = {size: (rig.muster(SHORT_RETENTION), rig.java(SHORT_RETENTION, timer)) for size in (50_000, 100_000)}
+    pairs = {size: (rig.muster(SHORT_RETENTION), rig.java(SHORT_RETENTION, timer)) for size in FLEET_SIZES}
     for size, pair in pairs.items():
         for server in pair:
             rig.prepare(server, fill=size)
     # Warms the JIT while the first registrations leave the delta, which must not be cached with them in it.
-    for _, java in pairs.values():
-        rig.loop([java], "heartbeat", 50_000, seconds=RETENTION // 2 + 4)
+    for size, (_, java) in pairs.items():
+        rig.loop([java], "heartbeat", size, seconds=RETENTION // len(pairs) + 4)
     for size, pair in pairs.items():
         own, java = (run_fleet(rig, server, size) for server in pair)
         yield from fleet_rows(size, own, java)
+        for series, loads in (("Java", java), ("Muster, no cookies", own)):
+            yield sorted(loads, key=lambda load: load.server_cpu)[ROUNDS // 2].point(series, size, ROUND_SECONDS)
         for server in pair:
             server.close()
 

@@ -14,6 +14,7 @@ from typing import Any
 from harness import ROOT, Instance, JavaServer, Lab, Node, Process, Server, instance
 from harness.certificates import Identity
 from harness.ports import LOOPBACK
+from plot import Point
 
 TOOLS = ROOT / "build/bench"
 RECORD_COUNT = 120_000
@@ -73,6 +74,9 @@ class Load:
 
     def total(self, field: str) -> float:
         return sum(kind[field] for kind in self.kinds.values())
+
+    def point(self, series: str, size: int, seconds: float) -> Point:
+        return Point(series, size, self.server_cpu / seconds, self.total("bytes") / 1e6 / seconds)
 
 
 @dataclasses.dataclass

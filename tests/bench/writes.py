@@ -1,11 +1,14 @@
 """Closed loops: what a heartbeat and a registration cost."""
 
+import base64
 import os
 import ssl
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 
-from harness import Server
-from rig import Loop, Rig, cpu_seconds, lists_exactly, metric
+from harness import Client, Server, instance_path
+from harness.certificates import Identity
+from rig import Loop, Rig, cpu_seconds, document, lists_exactly, metric
 from table import Row
 
 ROUNDS = 5
@@ -53,7 +56,7 @@ def heartbeats(rig: Rig) -> Iterator[Row]:
     sender, tasks = subjects["cluster"][0][0], 'muster_replication_tasks_total{{.*result="(?:{})".*}}'
     assert metric(sender, tasks.format("shed|expired|overflowed|permanent-error")) == 0, "renewals did not reach a peer"
     for work, own, other_name, other, most in [
-        ("Heartbeat CPU", "plain", "floor", "floor", 1.25),
+        ("Heartbeat CPU", "plain", "floor", "floor", 1.15),
         ("Heartbeat CPU", "plain", "Java", "java", None),
         ("… with a password", "password", "floor", "floor", 1.4),
         ("… at 100,000 instances", "large", "at 1,000", "small", 1.1),
@@ -76,13 +79,19 @@ def handshake_micros(node: Server, context: ssl.SSLContext, resume: bool) -> flo
     return 1e6 * (cpu_seconds([node]) - before) / count
 
 
-def tls(rig: Rig) -> Iterator[Row]:
-    identity = rig.lab.authority().issue()
-    node = rig.muster()
+def secured(rig: Rig, identity: Identity, *flags: str) -> Server:
+    """With 10,000 instances, TLS and a password."""
+    node = rig.muster(*flags)
     rig.prepare(node, fill=10_000)
     node.identity = identity
     node.client = node.client.using(login=LOGIN, tls=identity.authority.context())
     node.restart()
+    return node
+
+
+def tls(rig: Rig) -> Iterator[Row]:
+    identity = rig.lab.authority().issue()
+    node = secured(rig, identity)
     subjects = {"floor": ([rig.floor(len(os.sched_getaffinity(0)), identity)], 10_000), "own": ([node], 10_000)}
     samples = interleaved(rig, "heartbeat", subjects, seconds=2)
     floor, own = ([each.cpu_micros for each in loops] for loops in samples.values())
@@ -91,6 +100,53 @@ def tls(rig: Rig) -> Iterator[Row]:
     rounds = [[handshake_micros(node, node.client.tls, resume) for resume in (True, False)] for _ in range(3)]
     resumed, full = zip(*rounds, strict=True)
     yield Row("… on a new connection that resumes its session", " µs", resumed, "a full handshake", full)
+
+
+class TlsClient:
+    """Keeps its connection if it may, and else resumes its session on a new one."""
+
+    def __init__(self, client: Client, number: int) -> None:
+        login = base64.b64encode(":".join(LOGIN).encode()).decode()
+        path = instance_path(document(number))
+        self._request = f"PUT {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Basic {login}\r\n\r\n".encode()
+        self._client = client
+        self._connection: ssl.SSLSocket | None = None
+        self._session: ssl.SSLSession | None = None
+
+    def heartbeat(self) -> None:
+        if self._connection is None:
+            plain, host = self._client.using(tls=None).connect(), self._client.host
+            self._connection = self._client.tls.wrap_socket(plain, server_hostname=host, session=self._session)
+        self._connection.sendall(self._request)
+        reply = self._connection.recv(4096)
+        assert reply.startswith(b"HTTP/1.1 200"), reply
+        if b"Connection: close" in reply:
+            self._session = self._connection.session
+            self.close()
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = None
+
+
+def tls_clients(rig: Rig) -> Iterator[Row]:
+    """The second heartbeat of each counts."""
+    identity, count = rig.lab.authority().issue(), 10_000
+    cpu, memory = [], []
+    for flags in ([], [f"--muster.limits.keep-alive={count}"]):
+        node = secured(rig, identity, *flags)
+        with ExitStack() as stack:
+            clients = [stack.enter_context(closing(TlsClient(node.client, number))) for number in range(count)]
+            for _ in range(2):
+                before = cpu_seconds([node])
+                for client in clients:
+                    client.heartbeat()
+            cpu.append([1e6 * (cpu_seconds([node]) - before) / count])
+            memory.append([node.rss() / 1e6])
+        node.close()
+    yield Row(f"Heartbeat CPU with {count:,} TLS clients", " µs", cpu[0], "all kept alive", cpu[1])
+    yield Row("… RSS", " MB", memory[0], "all kept alive", memory[1])
 
 
 def registrations(rig: Rig) -> Iterator[Row]:
