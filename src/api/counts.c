@@ -42,6 +42,7 @@ static bool is_field(const char *name)
            text_starts_with(name, FILTER_METADATA);
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): it takes a test of the result for a test of `instance` */
 static const char *value_of(const struct instance *instance, const char *name)
 {
     if (text_starts_with(name, FILTER_METADATA))
@@ -50,6 +51,7 @@ static const char *value_of(const struct instance *instance, const char *name)
         return instance->key->app;
     return strcmp(name, "host") == 0 ? instance->host : instance_zone(instance);
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 /* False means that the request has been answered. */
 static bool read_fields(struct census *census, struct http_request *request)

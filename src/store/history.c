@@ -90,7 +90,7 @@ static bool seal(struct history *history)
     }
     history->sealed.failed = false;
     free(scratch);
-    return block.packed != NULL;
+    return block.packed != NULL; /* NOLINT(clang-analyzer-unix.Malloc): `sealed` has it now */
 }
 
 /* Frees the blocks that end before the first event, and as many more as the bound on bytes asks for. */

@@ -22,6 +22,7 @@ CHANGE_LOG = 64 * MIB
 JSON, STREAM = "Accept: application/json\r\n", "Accept: text/event-stream\r\n"
 RECORDS = "POST /eureka/peerreplication/muster/records"
 ALL_BUCKETS = json.dumps({"protocol": 1, "indexes": list(range(256))}).encode()
+SERIAL = itertools.count()
 FORMS = [
     {"Accept": f"application/{syntax}", "X-Eureka-Accept": detail, "Accept-Encoding": encoding}
     for syntax, detail, encoding in itertools.product(("json", "xml"), ("full", "compact"), ("identity", "gzip"))
@@ -33,7 +34,8 @@ def start(lab, *flags, budget=BUDGET, **options):
 
 
 def sized(size, app="ORDERS", instance_id=None):
-    return instance(app, instance_id, metadata={"filler": "x" * size})
+    """Each is different, since equal metadata would be kept once."""
+    return instance(app, instance_id, metadata={"filler": f"{next(SERIAL):x>{size}}"})
 
 
 def register(client, documents):

@@ -185,11 +185,11 @@ def test_clients_cannot_make_series_without_bound(client):
 def test_memory_goes_back_to_the_system_after_churn(lab):
     node = lab.node("--eureka.server.retention-time-in-m-s-in-delta-queue=100")
     client, empty = node.client, node.rss()
-    documents = [instance(metadata={"notes": "x" * 100_000}) for _ in range(400)]
+    documents = [instance(metadata={"notes": f"{number:x>100000}"}) for number in range(400)]
     for number, document in enumerate(documents):
         client.register(document).expect(204)
         if number % 20 == 0:  # those that stay keep the heap from shrinking by itself
-            client.register(instance("STAYS", metadata={"notes": "x" * 20_000})).expect(204)
+            client.register(instance("STAYS", metadata={"notes": f"{number:x>20000}"})).expect(204)
     client.get("/muster/v1/instances").expect(200)
     assert node.rss() > empty + 40e6
     for document in documents:

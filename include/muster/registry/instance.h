@@ -69,6 +69,7 @@ struct instance {
 
 static inline const char *instance_ip(const struct instance *instance)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): `host` is an array */
     return instance->host + strlen(instance->host) + 1;
 }
 
