@@ -28,6 +28,8 @@ json_t *describe_caller(const struct callers *callers, const struct caller *call
 {
     uint64_t head = registry_head(callers->options.registry);
     bool own_gap = caller->has_cookie && caller->gap >= 0;
+    /* Lists show a caller on the node with the highest count. That is this one as soon as its request has come. */
+    uint64_t count = MAX(caller->count, caller->first_count);
     return json_pack("{so ss? ss ss? ss? so sb ss? sI sI sI sb ss sI}", "id", id_to_json(caller->id), "name",
                      text_nonempty(caller->name), "address", caller->address, "user", text_nonempty(caller->user),
                      "agent", text_nonempty(caller->agent), "node", id_to_json(callers->options.node_id), "live",
@@ -35,7 +37,7 @@ json_t *describe_caller(const struct callers *callers, const struct caller *call
                      (json_int_t)(own_gap ? caller->gap : caller_interval(callers, caller)), "lastFetch",
                      (json_int_t)caller->last_fetch, "behind",
                      (json_int_t)(caller->held > 0 ? 0 : head - caller->last.sequence), "cookie", caller->has_cookie,
-                     "protocol", protocol_name(caller->protocol), "count", (json_int_t)caller->count);
+                     "protocol", protocol_name(caller->protocol), "count", (json_int_t)count);
 }
 
 /* ---- Names ---- */

@@ -154,9 +154,8 @@ static void recognise(struct callers *callers, struct caller *caller, bool known
         follow_cookie(callers, caller, fetch, now);
     } else if (!known || origin == COOKIE_FOREIGN || now >= caller_forgotten_at(callers, caller)) {
         start_afresh(caller, now);
-        /* Lists show a caller on the node with the highest count. That is this one from now, not from the reply. */
         if ((caller->moved = origin == COOKIE_FOREIGN))
-            caller->count = MAX(caller->count, fetch->cookie.count + 1);
+            caller->first_count = fetch->cookie.count + 1;
     } else if (caller->active == 0) {
         end_silence(callers, caller, now);
     }

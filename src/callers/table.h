@@ -23,12 +23,13 @@ struct caller {
     enum protocol protocol;
     bool has_cookie, live;
     bool moved;            /* it came with another node's cookie */
-    bool forgotten;        /* as of the last maintenance; it is then kept only to recognise its successor */
+    bool forgotten;        /* as of when it was last aged; it is then kept only to recognise its successor */
     bool broken;           /* its last reply did not leave whole */
     uint32_t active, held; /* its requests under way */
     uint32_t size;
-    uint64_t count;      /* of its last cookie */
-    uint64_t unreturned; /* without a cookie: how many of those that it was given have not come back */
+    uint64_t count;       /* of its last cookie */
+    uint64_t first_count; /* of the first cookie since it moved here, even if that has yet to be sent */
+    uint64_t unreturned;  /* without a cookie: how many of those that it was given have not come back */
 
     mono_ms first_seen, silent_since;
     mono_ms gap;        /* its last silence between two requests; -1: unknown */

@@ -38,6 +38,7 @@ static const char *mark_host(const char *url, const char *host, char room[INSTAN
 static const char *fill_in_host(const char *url, const char *host, char room[INSTANCE_SHORT_URL])
 {
     const char *mark = url != NULL ? strchr(url, HOST_MARK) : NULL;
+    /* The length guards against a URL that was no UTF-8, and so had a mark of its own. */
     if (mark == NULL || strlen(url) + strlen(host) > INSTANCE_SHORT_URL)
         return url;
     stpcpy(stpcpy(mempcpy(room, url, (size_t)(mark - url)), host), mark + 1);
@@ -58,6 +59,15 @@ static struct template *template_for(const struct key *key, const struct instanc
     return template_get(&wanted);
 }
 
+static size_t unshared_size(const struct key *key, const struct instance_fields *fields)
+{
+    size_t size = sizeof(struct instance) + sizeof *fields + pairs_size(fields->metadata) +
+                  pairs_size(fields->data_center_metadata);
+    for (size_t i = 0; i < INSTANCE_TEXT_COUNT; i++)
+        size += i == INSTANCE_ID && same_text(fields->text[i], key->id) ? 0 : text_size(fields->text[i]);
+    return size;
+}
+
 struct instance *instance_new(struct key *key, const struct instance_fields *fields)
 {
     const char *host = fields->text[INSTANCE_HOST_NAME], *ip = fields->text[INSTANCE_IP_ADDRESS];
@@ -68,7 +78,8 @@ struct instance *instance_new(struct key *key, const struct instance_fields *fie
         template_unref(template);
         return NULL;
     }
-    *instance = (struct instance){1, (uint32_t)(size + template->size), key_ref(key), NULL, &template->fields.common};
+    *instance =
+        (struct instance){1, (uint32_t)unshared_size(key, fields), key_ref(key), NULL, &template->fields.common};
     stpcpy(stpcpy(instance->host, host) + 1, ip);
     return instance;
 }

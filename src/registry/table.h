@@ -18,7 +18,7 @@ struct rivalry {
     bool heard_outdated; /* the last heartbeat was for an older document */
 };
 
-/* A rule uses only `touched`, `changed_at`, `changed_in`, `record` and the first three. */
+/* A rule uses only `touched`, `changed_at`, `changed_in` and `record`, and what finds it in its bucket. */
 struct entry {
     struct entry *next; /* in its chain */
     uint32_t hash;      /* of its key; seeded, since users choose the keys */

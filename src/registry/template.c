@@ -52,7 +52,8 @@ bool template_equal(const struct template_fields *a, const struct template_field
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
-    return 31 * hash + (text != NULL ? hash_seeded(text, strlen(text)) : 0);
+    uint64_t both[] = {hash, text != NULL ? hash_seeded(text, strlen(text)) : 0};
+    return hash_seeded(both, sizeof both);
 }
 
 static uint64_t hash_pairs(uint64_t hash, struct pairs pairs)
@@ -87,7 +88,7 @@ static struct template *template_new(const struct template_fields *given, uint64
     struct template *template = malloc(size);
     if (template == NULL)
         return NULL;
-    *template = (struct template){*given, size, .refs = 1, .hash = hash};
+    *template = (struct template){*given, .refs = 1, .hash = hash};
 
     struct template_fields *copy = &template->fields;
     struct pair *metadata = (struct pair *)(template + 1), *data_center = metadata + common->metadata.count;

@@ -17,7 +17,6 @@ struct template_fields {
 struct template
 {
     struct template_fields fields;
-    size_t size; /* bytes in this allocation */
 
     /* Private. */
     size_t refs;

@@ -87,15 +87,19 @@ def wake(source: Server, held_at: Server, requests: Sequence[str], gauge: str) -
         for connection, request in zip(connections, requests, strict=True):
             connection.sendall(f"{request}\r\nHost: x\r\nAccept: application/json\r\n\r\n".encode())
             poller.register(connection, select.EPOLLIN | select.EPOLLONESHOT)
-        eventually(lambda: metric(held_at, gauge) == len(requests), interval=0.005)
-        started, waiting = time.monotonic(), len(requests)
+        # A live caller that finds the view busy is answered at once, and is left out here.
+        early: set[int] = set()
+        eventually(lambda: early.update(dict(poller.poll(0))) or metric(held_at, gauge) + len(early) == len(requests))
+        assert len(early) <= len(requests) // 100, f"{len(early)} requests were not held"
+        held = [connection for connection in connections if connection.fileno() not in early]
+        started, waiting = time.monotonic(), len(held)
         source.client.register(document).expect(204)
         while waiting:
             events = poller.poll(30)
             assert events, f"{waiting} requests were not answered"
             waiting -= len(events)
         elapsed = time.monotonic() - started
-        assert all(document["instanceId"].encode() in connection.recv(65536) for connection in connections)
+        assert all(document["instanceId"].encode() in connection.recv(65536) for connection in held)
         return 1000 * elapsed
 
 

@@ -335,6 +335,31 @@ TEST(envoy_is_waited_for_until_it_shows_that_it_has_accepted_a_reply)
     callers_end(callers, &fetch, false);
 }
 
+/* The count by which other nodes see that their missing caller has come here. */
+static json_int_t count_of_arrival(void)
+{
+    struct survey survey = {0};
+    json_t *answer;
+    require(callers_ask_reach(callers, SITE_APP, "a", false, &survey) == ERR_OK);
+    require(callers_answer_reach(callers, survey.question, &answer, NULL) == ERR_OK);
+    json_t *count = json_array_get(json_array_get(json_object_get(answer, "arrivals"), 0), 2);
+    require(json_is_integer(count));
+    json_int_t value = json_integer_value(count);
+    json_decref(answer);
+    survey_close(&survey);
+    return value;
+}
+
+TEST(a_caller_from_another_node_stays_that_nodes_to_wait_for_until_it_has_had_a_reply_here)
+{
+    struct poller poller = {"10.0.0.1", .cookie = "1.7.0.0.0.0.0"};
+    drain_after(0);
+    struct fetch fetch = begin(&poller);
+    assert_in_range(count_of_arrival(), 0, 7);
+    finish(&poller, fetch, DELIVERED);
+    assert_int_equal(count_of_arrival(), 8);
+}
+
 static void replace_table(size_t max_callers)
 {
     struct callers_options options = *callers_options_of(callers);
@@ -414,6 +439,7 @@ int main(void)
         CASE(a_consul_consumer_is_waited_for_as_a_caller_without_a_cookie),
         CASE(a_consumer_of_another_application_is_not_waited_for_even_after_a_cancel),
         CASE(envoy_is_waited_for_until_it_shows_that_it_has_accepted_a_reply),
+        CASE(a_caller_from_another_node_stays_that_nodes_to_wait_for_until_it_has_had_a_reply_here),
         CASE(a_scope_takes_room_once_however_many_callers_have_it),
         CASE(a_large_table_is_maintained_in_parts_that_cover_it),
         cmocka_unit_test_prestate_setup_teardown(with_dns_on_the_wait_is_the_worst_case_and_the_ttl, start, stop,

@@ -38,6 +38,18 @@ TEST(documents_that_differ_only_in_id_and_host_share_a_template_that_outlives_th
     instance_unref(other_path);
 }
 
+TEST(a_document_counts_as_if_it_shared_nothing)
+{
+    struct instance *with_host = document("a", "a.test", "http://a.test/", "east");
+    struct instance *without = document("a", "a.test", "http://b.test/", "east");
+    struct instance *no_url = document("a", "a.test", NULL, "east");
+    assert_int_equal(with_host->size, without->size);
+    assert_int_equal(with_host->size - no_url->size, sizeof "http://a.test/");
+    instance_unref(with_host);
+    instance_unref(without);
+    instance_unref(no_url);
+}
+
 /* Two letters, so that a host is often found in a URL, and more than once. */
 static void fill(struct random *random, char *text, size_t len)
 {
@@ -71,6 +83,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(documents_that_differ_only_in_id_and_host_share_a_template_that_outlives_the_first),
+        cmocka_unit_test(a_document_counts_as_if_it_shared_nothing),
         cmocka_unit_test(a_url_of_any_length_reads_back_wherever_its_host_is_in_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

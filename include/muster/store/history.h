@@ -1,5 +1,6 @@
 /* history.h: who changed what, and why instances left. The newest events, compressed in memory, so that no reader
- * waits for a disk. Thread-safe. Its lock is taken before the registry's; a reader holds it to copy one block. */
+ * waits for a disk. Thread-safe. Its lock is taken before the registry's; a reader holds it to catch up, and to
+ * copy one block. */
 #pragma once
 #include "muster/registry/registry.h"
 
