@@ -117,6 +117,7 @@ class TlsClient:
         if self._connection is None:
             plain, host = self._client.using(tls=None).connect(), self._client.host
             self._connection = self._client.tls.wrap_socket(plain, server_hostname=host, session=self._session)
+            assert self._connection.session_reused == (self._session is not None)
         self._connection.sendall(self._request)
         reply = self._connection.recv(4096)
         assert reply.startswith(b"HTTP/1.1 200"), reply
