@@ -34,6 +34,9 @@ void reply_free_body(struct http_request *request)
     buf_free(&reply->bytes);
     rope_unref(reply->rope);
     reply->rope = NULL;
+    if (reply->has_large_block)
+        connection->loop->large_blocks--;
+    reply->has_large_block = false;
     if (reply->charged == 0)
         return;
     budget_release(connection->server->budget, reply->charged);

@@ -9,11 +9,11 @@
 #include "request.h"
 #include "wait.h"
 
-/* A large body is copied out through a block. Large blocks save system calls; small ones save memory when
- * many replies are being sent. */
+/* A large body is copied out through a block. Large blocks save system calls, and a loop has a few of them to bound
+ * its memory. They come free quickly, so they carry most of the bytes even when many replies are being sent. */
 #define LARGE_BLOCK 131072
 #define SMALL_BLOCK 8192
-#define MANY_SENDING 64
+#define MAX_LARGE_BLOCKS 64
 
 /* While the budget has no room, a loop's streams wait if this many of them hold a large piece. */
 #define MAX_LARGE_PIECES 2
@@ -54,8 +54,10 @@ static struct MHD_Response *sized_response(struct http_request *request)
         return MHD_create_response_from_buffer(
             length, reply->rope != NULL && length > 0 ? reply->rope->parts[0]->data : reply->bytes.data,
             MHD_RESPMEM_PERSISTENT);
-    bool is_busy = request->connection->loop->phases[PHASE_SENDING].count >= MANY_SENDING;
-    size_t block = MIN(length, is_busy ? SMALL_BLOCK : LARGE_BLOCK);
+    struct loop *loop = request->connection->loop;
+    reply->has_large_block = loop->large_blocks < MAX_LARGE_BLOCKS;
+    loop->large_blocks += reply->has_large_block;
+    size_t block = MIN(length, reply->has_large_block ? LARGE_BLOCK : SMALL_BLOCK);
     return MHD_create_response_from_callback(length, block, read_body, request, NULL);
 }
 

@@ -78,7 +78,8 @@ struct reply {
     size_t charged;      /* to the budget, besides the rope */
     http_stream_pull *pull;
     bool stream_ended;
-    bool is_large_piece; /* counts in its loop's large_pieces */
+    bool is_large_piece;  /* counts in its loop's large_pieces */
+    bool has_large_block; /* and in its large_blocks */
 };
 
 struct http_request {
@@ -201,6 +202,7 @@ struct loop {
     struct connection *handshaking; /* in their TLS handshake, and not suspended */
     size_t suspended;
     size_t large_pieces; /* streams that have one waiting to be sent */
+    size_t large_blocks; /* replies that are copied out through one */
     struct parking parking;
 
     pthread_mutex_t inbox_lock; /* guards the two lists; nothing is locked under it */
