@@ -7,14 +7,14 @@ from pathlib import Path
 
 STYLE = """
 set terminal svg size 900,400 font 'sans-serif,13' background 'white'
-set multiplot layout 1,2 margins 0.07,0.95,0.24,0.91 spacing 0.11
+set multiplot layout 1,2 margins 0.07,0.95,0.24,0.89 spacing 0.11
 set logscale xy
 set grid
 set xrange [7000:1400000]
 set xtics ('10,000' 1e4, '100,000' 1e5, '1,000,000' 1e6)
 set xlabel 'Instances'
 set style data linespoints
-set key at screen 0.5,0.05 center horizontal maxrows 1 Left reverse
+set key at screen 0.5,0.05 center vertical maxrows 1 Left reverse width 1
 """
 
 

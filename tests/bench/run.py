@@ -59,9 +59,10 @@ ALONE: list[Scenario] = [
     rules.rules,
     growth.growth,
     deploys.live_callers,
+    checks.dead_services,
 ]
 #: These mostly wait for real timers, so they run side by side, after the others.
-TOGETHER: list[Scenario] = [deploys.deploys, checks.dead_services, checks.checked_fleet, reads.churn]
+TOGETHER: list[Scenario] = [deploys.deploys, checks.checked_fleet, reads.churn]
 SCENARIOS = {scenario.__name__: scenario for scenario in ALONE + TOGETHER}
 
 

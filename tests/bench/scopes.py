@@ -49,7 +49,8 @@ def scoped_fleets(rig: Rig) -> Iterator[Row | Point]:
 def million(rig: Rig) -> Iterator[Row | Point]:
     size = 1_000_000
     runs = list(run_fleet(rig, size, then_cookies=True))
-    yield runs[0][0].point(SERIES, size, SECONDS)
+    if runs[0][0].total("errors") == 0:
+        yield runs[0][0].point(SERIES, size, SECONDS)
     for kind, (load, rss) in zip(("without", "with"), runs, strict=True):
         yield Row(f"Scoped fleet of {size:,} {kind} cookies, CPU", " cores", [load.server_cpu / SECONDS], most=1)
         yield Row("… RSS", " GB", [rss / 1e9], most=2)
