@@ -14,7 +14,7 @@ set xrange [7000:1400000]
 set xtics ('10,000' 1e4, '100,000' 1e5, '1,000,000' 1e6)
 set xlabel 'Instances'
 set style data linespoints
-set key at screen 0.5,0.05 center vertical maxrows 1 Left reverse width 1
+set key at screen 0.5,0.05 center vertical maxrows 1 Left reverse samplen 2 width -3
 """
 
 

@@ -71,7 +71,7 @@ def test_a_java_peer_that_copied_the_listing_turns_no_rule_into_the_instances_ow
     # Java tells its replicas apart by host name alone, so Muster goes by another.
     node = lab.node("--eureka.instance.hostname=localhost", "--muster.startup.max-wait=1s", start=False)
     node.client.host = "localhost"
-    java = lab.java("--eureka.server.registry-sync-retry-wait-ms=500", start=False)
+    java = lab.java(start=False)
     node.peers = java.peers = [java.service_url, node.service_url]
     node.start()
     a, _ = two_zones(node.client)

@@ -72,6 +72,8 @@ class JavaServer(Server):
             "eureka.server.response-cache-auto-expiration-in-seconds": 1,
             "eureka.server.peer-node-read-timeout-ms": 3000,
             "eureka.server.wait-time-in-ms-when-sync-empty": 0,
+            # If its first copy is empty it tries again, by default in 30 s, and brings back what was just cancelled.
+            "eureka.server.registry-sync-retry-wait-ms": 500,
             **super().settings(),
         }
 

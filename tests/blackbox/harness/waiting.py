@@ -1,6 +1,7 @@
 """Waits for conditions, so that no test has to sleep and hope."""
 
 import inspect
+import math
 import time
 from collections.abc import Callable
 from http.client import HTTPException
@@ -13,9 +14,12 @@ TIMEOUT = 30.0
 
 
 def eventually(condition: Callable[[], T], timeout: float = TIMEOUT, interval: float = 0.05) -> T:
-    """Returns the first true result. A failed assertion or connection inside `condition` means "not yet"."""
+    """Returns the first true result. A failed assertion or connection inside `condition` means "not yet".
+
+    The time counts from the end of the first try, which may itself wait for a program to start.
+    """
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    deadline = math.inf
     while True:
         expired = time.monotonic() > deadline
         try:
@@ -25,6 +29,7 @@ def eventually(condition: Callable[[], T], timeout: float = TIMEOUT, interval: f
             result = error
         if expired:
             raise AssertionError(f"not within {timeout} s: {_describe(condition)}\nlast result: {result!r}")
+        deadline = min(deadline, time.monotonic() + timeout)
         time.sleep(interval)
 
 
